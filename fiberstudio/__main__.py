@@ -1,0 +1,6 @@
+"""Launcher."""
+
+from fiberstudio.cli.app import main
+
+if __name__ == "__main__":
+    main()

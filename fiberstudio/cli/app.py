@@ -1,0 +1,76 @@
+"""The `fiberstudio` command: gathers the commands and turns failures into one line and an exit code."""
+
+import logging
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fiberstudio import __version__
+from fiberstudio.cli.terminal import complain
+from fiberstudio.core.errors import Cancelled, SettingError, describe
+
+_MODULE_OF_COMMAND = {
+    "window": "window",
+    "demo": "demo",
+    "info": "info",
+    "analyze": "analyze",
+    "compare": "compare",
+    "simulate": "simulate",
+    "train": "train",
+    "evaluate": "evaluate",
+    "sweep": "evaluate",
+    "models": "models",
+    "lightfield": "lightfield",
+    "selftest": "selftest",
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"FiberStudio {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Trace and measure fibers in microscope volumes. Without a command, opens the window with the given files."""
+
+
+def _build(command: str) -> typer.Typer:
+    """Only the module of a known command is imported, to start quickly."""
+    app = typer.Typer(callback=_root, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    modules = [_MODULE_OF_COMMAND[command]] if command in _MODULE_OF_COMMAND else _MODULE_OF_COMMAND.values()
+    for module in dict.fromkeys(modules):
+        app.add_typer(import_module(f"fiberstudio.cli.{module}").app)
+    return app
+
+
+def _names_a_file(word: str) -> bool:
+    """A bare word that is no file is a mistyped command, and must not open a window."""
+    path = Path(word)
+    return word not in _MODULE_OF_COMMAND and (path.exists() or bool(path.suffix) or len(path.parts) > 1)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit code."""
+    if not arguments or _names_a_file(arguments[0]):
+        arguments = ["window", *arguments]
+    try:
+        _build(arguments[0])(arguments, prog_name="fiberstudio")
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    except Cancelled:
+        return 130
+    except Exception as error:
+        logging.getLogger(__name__).debug("command failed", exc_info=True)
+        complain(describe(error))
+        return 2 if isinstance(error, SettingError) else 1
+    return 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,176 @@
+"""Every setting of an analysis. The command's options, the window's form and run.json all follow from it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from fiberstudio.core.errors import SettingError, describe
+
+Length = Annotated[float, Field(ge=1e-4, le=1e6)]
+Position = Annotated[int, Field(ge=1)]
+Device = Literal["auto", "cpu", "cuda", "mps"]
+
+
+def setting(default: Any, group: str, title: str, description: str, *, length: bool = False, **limits: Any) -> Any:
+    """`length` marks a setting in micrometres, or in pixels where the image is uncalibrated."""
+    extra: dict[str, Any] = {"group": group, "length": length}
+    return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
+
+
+class Region(BaseModel):
+    """A polygon, in every slice."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    points: tuple[tuple[float, float], ...] = Field(min_length=3)
+    """(y, x) voxel indices."""
+    exclude: bool = False
+
+
+class Recipe(BaseModel):
+    """Frozen and validated. `None` means: from the file, or estimated from the image."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+
+    channel: Position | str | None = setting(
+        None, "Image", "Channel", "The channel that shows the fibers, by number or name. Default: the most fibrous."
+    )
+    time: Position = setting(1, "Image", "Time point", "The time point to analyse, counted from 1.")
+    series: Position = setting(1, "Image", "Series", "The series or tile of the file to analyse, counted from 1.")
+    pixel_size: Length | None = setting(
+        None, "Image", "Pixel size", "Width of a pixel in micrometres. Default: what the file says."
+    )
+    z_step: Length | None = setting(
+        None,
+        "Image",
+        "Z step",
+        "Distance between slices in micrometres (in pixels if the pixel size is unknown). Default: what the file says.",
+        length=True,
+    )
+    from_mask: bool = setting(
+        False, "Image", "Already a mask", "The image is a mask of fibers: only trace and measure."
+    )
+
+    fiber_width: Length | None = setting(
+        None, "Fibers", "Fiber width", "Typical width of a fiber. Default: estimated from the image.", length=True
+    )
+    mode: Literal["3d", "2d"] = setting(
+        "3d", "Fibers", "Mode", "3d follows fibers from slice to slice; 2d measures each slice alone."
+    )
+    model: str = setting("default", "Fibers", "Model", "The model that finds fibers, by name or as a file.")
+
+    striation_period: Length | None = setting(
+        None,
+        "Tracing",
+        "Striation period",
+        "Distance between the cross-stripes of striated fibers. Default: estimated from the image.",
+        length=True,
+    )
+    threshold: float = setting(
+        0.5,
+        "Tracing",
+        "Threshold",
+        "How sure the model must be of a fiber. Lower finds fainter ones.",
+        ge=0.05,
+        le=0.95,
+    )
+    min_length: Length | None = setting(
+        None, "Tracing", "Shortest fiber", "Shorter fibers are left out. Default: follows the fiber width.", length=True
+    )
+    max_gap: Annotated[float, Field(ge=0)] | None = setting(
+        None,
+        "Tracing",
+        "Longest gap",
+        "The longest dark stretch that a fiber is followed across. Default: follows the fiber width.",
+        length=True,
+    )
+    refiner: str | None = setting(
+        None, "Tracing", "Refiner", "A second model that mends the first one's output, by name or as a file."
+    )
+
+    correct_depth: bool = setting(
+        True, "Filters", "Correct fading", "Brighten deep slices to match the rest, as far as their noise allows."
+    )
+    low_cut: Length | None = setting(
+        None, "Filters", "Low cut", "Band-pass: remove shading and haze coarser than this. Default: off.", length=True
+    )
+    high_cut: Length | None = setting(
+        None, "Filters", "High cut", "Band-pass: remove noise and detail finer than this. Default: off.", length=True
+    )
+    bandpass: Literal["smooth", "gaussian"] = setting(
+        "smooth", "Filters", "Band-pass edge", "The shape of the band-pass at its cuts. Gaussian is the gentler one."
+    )
+    deconvolution: Literal["none", "tikhonov-miller", "richardson-lucy"] = setting(
+        "none", "Filters", "Deconvolution", "Undo the microscope's blur before looking for fibers."
+    )
+    psf_sigma: Length | None = setting(
+        None, "Filters", "Blur in the plane", "Sigma of the blur to undo. Default: 2 pixels.", length=True
+    )
+    psf_sigma_z: Length | None = setting(
+        None,
+        "Filters",
+        "Blur in depth",
+        "Sigma of the blur along z. Default: each slice is treated alone.",
+        length=True,
+    )
+    iterations: int = setting(20, "Filters", "Rounds", "Rounds of Richardson-Lucy deconvolution.", ge=1, le=1000)
+    regularization: float = setting(
+        0.01, "Filters", "Regularization", "How strongly Tikhonov-Miller holds noise down.", gt=0, le=100
+    )
+
+    regions: tuple[Region, ...] = setting((), "Region", "Regions", "Areas to include or leave out.")
+    rim_margin: float = setting(
+        0.0, "Region", "Rim margin", "Leave out this much along the tissue's outline.", length=True, ge=0
+    )
+    first_slice: Position | None = setting(None, "Region", "First slice", "The first slice to measure, counted from 1.")
+    last_slice: Position | None = setting(None, "Region", "Last slice", "The last slice to measure, counted from 1.")
+    axis_angle: Annotated[float, Field(ge=-180, le=180)] | None = setting(
+        None, "Region", "Tissue axis", "Angle of the tissue's long axis in degrees. Default: from its outline."
+    )
+
+    method: Literal["fiberstudio", "thesis"] = setting(
+        "fiberstudio", "Thesis", "Method", "thesis follows the published steps and definitions, for comparison."
+    )
+    thesis_low_cut: float = setting(
+        2.0, "Thesis", "Inner ring", "Thesis method: inner radius of the kept ring, in spectrum pixels.", ge=0
+    )
+    thesis_high_cut: Length | None = setting(
+        None, "Thesis", "Outer ring", "Thesis method: outer radius of the kept ring, in spectrum pixels."
+    )
+    thesis_merge_distance: float = setting(
+        5.0, "Thesis", "Merge distance", "Thesis method: pieces closer than this many pixels are merged.", ge=0, le=100
+    )
+
+    device: Device = setting(
+        "auto", "Computer", "Device", "Where the model runs. auto takes a graphics card if it can."
+    )
+    block_size: int = setting(
+        1024, "Computer", "Block size", "Pixels worked on at once. It changes memory, not results.", ge=64, le=4096
+    )
+
+    @field_validator("channel", mode="before")
+    @classmethod
+    def _channel_number(cls, value: object) -> object:
+        return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+
+    @field_validator("mode", "bandpass", "deconvolution", "method", "device", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _ranges_in_order(self) -> Self:
+        if self.low_cut and self.high_cut and self.high_cut >= self.low_cut:
+            raise ValueError("the cuts are lengths, so low_cut (coarse) must be larger than high_cut (fine)")
+        if self.first_slice and self.last_slice and self.first_slice > self.last_slice:
+            raise ValueError("first_slice lies after last_slice")
+        return self
+
+    def changed(self, **settings: object) -> Self:
+        """A validated copy with these settings."""
+        try:
+            return self.model_validate({**self.model_dump(exclude_unset=True), **settings})
+        except ValidationError as error:
+            raise SettingError(describe(error)) from None

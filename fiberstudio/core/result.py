@@ -1,0 +1,100 @@
+"""What an analysis finds, and the record of how."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from fiberstudio import __version__
+from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.recipe import Recipe
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Identity(BaseModel):
+    """Tells a file from any other, wherever it is moved: compare `size` and `digest`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    path: str
+    size: int
+    digest: str
+
+
+class Estimates(BaseModel):
+    """What was read off the whole volume before tracing. Lengths are in the frame's unit."""
+
+    model_config = ConfigDict(frozen=True)
+
+    channel: int = 1
+    """Counted from 1."""
+    channel_name: str = ""
+    fiber_width: float | None = None
+    striation_period: float | None = None
+    shrink: float = 1.0
+    """Image pixels to one pixel of the model."""
+    background: float = 0.0
+    bright_level: float = 1.0
+    noise: float = 0.0
+    depth_gains: tuple[float, ...] = ()
+    saturated_share: float = 0.0
+    usable_slices: tuple[int, int] | None = None
+    """First and last slice with signal above the noise, counted from 1."""
+
+
+class RunRecord(BaseModel):
+    """The content of run.json."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: Literal[1] = 1
+    version: str = __version__
+    recipe: Recipe = Recipe()
+    estimates: Estimates = Estimates()
+    input: Identity | None = None
+    model_hash: str | None = None
+    refiner_hash: str | None = None
+    device: str = "cpu"
+    timings: dict[str, float] = {}
+    """Seconds a stage."""
+    notes: tuple[str, ...] = ()
+    """What was chosen or assumed for the user."""
+    edits: tuple[dict[str, Any], ...] = ()
+    """Corrections made in the window, in order."""
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """The analysed channel, averaged over cells. Cell (k, j, i) starts at voxel (k, j, i) x `step`."""
+
+    voxels: np.ndarray
+    """float32 (z, y, x): 0 is the background, 1 the bright level."""
+    step: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """An analysis before any region is applied or any table made. This is what corrections change."""
+
+    name: str
+    network: FiberNetwork
+    thumbnail: Thumbnail
+    run: RunRecord
+
+
+@dataclass(frozen=True)
+class Result:
+    """A tracing with its measures."""
+
+    tracing: Tracing
+    network: FiberNetwork
+    """The fibers inside the analysed region; row i of `fibers` is fiber i."""
+    tissue: np.ndarray
+    """The analysed tissue, as a mask on the thumbnail's cells."""
+    fibers: "pl.DataFrame"
+    junctions: "pl.DataFrame"
+    slices: "pl.DataFrame"
+    summary: dict[str, Any]

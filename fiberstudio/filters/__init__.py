@@ -1,0 +1,1 @@
+"""Image preparation ahead of the network."""

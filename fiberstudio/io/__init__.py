@@ -1,0 +1,1 @@
+"""Microscope files, read lazily."""

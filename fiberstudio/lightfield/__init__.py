@@ -1,0 +1,1 @@
+"""From a Fourier light-field capture to a volume."""

@@ -1,0 +1,1 @@
+"""Measures of fibers, and statistics on them."""

@@ -1,0 +1,1 @@
+"""Networks, inference and training. The only package that imports torch."""

@@ -1,0 +1,1 @@
+"""What users store: projects, results, annotations and models."""

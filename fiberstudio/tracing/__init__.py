@@ -1,0 +1,1 @@
+"""From a centerline map to whole fibers and their junctions."""
