@@ -1,0 +1,120 @@
+"""Windows of single TIFF pages, read without the `TiffFile`, which is not safe to share between threads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tifffile import TiffPage, TiffPageSeries
+
+from fiberstudio.core.errors import InputError
+from fiberstudio.core.tiles import Shape, box_shape
+from fiberstudio.io.cache import PieceCache, pieces_of
+from fiberstudio.io.limits import check_piece
+from fiberstudio.io.raw import RawPlane, read_into
+from fiberstudio.io.source import damaged
+
+_BAND_ROWS = 256
+"""Strips, often of one row, are decoded and kept in bands of about this many rows."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """Where one page's strips or tiles lie. `layout` is a page that is stored in the same way."""
+
+    path: Path
+    layout: TiffPage
+    offsets: Sequence[int]
+    counts: Sequence[int]
+    is_raw: bool
+
+    def window(self, cache: PieceCache, sample: int, rows: slice, columns: slice) -> np.ndarray:
+        _, _, height, width, interleaved = self.layout.shaped
+        plane, sample = divmod(sample, interleaved)
+        if self.is_raw:
+            dtype = np.dtype(self.layout.dtype).newbyteorder(self.layout.parent.byteorder)
+            offset = self.offsets[0] + (plane * height * width * interleaved + sample) * dtype.itemsize
+            pixel_bytes = interleaved * dtype.itemsize
+            with self.path.open("rb", buffering=0) as file:
+                return RawPlane(offset, dtype, width * pixel_bytes, pixel_bytes).window(file, rows, columns)
+
+        box = slice(0, 1), slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+        window = np.empty(box_shape(box), self.layout.dtype)
+        for corner, in_piece, in_box in pieces_of(box, self._piece_shape()):
+            window[in_box] = cache.window(
+                (self.path, self.offsets[0], plane, corner),
+                partial(self._decode, plane, corner),
+                (slice(sample, sample + 1), in_piece[1], in_piece[2]),
+                spills=not self.layout.is_tiled,
+            )
+        return window[0, :: rows.step, :: columns.step]
+
+    def _segment_shape(self) -> tuple[int, int]:
+        layout = self.layout
+        if layout.is_tiled:
+            return layout.tilelength, layout.tilewidth
+        return min(layout.rowsperstrip, layout.imagelength), layout.imagewidth
+
+    def _piece_shape(self) -> Shape:
+        height, width = self._segment_shape()
+        return 1, height if self.layout.is_tiled else height * max(_BAND_ROWS // height, 1), width
+
+    def _grid(self) -> tuple[int, int]:
+        height, width = self._segment_shape()
+        return -(-self.layout.imagelength // height), -(-self.layout.imagewidth // width)
+
+    def _decode(self, plane: int, corner: Shape) -> np.ndarray:
+        """(samples, y, x) of one tile, or of one band of strips."""
+        layout, (_, top, left) = self.layout, corner
+        (height, width), (down, across) = self._segment_shape(), self._grid()
+        segments = []
+        with self.path.open("rb", buffering=0) as file:
+            for y in range(top, min(top + self._piece_shape()[1], layout.imagelength), height):
+                index = (plane * down + y // height) * across + left // width
+                packed = bytearray(self.counts[index])
+                read_into(file, self.offsets[index], packed)
+                segment = layout.decode(bytes(packed), index, jpegtables=layout.jpegtables)[0]
+                assert segment is not None
+                segments.append(segment[0])
+        return np.moveaxis(np.concatenate(segments) if len(segments) > 1 else segments[0], -1, 0)
+
+    def check_whole(self, file_size: int) -> None:
+        if not self.is_raw:
+            down, across = self._grid()
+            check_piece(self.path, (*self._piece_shape(), self.layout.shaped[4]), np.dtype(self.layout.dtype))
+            if min(len(self.offsets), len(self.counts)) < self.layout.shaped[0] * down * across:
+                raise damaged(self.path, "a plane has too few strips")
+        if not (all(self.offsets) and all(self.counts)):
+            raise damaged(self.path, "part of a plane was never written")
+        if max(map(sum, zip(self.offsets, self.counts, strict=False))) > file_size:
+            raise damaged(self.path, "pixel data lies past its end")
+
+
+def pages_of(series: TiffPageSeries, path: Path) -> list[Page]:
+    """Every page of a series, checked to lie inside its file. `path` is the file that was opened."""
+    layout = series.keyframe
+    count = series.size // layout.size
+    if series.is_truncated:  # ImageJ past 4 GB describes the first plane only; the others follow it.
+        first, size = layout.dataoffsets[0], layout.nbytes
+        if first + count * size > layout.parent.filehandle.size:
+            raise damaged(path, "pixel data lies past its end")
+        return [
+            Page(Path(layout.parent.filehandle.path), layout, [first + k * size], [size], True) for k in range(count)
+        ]
+
+    pages = []
+    for stored in series:
+        if stored is None:
+            raise InputError(f"{path}: planes of this image are missing. Put all its files, whole, in one folder.")
+        layout, offsets, counts = stored.keyframe, stored.dataoffsets, stored.databytecounts
+        assert layout is not None
+        is_raw = layout.is_final and not layout.is_tiled and np.array_equal(np.diff(offsets), counts[:-1])
+        if is_raw:
+            offsets, counts = offsets[:1], (layout.nbytes,)
+        page = Page(Path(stored.parent.filehandle.path), layout, offsets, counts, is_raw)
+        page.check_whole(stored.parent.filehandle.size)
+        pages.append(page)
+    if len(pages) < count:
+        raise damaged(path, f"it holds {len(pages)} of {count} planes")
+    return pages

@@ -1,0 +1,69 @@
+"""Writing a volume as a calibrated TIFF, one plane at a time."""
+
+from collections.abc import Iterable, Iterator
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import DTypeLike
+
+from fiberstudio.core.files import atomic_path
+from fiberstudio.core.tiles import Shape
+from fiberstudio.core.volume import Spacing
+
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
+
+
+def checked_planes(planes: Iterable[np.ndarray], shape: Shape, dtype: np.dtype) -> Iterator[np.ndarray]:
+    """Exactly the planes that `shape` promises, or an error: a short file must never look whole."""
+    for _, plane in zip(range(shape[0]), planes, strict=True):
+        if plane.shape != tuple(shape[1:]):
+            raise ValueError(f"a plane shaped {plane.shape} does not fit a volume shaped {shape}")
+        yield np.ascontiguousarray(plane, dtype)
+
+
+def _ome_options(spacing: Spacing) -> dict[str, Any]:
+    sizes = {f"PhysicalSize{axis}": size for axis, size in zip("ZYX", spacing, strict=True) if size}
+    return {"metadata": {"axes": "ZYX", **sizes}}
+
+
+def _imagej_options(spacing: Spacing) -> dict[str, Any]:
+    if spacing.x is None:
+        return {"metadata": {"axes": "ZYX"}}
+    metadata = {"axes": "ZYX", "unit": "micron", **({"spacing": spacing.z} if spacing.z else {})}
+    return {"metadata": metadata, "resolution": (1 / spacing.x, 1 / (spacing.y or spacing.x))}
+
+
+def write_tiff(
+    path: Path,
+    planes: Iterable[np.ndarray],
+    shape: Shape,
+    dtype: DTypeLike,
+    spacing: Spacing,
+    *,
+    ome: bool = False,
+    compression: str | None = None,
+) -> None:
+    """An ImageJ stack, or OME-TIFF if asked for or if ImageJ's format cannot hold the data.
+
+    `compression` is a name that tifffile knows, such as "zlib".
+    """
+    dtype = np.dtype(np.uint8 if np.dtype(dtype) == bool else dtype)
+    is_large = prod(shape) * dtype.itemsize > _CLASSIC_TIFF_BYTES
+    ome = ome or dtype.name not in _IMAGEJ_TYPES or (is_large and compression is not None)
+    with (
+        atomic_path(Path(path)) as draft,
+        tifffile.TiffWriter(draft, bigtiff=ome and is_large, ome=ome, imagej=not ome) as writer,
+    ):
+        writer.write(
+            checked_planes(planes, shape, dtype),
+            shape=shape,
+            dtype=dtype,
+            photometric="minisblack",
+            compression=compression,
+            truncate=is_large and not ome,
+            **(_ome_options(spacing) if ome else _imagej_options(spacing)),
+        )

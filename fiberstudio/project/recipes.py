@@ -1,0 +1,68 @@
+"""Recipes by name, and as JSON files."""
+
+import json
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fiberstudio.core.errors import SettingError, describe
+from fiberstudio.core.files import atomic_path
+from fiberstudio.core.recipe import Recipe
+
+NAMED_RECIPES = {"default": Recipe(), "thesis": Recipe(method="thesis", mode="2d")}
+
+_MAX_BYTES = 64 * 2**20
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Keys as settings are spelled: `Fiber width`, `--fiber-width` and `fiber_width` are one."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        name = re.sub(r"[\s-]+", "_", key.strip(" -").lower())
+        if found.setdefault(name, value) != value:
+            raise ValueError(f"{name} is given twice")
+    return found
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_BYTES:
+        raise SettingError(f"{path}: too large to be a recipe. Choose a saved recipe or a run.json.")
+    try:
+        content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise SettingError(f"{path}: not a readable JSON recipe ({error}). Correct it, or save it again.") from None
+    if isinstance(content, dict) and "recipe" in content:
+        content = content["recipe"]
+    if not isinstance(content, dict):
+        raise SettingError(f'{path}: not a recipe. It should hold settings, such as {{"fiber_width": 1.5}}.')
+    return content
+
+
+def load_recipe(name_or_path: str | Path) -> Recipe:
+    """`default`, `thesis`, a recipe file, or the run.json of an earlier analysis."""
+    if isinstance(name_or_path, str) and (named := NAMED_RECIPES.get(name_or_path.strip().lower())):
+        return named
+    path = Path(name_or_path)
+    if not path.is_file():
+        raise SettingError(f"{path}: no such recipe. Give {', '.join(NAMED_RECIPES)}, a recipe file or a run.json.")
+    settings = _read_settings(path)
+    if settings.get("format_version", 1) != 1:
+        raise SettingError(f"{path}: the recipe has format version {settings['format_version']}. Update FiberStudio.")
+    for name in settings:
+        if name not in Recipe.model_fields:
+            similar = get_close_matches(name, Recipe.model_fields, 1)
+            remedy = f"Did you mean {similar[0]}?" if similar else "Remove it, or choose a saved recipe or a run.json."
+            raise SettingError(f"{path}: there is no setting {name[:60]!r}. {remedy}")
+    try:
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        raise SettingError(f"{path}: {describe(error)}. Correct the recipe.") from None
+
+
+def save_recipe(recipe: Recipe, path: str | Path) -> None:
+    """Every setting is written, so the file keeps its meaning if a later version changes a default."""
+    with atomic_path(Path(path)) as draft:
+        draft.write_text(recipe.model_dump_json(indent=2) + "\n", encoding="utf-8")
