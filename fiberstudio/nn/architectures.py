@@ -1,0 +1,65 @@
+"""From a model's card to its network. Every network maps (n, channels, h, w) to logits."""
+
+import re
+
+from torch import nn
+
+from fiberstudio.core.errors import FiberStudioError, SettingError
+from fiberstudio.core.model_card import ModelCard
+from fiberstudio.nn.unet import UNet
+
+
+def build(card: ModelCard, *, pretrained: bool = False) -> nn.Module:
+    """A network with fresh weights. `pretrained` downloads ImageNet weights for the encoder of a U-Net++."""
+    channels = card.in_channels, card.out_channels
+    match card.architecture:
+        case "compact":
+            from fiberstudio.nn.compact import CompactNet
+
+            return CompactNet(*channels, **card.options)
+        case "scale":
+            from fiberstudio.nn.scale import ScaleNet
+
+            return ScaleNet(**card.options)
+        case "volume":
+            from fiberstudio.nn.volume_net import VolumeNet
+
+            return VolumeNet(card.in_channels, **card.options)
+        case "unet" | "attention-unet":
+            return UNet(*channels, attention=card.architecture != "unet", **card.options)
+        case "unet++":
+            return _nested_unet(*channels, pretrained, **card.options)
+    raise SettingError(f"Unknown architecture {card.architecture!r}. Choose compact, unet, attention-unet or unet++.")
+
+
+def tiling(module: nn.Module) -> tuple[int, int]:
+    """What the sides of an input must be a multiple of, and the context in pixels that makes tiles seamless."""
+    return getattr(module, "multiple", 16), getattr(module, "margin", 64)
+
+
+def _nested_unet(in_channels: int, out_channels: int, pretrained: bool, encoder: str = "resnet34") -> nn.Module:
+    import segmentation_models_pytorch as smp
+    import timm
+
+    # timm would take a name such as "hf-hub:..." as an address to fetch a design from.
+    if not re.fullmatch(r"[\w.]+", encoder) or not timm.is_model(encoder):
+        raise SettingError(f"Unknown encoder {encoder!r}. Give the name of a timm model, such as resnet34 or resnet18.")
+    try:
+        module = smp.UnetPlusPlus(
+            f"tu-{encoder}",
+            encoder_weights="imagenet" if pretrained else None,
+            in_channels=in_channels,
+            classes=out_channels,
+        )
+    except OSError as error:
+        raise FiberStudioError(
+            f"The ImageNet weights of {encoder} could not be downloaded from Hugging Face. "
+            "Connect to the internet once, or train without pretrained weights."
+        ) from error
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise SettingError(
+            f"{encoder} cannot be the encoder of a U-Net++. Choose another, such as resnet34."
+        ) from error
+    # A ResNet sees further than this in theory, but hardly uses it.
+    module.multiple, module.margin = 32, 160
+    return module

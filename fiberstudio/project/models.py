@@ -1,0 +1,124 @@
+"""The model library: the models that ship, and the user's own. Nothing here loads torch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fiberstudio.core.errors import InputError, SettingError, describe
+from fiberstudio.core.files import shipped, user_folder
+from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.model_file import MODEL_SUFFIX, read_card, read_model, write_model
+
+_NAME = re.compile(r"\w([\w +().-]{0,78}[\w+)])?")
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LibraryModel:
+    """A damaged file has no card but a `problem`, so that it can still be seen and removed."""
+
+    path: Path
+    is_shipped: bool
+    card: ModelCard | None
+    problem: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+
+def library_folder() -> Path:
+    return user_folder() / "models"
+
+
+def list_models() -> list[LibraryModel]:
+    """Shipped models first."""
+    return [_entry(path) for path in _library_paths()]
+
+
+def find_model(name_or_path: str | Path) -> Path:
+    """The file of a model in the library, or at a path given with or without its suffix."""
+    candidates = _in_library(str(name_or_path)), Path(name_or_path), Path(f"{name_or_path}{MODEL_SUFFIX}")
+    for path in candidates:
+        if path and path.is_file():
+            return path
+    known = ", ".join(model.name for model in list_models() if model.card and model.card.purpose != "scale")
+    raise InputError(f"{name_or_path}: no such model. Give a model file, or one of: {known}.")
+
+
+def new_model_path(name_or_path: str | Path, *, replace: bool = False) -> Path:
+    """Where a new model goes: a bare name into the library, anything else to that path."""
+    given = str(name_or_path)
+    if Path(given).name != given or given.endswith(MODEL_SUFFIX):
+        path = Path(f"{Path(given.removesuffix(MODEL_SUFFIX))}{MODEL_SUFFIX}")
+        if path.exists() and not replace:
+            raise InputError(f"{path}: this file exists already. Choose another name, or ask to replace it.")
+        return path
+    return _free_library_path(given, replace=replace)
+
+
+def import_model(source: Path, name: str | None = None, *, replace: bool = False) -> Path:
+    """Check a model file and copy it into the library."""
+    weights, card = read_model(source)
+    target = _free_library_path(name or source.stem, replace=replace)
+    write_model(weights, card, target)
+    return target
+
+
+def export_model(name: str, target: Path) -> Path:
+    """Write a model as one file, which holds its card too. `target` may be a folder."""
+    source = find_model(name)
+    target = target / source.name if target.is_dir() else target
+    write_model(*read_model(source), target)
+    return target
+
+
+def rename_model(name: str, new_name: str) -> Path:
+    source = _own_model(name, "renamed")
+    only_case_changes = new_name.casefold() == source.stem.casefold()
+    target = source.with_stem(new_name) if only_case_changes else _free_library_path(new_name, replace=False)
+    return source.rename(target)
+
+
+def remove_model(name: str) -> None:
+    _own_model(name, "removed").unlink()
+
+
+def _library_paths() -> list[Path]:
+    folders = shipped("resources") / "models", library_folder()
+    return [path for folder in folders for path in sorted(folder.glob(f"[!.]*{MODEL_SUFFIX}"))]
+
+
+def _in_library(name: str) -> Path | None:
+    return next((path for path in _library_paths() if path.stem.casefold() == name.casefold()), None)
+
+
+def _is_shipped(path: Path) -> bool:
+    return path.parent != library_folder()
+
+
+def _entry(path: Path) -> LibraryModel:
+    try:
+        return LibraryModel(path, _is_shipped(path), read_card(path))
+    except (InputError, OSError) as error:
+        return LibraryModel(path, _is_shipped(path), None, describe(error))
+
+
+def _own_model(name: str, action: str) -> Path:
+    path = _in_library(name)
+    if path is None:
+        raise InputError(f"{name}: no such model in the library. `fiberstudio models list` shows what is there.")
+    if _is_shipped(path):
+        raise InputError(f"{name} ships with FiberStudio and cannot be {action}.")
+    return path
+
+
+def _free_library_path(name: str, *, replace: bool) -> Path:
+    if not _NAME.fullmatch(name) or _RESERVED_ON_WINDOWS.fullmatch(name):
+        raise SettingError(f"{name!r} cannot be a model's name. Use up to 80 letters, digits, spaces and hyphens.")
+    taken = _in_library(name)
+    if taken and _is_shipped(taken):
+        raise InputError(f"{name} is the name of a model that ships with FiberStudio. Choose another name.")
+    if taken and not replace:
+        raise InputError(f"The library already has a model named {name}. Choose another name, or ask to replace it.")
+    return taken or library_folder() / f"{name}{MODEL_SUFFIX}"
