@@ -14,7 +14,7 @@ from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, clip_box
 from fiberstudio.core.volume import Spacing
 from fiberstudio.io.cache import pieces_of
 from fiberstudio.io.limits import check_piece
-from fiberstudio.io.source import FileVolume, channel_names, damaged
+from fiberstudio.io.source import FileVolume, damaged
 from fiberstudio.io.units import micrometres, unless_placeholder
 
 _IMAGE = "DataSetInfo/Image"
@@ -104,7 +104,7 @@ class ImarisVolume(FileVolume):
         self.dtype, self.timepoints = reader.dtype.newbyteorder("="), reader.TimePoints
 
         names = [reader.text(f"DataSetInfo/Channel {index}", "Name") for index in range(reader.Channels)]
-        self.channels = channel_names([name.replace("(name not specified)", "") for name in names], len(names))
+        self.name_channels([name.replace("(name not specified)", "") for name in names], len(names))
         unit = reader.text(_IMAGE, "Unit") or "um"
         self.spacing = unless_placeholder(Spacing(*(micrometres(size, unit) for size in reader.resolution)))
 

@@ -26,15 +26,14 @@ def check_count(path: Path, count: int, limit: int, what: str) -> None:
         )
 
 
-def check_limits(path: Path, shape: Shape, dtype: np.dtype, channels: int = 1, timepoints: int = 1) -> None:
-    if min(*shape, channels, timepoints) < 1:
+def check_limits(path: Path, shape: Shape, dtype: np.dtype, timepoints: int = 1) -> None:
+    if min(*shape, timepoints) < 1:
         raise InputError(f"{path}: the image has no pixels. Export it again.")
     if dtype.kind not in "uif":
         raise InputError(f"{path}: pixels of type {dtype} cannot be analysed. Save it with integer or float pixels.")
     check_count(path, max(shape[1:]), MAX_SIDE, "pixels a side")
     check_count(path, shape[0], MAX_SLICES, "slices")
     check_count(path, prod(shape), MAX_VOXELS, "voxels")
-    check_count(path, channels, MAX_CHANNELS, "channels")
     check_count(path, timepoints, MAX_TIMEPOINTS, "time points")
 
 

@@ -1,6 +1,7 @@
 """Windows of uncompressed planes. They are read, not mapped: a mapped file that shrinks kills the process."""
 
 from io import RawIOBase
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -17,6 +18,11 @@ class RawPlane(NamedTuple):
     dtype: np.dtype
     row_bytes: int
     pixel_bytes: int
+
+    def read(self, path: Path, rows: slice, columns: slice) -> np.ndarray:
+        """Each call opens the file anew, so threads share nothing and no handle outlives a read."""
+        with path.open("rb", buffering=0) as file:
+            return self.window(file, rows, columns)
 
     def window(self, file: IO[bytes] | RawIOBase, rows: slice, columns: slice) -> np.ndarray:
         """The slices have bounds inside the plane, and may have steps."""

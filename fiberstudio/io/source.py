@@ -12,7 +12,7 @@ from fiberstudio.core.errors import FiberStudioError, InputError
 from fiberstudio.core.tiles import WHOLE, Box
 from fiberstudio.core.volume import Volume
 from fiberstudio.io.cache import PieceCache
-from fiberstudio.io.limits import check_limits
+from fiberstudio.io.limits import MAX_CHANNELS, check_count, check_limits
 
 
 def damaged(path: Path, cause: str) -> InputError:
@@ -44,13 +44,6 @@ def volume_name(path: Path) -> str:
     return re.sub(ending, "", name, flags=re.IGNORECASE) or name
 
 
-def channel_names(given: Sequence[str | None], count: int) -> tuple[str, ...]:
-    """`count` distinct names, so that each channel can be chosen by name."""
-    padded = [*given, *[None] * count][:count]
-    names = [(name or "").strip() or f"Channel {number}" for number, name in enumerate(padded, 1)]
-    return tuple(name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1))
-
-
 def _stamp(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
@@ -70,7 +63,7 @@ class FileVolume(Volume):
         if self.path.is_file():
             self.watch(self.path)
         self._open(series)
-        check_limits(self.path, self.shape, self.dtype, len(self.channels), self.timepoints)
+        check_limits(self.path, self.shape, self.dtype, self.timepoints)
 
     @abstractmethod
     def _open(self, series: int) -> None:
@@ -88,6 +81,15 @@ class FileVolume(Volume):
             raise InputError(f"{self.path}: there is no series {series}. Choose one from 1 to {len(names)}.")
         self.series_names = tuple(name or f"Series {number}" for number, name in enumerate(names, 1))
         return series - 1
+
+    def name_channels(self, given: Sequence[str | None], count: int) -> None:
+        """Set `channels` to `count` distinct names, so that each can be chosen by name."""
+        check_count(self.path, count, MAX_CHANNELS, "channels")
+        padded = [*given, *[None] * count][:count]
+        names = [(name or "").strip() or f"Channel {number}" for number, name in enumerate(padded, 1)]
+        self.channels = tuple(
+            name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)
+        )
 
     def read(self, box: Box = WHOLE, channel: int = 0, time: int = 0, level: int = 0) -> np.ndarray:
         with self.reading(channel, time):

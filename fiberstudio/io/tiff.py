@@ -12,9 +12,9 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.io.axes import CHANNEL, SERIES, TIME, Axes, Z
-from fiberstudio.io.limits import MAX_CHANNELS, check_count, check_limits
+from fiberstudio.io.limits import check_count, check_limits
 from fiberstudio.io.planes import RGB, PlaneVolume
-from fiberstudio.io.source import channel_names, damaged
+from fiberstudio.io.source import damaged
 from fiberstudio.io.tiff_metadata import describe_series
 from fiberstudio.io.tiff_pages import pages_of
 
@@ -146,8 +146,7 @@ class TiffVolume(PlaneVolume):
             self._samples = 3  # A fourth is opacity.
 
         count = self._axes.count(CHANNEL) * self._samples
-        check_count(self.path, count, MAX_CHANNELS, "channels")
-        self.channels = channel_names(RGB if is_colour and count in (3, 4) and len(names) < 3 else names, count)
+        self.name_channels(RGB if is_colour and count in (3, 4) and len(names) < 3 else names, count)
 
     def window(self, z: int, rows: slice, columns: slice, channel: int, time: int, level: int) -> np.ndarray:
         channel, sample = divmod(channel, self._samples)

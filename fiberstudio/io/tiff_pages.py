@@ -28,6 +28,7 @@ class Page:
     offsets: Sequence[int]
     counts: Sequence[int]
     is_raw: bool
+    jpeg_tables: bytes | None = None
 
     def window(self, cache: PieceCache, sample: int, rows: slice, columns: slice) -> np.ndarray:
         _, _, height, width, interleaved = self.layout.shaped
@@ -36,8 +37,7 @@ class Page:
             dtype = np.dtype(self.layout.dtype).newbyteorder(self.layout.parent.byteorder)
             offset = self.offsets[0] + (plane * height * width * interleaved + sample) * dtype.itemsize
             pixel_bytes = interleaved * dtype.itemsize
-            with self.path.open("rb", buffering=0) as file:
-                return RawPlane(offset, dtype, width * pixel_bytes, pixel_bytes).window(file, rows, columns)
+            return RawPlane(offset, dtype, width * pixel_bytes, pixel_bytes).read(self.path, rows, columns)
 
         box = slice(0, 1), slice(rows.start, rows.stop), slice(columns.start, columns.stop)
         window = np.empty(box_shape(box), self.layout.dtype)
@@ -74,7 +74,7 @@ class Page:
                 index = (plane * down + y // height) * across + left // width
                 packed = bytearray(self.counts[index])
                 read_into(file, self.offsets[index], packed)
-                segment = layout.decode(bytes(packed), index, jpegtables=layout.jpegtables)[0]
+                segment = layout.decode(bytes(packed), index, jpegtables=self.jpeg_tables)[0]
                 assert segment is not None
                 segments.append(segment[0])
         return np.moveaxis(np.concatenate(segments) if len(segments) > 1 else segments[0], -1, 0)
@@ -112,7 +112,9 @@ def pages_of(series: TiffPageSeries, path: Path) -> list[Page]:
         is_raw = layout.is_final and not layout.is_tiled and np.array_equal(np.diff(offsets), counts[:-1])
         if is_raw:
             offsets, counts = offsets[:1], (layout.nbytes,)
-        page = Page(Path(stored.parent.filehandle.path), layout, offsets, counts, is_raw)
+        page = Page(Path(stored.parent.filehandle.path), layout, offsets, counts, is_raw, stored.jpegtables)
+        if not is_raw:
+            _ = layout.decode  # Built on first use, which may need the file while it is still open.
         page.check_whole(stored.parent.filehandle.size)
         pages.append(page)
     if len(pages) < count:

@@ -118,7 +118,8 @@ def write_ims(
     shapes = [shape]
     while shapes[-1][1] * shapes[-1][2] > _SMALLEST_LEVEL_PIXELS:
         shapes.append((shape[0], shapes[-1][1] // 2, shapes[-1][2] // 2))
-    with atomic_path(path) as draft, h5py.File(draft, "w") as file, ExitStack() as spools:
+    # Through a Python file, a full disk is an OSError; HDF5's own driver reports it late and as a RuntimeError.
+    with atomic_path(path) as draft, draft.open("w+b") as stream, h5py.File(stream, "w") as file, ExitStack() as spools:
         _write_header(file, shape, spacing)
         levels = []
         for number, size in enumerate(shapes):

@@ -19,10 +19,15 @@ _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
 
 def checked_planes(planes: Iterable[np.ndarray], shape: Shape, dtype: np.dtype) -> Iterator[np.ndarray]:
     """Exactly the planes that `shape` promises, or an error: a short file must never look whole."""
-    for _, plane in zip(range(shape[0]), planes, strict=True):
-        if plane.shape != tuple(shape[1:]):
-            raise ValueError(f"a plane shaped {plane.shape} does not fit a volume shaped {shape}")
-        yield np.ascontiguousarray(plane, dtype)
+    remaining = iter(planes)
+    for z in range(shape[0]):
+        plane = next(remaining, None)
+        if plane is None or plane.shape != tuple(shape[1:]):
+            raise ValueError(f"plane {z} is missing or does not fit a volume shaped {shape}")
+        plane = np.ascontiguousarray(plane, dtype)
+        if z == shape[0] - 1 and next(remaining, None) is not None:
+            raise ValueError(f"there are more planes than a volume shaped {shape} holds")
+        yield plane
 
 
 def _ome_options(spacing: Spacing) -> dict[str, Any]:
@@ -32,8 +37,8 @@ def _ome_options(spacing: Spacing) -> dict[str, Any]:
 
 def _imagej_options(spacing: Spacing) -> dict[str, Any]:
     if spacing.x is None:
-        return {"metadata": {"axes": "ZYX"}}
-    metadata = {"axes": "ZYX", "unit": "micron", **({"spacing": spacing.z} if spacing.z else {})}
+        return {"metadata": {"axes": "ZYXS"}}
+    metadata = {"axes": "ZYXS", "unit": "micron", **({"spacing": spacing.z} if spacing.z else {})}
     return {"metadata": metadata, "resolution": (1 / spacing.x, 1 / (spacing.y or spacing.x))}
 
 
@@ -60,7 +65,7 @@ def write_tiff(
     ):
         writer.write(
             checked_planes(planes, shape, dtype),
-            shape=shape,
+            shape=shape if ome else (*shape, 1),  # Otherwise a width of 1 is taken for the number of samples.
             dtype=dtype,
             photometric="minisblack",
             compression=compression,

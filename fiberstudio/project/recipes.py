@@ -34,7 +34,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise SettingError(f"{path}: not a readable JSON recipe ({error}). Correct it, or save it again.") from None
-    if isinstance(content, dict) and "recipe" in content:
+    if isinstance(content, dict) and "recipe" in content and content.get("format_version", 1) == 1:
         content = content["recipe"]
     if not isinstance(content, dict):
         raise SettingError(f'{path}: not a recipe. It should hold settings, such as {{"fiber_width": 1.5}}.')
@@ -51,11 +51,13 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     settings = _read_settings(path)
     if settings.get("format_version", 1) != 1:
         raise SettingError(f"{path}: the recipe has format version {settings['format_version']}. Update FiberStudio.")
-    for name in settings:
+    for name, value in settings.items():
         if name not in Recipe.model_fields:
             similar = get_close_matches(name, Recipe.model_fields, 1)
             remedy = f"Did you mean {similar[0]}?" if similar else "Remove it, or choose a saved recipe or a run.json."
             raise SettingError(f"{path}: there is no setting {name[:60]!r}. {remedy}")
+        if isinstance(value, bool) and Recipe.model_fields[name].annotation is not bool:
+            raise SettingError(f"{path}: {name} cannot be true or false. Give a value, or null for its default.")
     try:
         return Recipe.model_validate(settings)
     except ValidationError as error:
