@@ -1,0 +1,44 @@
+"""Traces as a set of ROIs for Fiji's ROI Manager."""
+
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
+
+from fiberstudio.core.files import atomic_path
+from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.export.colors import angle_colors
+
+
+def write_rois(network: FiberNetwork, angles: np.ndarray, path: Path, progress: Progress = SILENT) -> None:
+    """A polyline a fiber, coloured by its angle. A ROI is flat, so it is put on the slice of its middle point.
+
+    Fiji counts the points of lines from the centre of the first pixel, as we do.
+    """
+    colors = angle_colors(angles)
+    with atomic_path(path) as draft, ZipFile(draft, "w") as archive:
+        for index, fiber_id in enumerate(network.ids.tolist()):
+            if index % 2000 == 0:
+                progress.update(index / len(network), "Writing ROIs")
+            line = network.polyline(index)
+            points = line[:, :0:-1]
+            whole = points.round().astype(np.int32)
+            (left, top), (right, bottom) = whole.min(axis=0).tolist(), whole.max(axis=0).tolist()
+            roi = ImagejRoi(
+                roitype=ROI_TYPE.POLYLINE,
+                options=ROI_OPTIONS.SUB_PIXEL_RESOLUTION,
+                version=228,
+                name=f"fiber-{fiber_id}",
+                left=left,
+                top=top,
+                right=right + 1,
+                bottom=bottom + 1,
+                n_coordinates=len(points),
+                integer_coordinates=whole - (left, top),
+                subpixel_coordinates=points,
+                position=max(round(float(line[len(line) // 2, 0])), 0) + 1 if network.frame.shape[0] > 1 else 0,
+                stroke_color=b"\xff" + colors[index].tobytes(),
+            )
+            archive.writestr(f"{roi.name}.roi", roi.tobytes())

@@ -1,0 +1,115 @@
+"""Excel workbooks of any size.
+
+xlsxwriter lays out the sheets and their headers. It takes minutes over a million rows, so polars formats the rows,
+which are put into the sheets as the workbook is copied to its place.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import polars as pl
+from xlsxwriter import Workbook
+from xlsxwriter.utility import xl_col_to_name
+
+from fiberstudio.core.files import atomic_path
+from fiberstudio.core.progress import SILENT, Progress
+
+SHEET_ROWS = 1_048_575
+"""Excel's limit, less the header."""
+_CELL_CHARACTERS = 32_767
+_BATCH_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    name: str
+    widths: dict[str, int]
+    """Of each column, in characters."""
+    count: int
+
+    @classmethod
+    def of(cls, name: str, rows: pl.DataFrame) -> "_Sheet":
+        texts = {column.name: column.drop_nulls().to_list() for column in rows.head(200).select(pl.col(pl.String))}
+        widths = {column: max(8, *map(len, [column, *texts.get(column, [])])) + 4 for column in rows.columns}
+        return cls(name, widths, len(rows))
+
+
+def _pages(content: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """At least one, and no more than one is held at a time."""
+    waiting: list[pl.DataFrame] = []
+    for table in [content] if isinstance(content, pl.DataFrame) else content:
+        waiting = [pl.concat([*waiting, table], how="diagonal_relaxed")]
+        while len(waiting[0]) > SHEET_ROWS:
+            yield waiting[0].head(SHEET_ROWS)
+            waiting = [waiting[0].slice(SHEET_ROWS)]
+    yield waiting[0] if waiting else pl.DataFrame()
+
+
+def _layout(sheets: list[_Sheet]) -> dict[str, bytes]:
+    """The members of a workbook that has everything but the rows."""
+    empty = BytesIO()
+    with Workbook(empty, {"in_memory": True}) as workbook:
+        header = workbook.add_format({"bold": True, "bg_color": "#E4EAF2", "bottom": 1})
+        for sheet in sheets:
+            page = workbook.add_worksheet(sheet.name)
+            for place, (column, width) in enumerate(sheet.widths.items()):
+                page.set_column(place, place, min(width, 110))
+                page.write_string(0, place, column, header)
+            if sheet.widths:
+                page.freeze_panes(1, 0)
+                page.autofilter(0, 0, sheet.count, len(sheet.widths) - 1)
+    with ZipFile(empty) as members:
+        return {name: members.read(name) for name in members.namelist()}
+
+
+def _cell(name: str, kind: pl.DataType, place: int) -> pl.Expr:
+    """Text is always stored as text, never as a formula. An empty cell is null."""
+    value = pl.col(name)
+    if kind == pl.Boolean:
+        opening, value, closing = '" t="b"><v>', value.cast(pl.UInt8), "</v></c>"
+    elif kind.is_numeric():
+        opening, value, closing = '"><v>', pl.when(value.is_finite()).then(value), "</v></c>"
+    else:
+        opening, closing = '" t="inlineStr"><is><t xml:space="preserve">', "</t></is></c>"
+        value = value.cast(pl.String).str.head(_CELL_CHARACTERS)
+        value = value.str.replace_all(r"[\x00-\x08\x0b-\x1f\x{fffe}\x{ffff}]", " ")
+        value = value.str.replace_many(["&", "<", ">"], ["&amp;", "&lt;", "&gt;"])
+    start = pl.lit(f'<c r="{xl_col_to_name(place)}')
+    return pl.concat_str(start, pl.col(" row"), pl.lit(opening), value, pl.lit(closing)).alias(name)
+
+
+def _fill(target: IO[bytes], empty: str, rows: pl.DataFrame, progress: Progress) -> None:
+    dimension = f'<dimension ref="A1:{xl_col_to_name(max(rows.width - 1, 0))}{len(rows) + 1}"/>'
+    head, end, tail = re.sub("<dimension [^>]*>", dimension, empty).partition("</sheetData>")
+    target.write(head.encode())
+    cells = [_cell(name, kind, place) for place, (name, kind) in enumerate(rows.schema.items())]
+    for start in range(0, len(rows), _BATCH_ROWS):
+        progress.update(start / len(rows), "Writing the workbook")
+        batch = rows.slice(start, _BATCH_ROWS).with_row_index(" row", start + 2).cast({" row": pl.String})
+        xml = batch.select(pl.format('<row r="{}">', " row"), *cells, pl.lit("</row>").alias(" end"))
+        target.write(xml.select(pl.concat_str(pl.all(), ignore_nulls=True).str.join()).item().encode())
+    target.write((end + tail).encode())
+
+
+def write_workbook(
+    path: Path, sheets: Mapping[str, pl.DataFrame | Iterable[pl.DataFrame]], *, progress: Progress = SILENT
+) -> None:
+    """A sheet is a table, or its parts in order. Rows past Excel's limit go to "fibers 2", "fibers 3" and so on."""
+    written: list[_Sheet] = []
+    with atomic_path(path) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as workbook:
+        for place, (name, content) in enumerate(sheets.items()):
+            start, end = place / len(sheets), (place + 1) / len(sheets)
+            for number, rows in enumerate(_pages(content), 1):
+                written.append(_Sheet.of(name if number == 1 else f"{name} {number}", rows))
+                member, reached = f"xl/worksheets/sheet{len(written)}.xml", (start + end) / 2
+                with workbook.open(member, "w") as target:
+                    _fill(target, _layout(written)[member].decode(), rows, progress.part(start, reached))
+                start = reached
+        for member, data in _layout(written).items():
+            if member not in workbook.namelist():
+                workbook.writestr(member, data)

@@ -1,0 +1,162 @@
+"""The tissue's outline and its long axis.
+
+Tissue is where there are fibers or their diffuse glow, with the gaps between them closed. Every level is relative to
+the image's own and every distance to the fibers' own spacing, so neither brightness nor magnification matters.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.result import Thumbnail
+
+_GRID_SIDE = 256
+_FEWEST_FIBERS = 10
+"""Fewer outline nothing, and the whole frame counts."""
+_GLOW_SHARE = 0.3
+"""Of the way from the darkest part of the image to the brightness around fibers."""
+_LEAST_RADIUS = 0.03 * _GRID_SIDE
+_RADIUS_PER_GAP = 5.0
+"""Randomly placed fibers all but never leave a hole this many typical gaps in radius."""
+_SPECK_SHARE = 0.02
+_FIBERS_UNDER_SURFACE = 60
+"""The top and bottom at each place are those of about this many fibers around it."""
+_LEAST_COVER = 0.7
+_LEAST_ELONGATION = 0.2
+"""Alignment of the outline's edges: that of an ellipse 1.3 times as long as wide."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    mask: np.ndarray
+    """(z, y, x) on the thumbnail's cells."""
+    axis: float | None
+    """Degrees, counter-clockwise from +x as displayed."""
+
+
+def cell_size(frame: Frame) -> float:
+    """Side of the square cells that the outline is found on, in the frame's unit."""
+    longest = max(frame.shape[1] * frame.voxel[1], frame.shape[2] * frame.voxel[2])
+    return max(longest / _GRID_SIDE, *frame.voxel[1:])
+
+
+def _resized(image: np.ndarray, shape: tuple[int, ...], part: tuple[float, float] | None = None) -> np.ndarray:
+    """`part` is the (y, x) extent of `image` to use."""
+    box = (0, 0, min(part[1], image.shape[1]), min(part[0], image.shape[0])) if part else None
+    return np.asarray(
+        Image.fromarray(image.astype(np.float32)).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box)
+    )
+
+
+def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest z of the fibers in each cell: infinite where there are none."""
+    top, bottom = np.full(shape, np.inf, np.float32), np.full(shape, -np.inf, np.float32)
+    for z, y, x in samples:
+        rows = ((y + 0.5) * (shape[0] / frame.shape[1])).astype(np.int32).clip(0, shape[0] - 1)
+        columns = ((x + 0.5) * (shape[1] / frame.shape[2])).astype(np.int32).clip(0, shape[1] - 1)
+        cells = rows * shape[1] + columns
+        np.minimum.at(top.ravel(), cells, z)
+        np.maximum.at(bottom.ravel(), cells, z)
+    return top, bottom
+
+
+def _glow(picture: np.ndarray, fibers: np.ndarray) -> np.ndarray:
+    """The median leaves out debris, and lone fibers, which would otherwise widen the outline by their blur."""
+    diffuse = ndimage.median_filter(picture, 5)
+    darkest = np.quantile(diffuse, 0.01)
+    around_fibers = np.median(ndimage.gaussian_filter(picture, 1.0)[fibers])
+    return np.asarray((diffuse > darkest + _GLOW_SHARE * (around_fibers - darkest)) & (around_fibers > darkest))
+
+
+def _typical_gap(occupied: np.ndarray) -> float:
+    """From one occupied run of a row or column to the next. The last run has none, so a solid shape gives 0."""
+    gaps = []
+    for lines in (occupied, occupied.T):
+        changes = np.diff(lines.astype(np.int8), prepend=0, append=0)
+        (line, starts), (_, stops) = np.nonzero(changes == 1), np.nonzero(changes == -1)
+        gaps.append(np.append(np.where(line[1:] == line[:-1], starts[1:] - stops[:-1], 0), 0))
+    return float(np.quantile(np.concatenate(gaps), 0.65))
+
+
+def _footprint(occupied: np.ndarray) -> np.ndarray:
+    radius = max(_RADIUS_PER_GAP * _typical_gap(occupied), _LEAST_RADIUS)
+    clearance = ndimage.distance_transform_edt(~occupied)
+    open_space = clearance > radius
+    if not open_space.any():
+        return np.ones_like(occupied)
+    # A strip of background along the frame's edge belongs to the open space that it joins, however thin it gets.
+    edge = np.pad(np.zeros(np.maximum(np.subtract(occupied.shape, 2), 0), bool), 1, constant_values=True)
+    strips = edge[: len(occupied), : occupied.shape[1]] & (clearance > radius / 4)
+    closed = (ndimage.distance_transform_edt(~open_space) > radius) | occupied
+    if (joined := ndimage.binary_propagation(open_space, mask=open_space | strips) & strips).any():
+        closed &= (ndimage.distance_transform_edt(~joined) > radius / 4) | occupied
+    pieces, _ = ndimage.label(closed, np.ones((3, 3)))
+    sizes = np.bincount(pieces.ravel())
+    sizes[0] = 0
+    return np.asarray((sizes >= _SPECK_SHARE * sizes.max())[pieces])
+
+
+def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """The z between which the fibers lie, everywhere: a closing, by those windows that lie mostly on tissue."""
+    cover = ndimage.uniform_filter(footprint.astype(np.float32), window, mode="constant")
+    well_covered = cover >= _LEAST_COVER * cover.max()
+
+    def envelope(heights: np.ndarray) -> np.ndarray:
+        highest = ndimage.maximum_filter(heights, window, mode="nearest")
+        usable = well_covered & np.isfinite(highest)
+        if not usable.any():
+            return np.full_like(heights, heights.max())
+        closed = ndimage.minimum_filter(np.where(usable, highest, np.inf), window, mode="nearest")
+        nearest = ndimage.distance_transform_edt(np.isinf(closed), return_distances=False, return_indices=True)
+        return np.asarray(closed[tuple(nearest)])
+
+    upper, lower = -envelope(-top), envelope(bottom)
+    # The outermost of n fibers falls short of the surface by a small multiple of thickness / n.
+    shortfall = (lower - upper) * 3 / _FIBERS_UNDER_SURFACE
+    return np.maximum(upper - shortfall, top.min()), np.minimum(lower + shortfall, bottom.max())
+
+
+def _long_axis(footprint: np.ndarray) -> float | None:
+    """The mean direction of the outline's free edges. Moments would follow the frame where it cuts the tissue."""
+    if min(footprint.shape) < 2:
+        return None
+    solid = ndimage.binary_fill_holes(footprint)
+    area = np.count_nonzero(solid)
+    down, right = np.gradient(ndimage.gaussian_filter(solid.astype(np.float32), np.sqrt(area) / 40, mode="nearest"))
+    tangents = down + 1j * right
+    lengths = np.abs(tangents)
+    resultant = (tangents**2 / np.maximum(lengths, 1e-12)).sum()
+    if lengths.sum() < np.sqrt(area) or abs(resultant) < _LEAST_ELONGATION * lengths.sum():
+        return None
+    return float(np.degrees(np.angle(resultant)) / 2)
+
+
+def find_outline(
+    thumbnail: Thumbnail, frame: Frame, samples: Iterable[np.ndarray], fiber_count: int, total_length: float
+) -> Outline:
+    """`samples` are batches of (3, n) voxel positions along the fibers, at most `cell_size` apart."""
+    cells = thumbnail.voxels.shape
+    if fiber_count < _FEWEST_FIBERS:
+        return Outline(np.ones(cells, bool), None)
+    cell = cell_size(frame)
+    rows, columns = (max(1, round(frame.shape[axis] * frame.voxel[axis] / cell)) for axis in (1, 2))
+    top, bottom = _depth_ranges(samples, frame, (rows, columns))
+    fibers = np.isfinite(top)
+    if not fibers.any():
+        return Outline(np.ones(cells, bool), None)
+    extent = frame.shape[1] / thumbnail.step[1], frame.shape[2] / thumbnail.step[2]
+    picture = _resized(np.nan_to_num(thumbnail.voxels.mean(axis=0)), (rows, columns), extent)
+    footprint = _footprint(fibers | _glow(picture, fibers))
+    mask = (_resized(ndimage.gaussian_filter(footprint.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
+    if cells[0] > 1:
+        # A window of side w meets (count x w^2 + length x w) / area fibers.
+        length, wanted = total_length / cell, _FIBERS_UNDER_SURFACE * footprint.sum()
+        window = (np.sqrt(length**2 + 4 * fiber_count * wanted) - length) / (2 * fiber_count)
+        top, bottom = (_resized(z, cells[1:]) for z in _surfaces(top, bottom, footprint, int(window) | 1))
+        first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
+        mask = np.array([mask[0] & (first <= layer) & (layer <= last) for layer in range(cells[0])])
+    return Outline(mask, _long_axis(footprint))

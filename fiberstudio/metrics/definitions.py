@@ -1,0 +1,125 @@
+"""What every column of the result tables means. The workbook, the window and docs/definitions.md follow it."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+
+
+class Definition(NamedTuple):
+    title: str
+    unit: str
+    meaning: str
+
+
+# U stands for um or px. Each entry is a title, a unit and a meaning.
+_COLUMNS = {
+    "fiber_id": ("Fiber", "", "The fiber's number, the same in every file of a volume."),
+    "length_U": ("Length", "U", "Arc length of the smoothed centerline."),
+    "angle_deg": (
+        "Angle",
+        "°",
+        "Length-weighted mean direction, counter-clockwise from +x as displayed, above -90 and up to 90. "
+        "Empty for a fiber with no direction in the plane: a ring, or one steeper than 85°.",
+    ),
+    "elevation_deg": (
+        "Elevation",
+        "°",
+        "Angle out of the imaging plane, 0 to 90. It is 0 when slices are traced alone.",
+    ),
+    "straightness": ("Straightness", "", "End-to-end distance over length: 1 is straight, 0 is closed."),
+    "width_U": ("Width", "U", "Full width at half maximum across the fiber, the microscope's blur included."),
+    "mean_intensity": ("Intensity", "", "Mean raw value along a fiber. In a summary, the mean over fibers."),
+    "junction_count": ("Junctions", "", "Branches and crossings: on this fiber, or in this volume or slice."),
+    "cluster_id": ("Cluster", "", "Shared by all fibers that are connected through junctions."),
+    "touches_border": (
+        "Cut by the border",
+        "",
+        "An end lies at the frame's edge, at the top or bottom of the stack, or where a region cuts the fiber. "
+        "Its true length is at least the one given.",
+    ),
+    "closed": ("Closed", "", "The fiber is a ring."),
+    "sarcomere_length_U": (
+        "Sarcomere length",
+        "U",
+        "Distance between cross-stripes along a striated fiber. In a summary, the median over such fibers.",
+    ),
+    "angle_to_axis_deg": ("Angle to the axis", "°", "The fiber's angle minus that of the tissue's axis."),
+    "x_px": ("x", "px", "Column of the input, from 0 at the centre of the first. For a fiber, of its middle point."),
+    "y_px": ("y", "px", "Row of the input, from 0 at the centre of the top one."),
+    "z_px": ("z", "slices", "Slice of the input, from 0."),
+    "traced_id": ("Traced as", "", "The fiber that this one was cut from by a region; otherwise its own number."),
+    "junction_id": ("Junction", "", "The junction's number."),
+    "degree": ("Degree", "", "Arms that meet: two for each fiber that passes through, one for each that ends."),
+    "kind": ("Kind", "", "crossing where at least two fibers pass through, otherwise branch."),
+    "name": ("Name", "", "The volume."),
+    "fiber_count": ("Fibers", "", "Number of fibers. A fiber counts in every slice that it passes through."),
+    "total_length_U": ("Total length", "U", "Summed length of all fibers; for a slice, of their parts inside it."),
+    "mean_length_U": ("Mean length", "U", "Mean length of the fibers, those cut by the border included."),
+    "median_length_U": ("Median length", "U", "Median length of the fibers, those cut by the border included."),
+    "mean_angle_deg": ("Mean angle", "°", "Half the argument of the length-weighted mean of exp(2i x local angle)."),
+    "alignment": (
+        "Alignment",
+        "",
+        "Modulus of the length-weighted mean of exp(2i x local angle): 0 is random, 1 is parallel.",
+    ),
+    "branch_count": ("Branches", "", "Junctions that at most one fiber passes through."),
+    "crossing_count": ("Crossings", "", "Junctions that two or more fibers pass through."),
+    "connectivity": ("Connectivity", "", "Mean number of junctions on a fiber."),
+    "mean_width_U": ("Mean width", "U", "Mean width of the fibers."),
+    "mean_straightness": ("Mean straightness", "", "Mean straightness of the fibers."),
+    "mean_elevation_deg": ("Mean elevation", "°", "Mean elevation of the fibers. Empty unless traced in 3D."),
+    "striated_share": ("Striated fibers", "", "Share of the fibers that have a sarcomere length, 0 to 1."),
+    "border_share": ("Border-cut fibers", "", "Share of the fibers that are cut by the border, 0 to 1."),
+    "closed_count": ("Closed fibers", "", "Number of rings."),
+    "cluster_count": ("Clusters", "", "Number of connected groups of fibers. A lone fiber is one."),
+    "largest_cluster_share": ("Largest cluster", "", "Share of the total length that is in the longest cluster."),
+    "axis_angle_deg": (
+        "Tissue axis",
+        "°",
+        "Angle of the tissue's long axis, as set or from its outline. Empty where the outline has none.",
+    ),
+    "mean_angle_to_axis_deg": ("Mean angle to the axis", "°", "The mean angle minus that of the tissue's axis."),
+    "axis_alignment": (
+        "Alignment to the axis",
+        "",
+        "Length-weighted mean of cos(2 x local angle to the axis): 1 is along it, 0 is random, -1 is across it.",
+    ),
+    "tissue_area_U2": (
+        "Tissue area",
+        "U²",
+        "Area of the analysed tissue as seen from above. When slices are traced alone, summed over them.",
+    ),
+    "tissue_volume_U3": ("Tissue volume", "U³", "Volume of the analysed tissue. Empty unless traced in 3D."),
+    "length_density_U_per_U2": ("Length density", "U/U²", "Total length over tissue area."),
+    "fiber_density_per_U2": ("Fiber density", "1/U²", "Fibers over tissue area."),
+    "junction_density_per_U2": ("Junction density", "1/U²", "Junctions over tissue area."),
+    "length_density_U_per_U3": ("Length density", "U/U³", "Total length over tissue volume."),
+    "fiber_density_per_U3": ("Fiber density", "1/U³", "Fibers over tissue volume."),
+    "junction_density_per_U3": ("Junction density", "1/U³", "Junctions over tissue volume."),
+    "mode": ("Mode", "", "3d where fibers were followed from slice to slice, 2d where each slice stands alone."),
+    "z_step_assumed": ("Z step assumed", "", "The z step was unknown, so lengths and volumes rest on a guess."),
+    "slice": ("Slice", "", "The slice, counted from 1."),
+    "depth_U": ("Depth", "U", "Distance from the first slice. Empty unless traced in 3D."),
+    "measure": ("Measure", "", "The column that is binned. local_angle_deg bins every short step of every fiber."),
+    "bin_start": ("Bin start", "", "Lower edge of the bin, which it includes, in the measure's unit."),
+    "bin_end": ("Bin end", "", "Upper edge of the bin."),
+    "length_share": ("Share of length", "", "Share of the length that is in the bin, 0 to 1."),
+}
+_UNIT = re.compile(r"(?<=_)(um|px)(?=[23]?(_|$))")
+
+
+def define(column: str) -> Definition | None:
+    if column in _COLUMNS:
+        return Definition(*_COLUMNS[column])
+    unit, entry = _UNIT.search(column), _COLUMNS.get(_UNIT.sub("U", column))
+    if not unit or not entry:
+        return None
+    return Definition(entry[0], entry[1].replace("U", "µm" if unit[0] == "um" else "px"), entry[2])
+
+
+def definitions_table(columns: Iterable[str]) -> pl.DataFrame:
+    """A row for each of the columns that has a definition."""
+    rows = [(column, *definition) for column in dict.fromkeys(columns) if (definition := define(column))]
+    return pl.DataFrame(rows, dict.fromkeys(["column", *Definition._fields], pl.String), orient="row")

@@ -1,0 +1,135 @@
+"""The part of a volume that a recipe asks to be measured, and the size of the tissue in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fiberstudio.core.errors import InputError
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.recipe import Recipe, Region
+from fiberstudio.core.result import Tracing
+from fiberstudio.metrics.steps import spread
+
+
+def _in_polygon(corners: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """By the even-odd rule. `y` is sorted, so that each edge meets only the points level with it."""
+    start, end = corners, np.roll(corners, -1, axis=0)
+    low, high = np.searchsorted(y, np.sort([start[:, 0], end[:, 0]], axis=0))
+    edges, ranks = spread(high - low)
+    points = low[edges] + ranks
+    slopes = (end[:, 1] - start[:, 1]) / np.where(high > low, end[:, 0] - start[:, 0], 1)
+    crossed = x[points] < start[edges, 1] + (y[points] - start[edges, 0]) * slopes[edges]
+    return np.bincount(points[crossed], minlength=len(y)) % 2 == 1
+
+
+def in_regions(regions: tuple[Region, ...], y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Inside a region to include (anywhere, if there is none) and inside no region to exclude."""
+    included = np.full(len(y), all(region.exclude for region in regions))
+    if not regions:
+        return included
+    order = np.argsort(y)
+    y, x, excluded = y[order].astype(np.float64), x[order], np.zeros_like(included)
+    for region in regions:
+        covered = excluded if region.exclude else included
+        covered[order] |= _in_polygon(np.array(region.points), y, x)
+    return included & ~excluded
+
+
+def chosen_slices(recipe: Recipe, frame: Frame) -> range:
+    return range(frame.shape[0])[(recipe.first_slice or 1) - 1 : recipe.last_slice]
+
+
+def _cell_of(positions: np.ndarray, step: float, cells: int) -> np.ndarray:
+    return ((positions + 0.5) / step).astype(np.int64).clip(0, cells - 1)
+
+
+def _cell_edges(tracing: Tracing, axis: int) -> np.ndarray:
+    """Of the thumbnail's cells, in voxels from the frame's edge. The last cell ends where the frame does."""
+    size, thumbnail = tracing.network.frame.shape[axis], tracing.thumbnail
+    return np.append(np.minimum(np.arange(thumbnail.voxels.shape[axis]) * thumbnail.step[axis], size), size)
+
+
+@dataclass(frozen=True)
+class Selection:
+    tracing: Tracing
+    slices: range
+    past_rim: np.ndarray | None
+    """(y, x) on the thumbnail's cells: tissue further than the rim margin from the outline."""
+
+    @classmethod
+    def of(cls, tracing: Tracing, outline: np.ndarray) -> "Selection":
+        """`outline` is the tissue as a mask on the thumbnail's cells."""
+        recipe, frame = tracing.run.recipe, tracing.network.frame
+        slices = chosen_slices(recipe, frame)
+        if not slices:
+            raise InputError(
+                f"{tracing.name}: the first slice to measure is {recipe.first_slice}, but the image has "
+                f"{frame.shape[0]}. Choose an earlier one."
+            )
+        if not recipe.rim_margin or (footprint := outline.any(axis=0)).all():
+            return cls(tracing, slices, None)
+        from scipy.ndimage import distance_transform_edt
+
+        cell = np.multiply(tracing.thumbnail.step[1:], frame.voxel[1:])
+        depths = distance_transform_edt(footprint, sampling=cell) - cell.min() / 2
+        return cls(tracing, slices, depths >= recipe.rim_margin)
+
+    @property
+    def is_everything(self) -> bool:
+        all_slices = len(self.slices) == self.tracing.network.frame.shape[0]
+        return all_slices and self.past_rim is None and not self.tracing.run.recipe.regions
+
+    def _holds_column(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        held = in_regions(self.tracing.run.recipe.regions, y, x)
+        if self.past_rim is not None:
+            (_, step_y, step_x), (rows, columns) = self.tracing.thumbnail.step, self.past_rim.shape
+            held &= self.past_rim[_cell_of(y, step_y, rows), _cell_of(x, step_x, columns)]
+        return held
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of (3, n) voxel positions is measured."""
+        z, y, x = points
+        z = z.clip(0, self.tracing.network.frame.shape[0] - 1)
+        return np.asarray((z >= self.slices.start - 0.5) & (z < self.slices.stop - 0.5) & self._holds_column(y, x))
+
+    def tissue(self, outline: np.ndarray) -> np.ndarray:
+        """The measured part of the outline."""
+        if self.is_everything:
+            return outline
+        y, x = ((edges[:-1] + edges[1:] - 1) / 2 for edges in (_cell_edges(self.tracing, axis) for axis in (1, 2)))
+        columns = self._holds_column(np.repeat(y, len(x)), np.tile(x, len(y))).reshape(len(y), len(x))
+        if not columns.any():
+            raise InputError(
+                f"{self.tracing.name}: the regions and the rim margin leave nothing to measure. "
+                "Check that they were made for this image."
+            )
+        first, last = _cell_of(
+            np.array([self.slices[0], self.slices[-1]]), self.tracing.thumbnail.step[0], len(outline)
+        )
+        tissue = outline & columns
+        tissue[:first] = tissue[last + 1 :] = False
+        return tissue
+
+
+def cell_areas(tracing: Tracing, layers: np.ndarray, tile: tuple[float, float] | None = None) -> np.ndarray:
+    """(layer, row, column): the area that a mask on the thumbnail's cells covers in each tile of the frame.
+
+    `tile` is (y, x) in voxels; by default the frame is one tile.
+    """
+    frame = tracing.network.frame
+    overlaps = []
+    for axis, side in zip((1, 2), tile or frame.shape[1:], strict=True):
+        cells = _cell_edges(tracing, axis)
+        tiles = np.arange(np.ceil(frame.shape[axis] / side - 1e-9) + 1)[:, None] * side
+        overlap = np.minimum(cells[1:], tiles[1:]) - np.maximum(cells[:-1], tiles[:-1])
+        overlaps.append(overlap.clip(0) * frame.voxel[axis])
+    return np.array([overlaps[0] @ layer @ overlaps[1].T for layer in layers])
+
+
+def slice_areas(tracing: Tracing, tissue: np.ndarray, tile: tuple[float, float] | None = None) -> np.ndarray:
+    """`cell_areas` for each slice of the input: 0 in those that are not measured."""
+    frame = tracing.network.frame
+    slices = np.arange(frame.shape[0])
+    areas = cell_areas(tracing, tissue, tile)[_cell_of(slices, tracing.thumbnail.step[0], len(tissue))]
+    areas[~np.isin(slices, chosen_slices(tracing.run.recipe, frame))] = 0
+    return areas

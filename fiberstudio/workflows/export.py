@@ -1,0 +1,160 @@
+"""Writing a result to its folder."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+import polars as pl
+from PIL.Image import Image
+from pydantic import ValidationError
+
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.files import atomic_path
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.result import Result, RunRecord
+from fiberstudio.core.volume import Volume
+from fiberstudio.export.folder import RECORD, explained, remove_result, replacing_results
+from fiberstudio.export.kinds import EXPORT_KINDS, check_kinds
+from fiberstudio.export.names import safe_folder_names
+from fiberstudio.export.overlay import overlay, picture_size, stroke_spacing
+from fiberstudio.export.overview import PICTURE_ROOM, write_overview
+from fiberstudio.export.tables import Dialect, table_of, write_csv, write_traces
+from fiberstudio.metrics.definitions import definitions_table
+from fiberstudio.metrics.histograms import histogram_table
+from fiberstudio.metrics.steps import Steps, map_steps
+
+__all__ = [
+    "EXPORT_KINDS",
+    "SavedRun",
+    "check_kinds",
+    "overlay_picture",
+    "remove_result",
+    "result_sheets",
+    "save_result",
+    "save_with_summary",
+    "saved_run",
+    "settings_table",
+]
+
+
+class SavedRun(RunRecord):
+    """run.json: the run, its row of the summary, and the files that belong to it."""
+
+    summary: dict[str, Any]
+    dialect: Dialect
+    kinds: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+def saved_run(folder: Path) -> SavedRun | None:
+    """`None` unless the folder holds a whole result."""
+    try:
+        run = SavedRun.model_validate_json((folder / RECORD).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return run if all((folder / name).exists() for name in run.files) else None
+
+
+def overlay_picture(result: Result, room: int | tuple[int, int]) -> Image:
+    """The image with its fibers, as large as fits in a square or in a (width, height)."""
+    size = picture_size(result.network.frame, (room, room) if isinstance(room, int) else room)
+    spacing = stroke_spacing(result, size)
+
+    def strokes(steps: Steps) -> tuple[Any, Any]:
+        middles, step, _ = steps.pieces(spacing)
+        return middles, steps.angles[step]
+
+    return overlay(result, map_steps(strokes, result.network), size)
+
+
+def settings_table(run: RunRecord) -> pl.DataFrame:
+    """All that run.json records of a run, a row a value."""
+    rows = []
+    for name, content in run.model_dump(mode="json", include=set(RunRecord.model_fields)).items():
+        values = (
+            {f"{name}.{key}": part for key, part in content.items()} if isinstance(content, dict) else {name: content}
+        )
+        for setting, value in values.items():
+            rows.append((setting, value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)))
+    return pl.DataFrame(rows, {"setting": pl.String, "value": pl.String}, orient="row")
+
+
+def result_sheets(result: Result) -> dict[str, pl.DataFrame]:
+    """The sheets of one volume's workbook."""
+    tables = {
+        "summary": table_of([result.summary]),
+        "fibers": result.fibers,
+        "slices": result.slices,
+        "junctions": result.junctions,
+        "histograms": histogram_table(result),
+    }
+    definitions = definitions_table(column for table in tables.values() for column in table.columns)
+    return tables | {"definitions": definitions, "settings": settings_table(result.tracing.run)}
+
+
+def _write_standard_files(result: Result, folder: Path, dialect: Dialect, progress: Progress) -> None:
+    progress.update(0.0, "Writing tables")
+    histograms = histogram_table(result)
+    tables = {"fibers": result.fibers, "junctions": result.junctions, "slices": result.slices, "histograms": histograms}
+    for name, table in tables.items():
+        progress.check()
+        write_csv(table, folder / f"{name}.csv", dialect)
+    write_traces(result.network, folder / "traces.csv", dialect, progress.part(0.25, 0.8))
+    progress.update(0.8, "Drawing the overview")
+    write_overview(result, overlay_picture(result, PICTURE_ROOM), histograms, folder / "overview.png")
+
+
+def save_result(
+    result: Result,
+    folder: Path,
+    *,
+    kinds: Iterable[str] = (),
+    dialect: Dialect = "comma",
+    source: Volume | None = None,
+    progress: Progress = SILENT,
+) -> None:
+    """Replace the result in `folder`. If anything fails the earlier one stays, and other files are never touched.
+
+    Masks and probabilities need the image again: `source`, or else the file that the run names.
+    """
+    kinds = check_kinds(kinds)
+    if dialect not in get_args(Dialect):
+        raise SettingError(f"There is no CSV dialect called {dialect!r}. Choose comma or semicolon.")
+    standard = 1 / (1 + len(kinds))
+    with replacing_results(folder) as new:
+        _write_standard_files(result, new, dialect, progress.part(0, standard))
+        if kinds:
+            from fiberstudio.workflows.export_kinds import write_kinds
+
+            write_kinds(result, new, kinds, dialect, source, progress.part(standard, 1))
+        files = tuple(sorted(path.name for path in new.iterdir()))
+        fields = {name: getattr(result.tracing.run, name) for name in RunRecord.model_fields}
+        run = SavedRun(**fields, summary=result.summary, dialect=dialect, kinds=kinds, files=files)
+        with atomic_path(new / RECORD) as draft:
+            draft.write_text(run.model_dump_json(indent=2), encoding="utf-8")
+        progress.update(1.0, "Saved")
+
+
+def saved_runs(parent: Path) -> dict[str, SavedRun]:
+    return {path.parent.name: run for path in sorted(parent.glob(f"*/{RECORD}")) if (run := saved_run(path.parent))}
+
+
+def _of_another_file(earlier: RunRecord, run: RunRecord) -> bool:
+    if not earlier.input or not run.input:
+        return False
+    return earlier.input.path != run.input.path and earlier.input.digest != run.input.digest
+
+
+def save_with_summary(result: Result, parent: Path, *, dialect: Dialect = "comma", **options: Any) -> Path:
+    """Save to `parent`/<name>, and list every result in `parent` in its summary.csv.
+
+    A result from another file of the same name is kept, and this one gets a number.
+    """
+    taken = [name for name, run in saved_runs(parent).items() if _of_another_file(run, result.tracing.run)]
+    folder = parent / safe_folder_names([result.tracing.name], taken)[0]
+    save_result(result, folder, dialect=dialect, **options)
+    rows = [run.summary | {"name": name} for name, run in saved_runs(parent).items()]
+    with explained(parent):
+        write_csv(table_of(rows), parent / "summary.csv", dialect)
+    return folder

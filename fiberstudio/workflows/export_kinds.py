@@ -1,0 +1,61 @@
+"""The exports that are written only when asked for."""
+
+from pathlib import Path
+
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.result import Result
+from fiberstudio.core.volume import Volume
+from fiberstudio.export.graphs import write_graph_tables, write_graphml
+from fiberstudio.export.map_picture import write_map_picture
+from fiberstudio.export.rois import write_rois
+from fiberstudio.export.tables import Dialect, write_csv
+from fiberstudio.export.vtk import write_graph_vtk, write_tensor_vtk
+from fiberstudio.export.workbook import write_workbook
+from fiberstudio.metrics.graph import fiber_graph
+from fiberstudio.metrics.maps import local_map, tensor_grid
+from fiberstudio.workflows.export import result_sheets
+
+_OF_VOLUMES = ("ome-tiff", "ome-zarr")
+_OF_GRAPH = ("graph", "graphml", "vtk")
+
+
+def _write_graphs(result: Result, folder: Path, kinds: list[str], dialect: Dialect, progress: Progress) -> None:
+    graph = fiber_graph(result.network)
+    for kind, part in zip(kinds, _shares(progress, len(kinds)), strict=True):
+        if kind == "graph":
+            write_graph_tables(graph, folder, dialect, part)
+        elif kind == "graphml":
+            write_graphml(graph, folder / "graph.graphml", part)
+        else:
+            write_graph_vtk(graph, folder / "graph.vtk", part)
+
+
+def _shares(progress: Progress, count: int) -> list[Progress]:
+    return [progress.part(place / count, (place + 1) / count) for place in range(count)]
+
+
+def write_kinds(
+    result: Result, folder: Path, kinds: tuple[str, ...], dialect: Dialect, source: Volume | None, progress: Progress
+) -> None:
+    # Kinds that share their groundwork are one job.
+    jobs: dict[str, list[str]] = {}
+    for kind in kinds:
+        jobs.setdefault("volumes" if kind in _OF_VOLUMES else "graphs" if kind in _OF_GRAPH else kind, []).append(kind)
+    for (job, members), part in zip(jobs.items(), _shares(progress, len(jobs)), strict=True):
+        part.update(0.0, "Exporting")
+        match job:
+            case "xlsx":
+                write_workbook(folder / "results.xlsx", result_sheets(result), progress=part)
+            case "graphs":
+                _write_graphs(result, folder, members, dialect, part)
+            case "tensors":
+                grid = tensor_grid(result)
+                write_csv(grid.table, folder / "tensors.csv", dialect)
+                write_tensor_vtk(grid.table, grid.shape, grid.cell, folder / "tensors.vtk")
+            case "maps":
+                grid, frame = local_map(result), result.network.frame
+                write_csv(grid.table, folder / "maps.csv", dialect)
+                picture = folder / "maps.png"
+                write_map_picture(result.tracing.name, frame, grid.table, grid.shape[2], grid.cell[2], picture)
+            case "rois":
+                write_rois(result.network, result.fibers["angle_deg"].to_numpy(), folder / "rois.zip", part)

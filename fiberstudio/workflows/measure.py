@@ -1,0 +1,94 @@
+"""From a tracing to its tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.result import Result, Tracing
+from fiberstudio.core.volume import Volume
+from fiberstudio.export.tables import Dialect
+from fiberstudio.filters.tissue import Outline, cell_size, find_outline
+from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.metrics.clipping import Clipped, clip
+from fiberstudio.metrics.fibers import Geometry, fiber_table, junction_table, measure_geometry
+from fiberstudio.metrics.selection import Selection, cell_areas, slice_areas
+from fiberstudio.metrics.steps import map_steps
+from fiberstudio.metrics.summary import Tissue, slice_table, summarize
+from fiberstudio.workflows.export import save_with_summary
+
+_STAGE = "Measuring"
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis(Result):
+    """What `analyze` returns: `.fibers`, `.junctions` and `.slices` are polars tables, `.summary` is a dict."""
+
+    def save(
+        self,
+        folder: str | PathLike[str],
+        *,
+        kinds: Iterable[str] = (),
+        dialect: Dialect = "comma",
+        source: Volume | None = None,
+        progress: Progress = SILENT,
+    ) -> Path:
+        """Write `folder`/<name>/, which is returned, and give `folder`/summary.csv a row for each result in it."""
+        return save_with_summary(self, Path(folder), kinds=kinds, dialect=dialect, source=source, progress=progress)
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.tracing.name!r}: {len(self.fibers):,} fibers, {len(self.junctions):,} junctions>"
+
+
+def _outline(tracing: Tracing, geometry: Geometry) -> Outline:
+    network = tracing.network
+    spacing = cell_size(network.frame)
+    samples = map_steps(lambda steps: steps.pieces(spacing)[0], network)
+    return find_outline(tracing.thumbnail, network.frame, samples, len(network), geometry.fiber_amounts[1].sum())
+
+
+def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
+    """Apply the regions, rim margin, slices and axis of the tracing's recipe, and measure what is left."""
+    recipe = tracing.run.recipe
+    progress.update(0.0, _STAGE)
+    geometry = measure_geometry(tracing.network)
+    progress.update(0.2, _STAGE)
+    outline = _outline(tracing, geometry)
+    selection = Selection.of(tracing, outline.mask)
+    mask = selection.tissue(outline.mask)
+    progress.update(0.4, _STAGE)
+    kept = Clipped(tracing.network, tracing.network.ids, np.zeros(len(tracing.network), bool))
+    if not selection.is_everything:
+        kept = clip(tracing.network, selection.holds)
+        progress.update(0.6, _STAGE)
+        geometry = measure_geometry(kept.network)
+    progress.update(0.7, _STAGE)
+
+    axis = outline.axis if recipe.axis_angle is None else recipe.axis_angle
+    tissue = Tissue(
+        footprint=cell_areas(tracing, mask.any(axis=0, keepdims=True)).item(),
+        slice_areas=slice_areas(tracing, mask).ravel(),
+        slices=selection.slices,
+        axis=None if axis is None else float(wrap_angle(axis)),
+    )
+    fibers = fiber_table(
+        kept.network,
+        geometry,
+        axis=tissue.axis,
+        typical_width=tracing.run.estimates.fiber_width,
+        was_cut=kept.was_cut,
+        traced_ids=kept.traced_ids,
+    )
+    progress.update(0.85, _STAGE)
+    return Analysis(
+        tracing=tracing,
+        network=kept.network,
+        tissue=mask,
+        fibers=fibers,
+        junctions=junction_table(kept.network),
+        slices=slice_table(kept.network, geometry, fibers, tissue),
+        summary=summarize(tracing.name, kept.network, geometry, fibers, tissue),
+    )

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from fiberstudio.core.frame import Frame
+from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.workflows.measure import measure
+from tests.drawn import scattered, tracing_of
+
+WIDE = Frame((1, 600, 900))
+DEEP = Frame((20, 600, 900), planar=False)
+
+
+def turned(degrees, y, x):
+    """Along and across an axis through the middle."""
+    place = (x - 449.5 - 1j * (y - 299.5)) * np.exp(-1j * np.radians(degrees))
+    return place.real, place.imag
+
+
+def band(degrees):
+    return lambda z, y, x: np.abs(turned(degrees, y, x)[1]) < 150
+
+
+def ellipse(degrees, long=280, short=150):
+    return lambda z, y, x: (
+        np.hypot(*np.divide(turned(degrees, y, x), np.reshape([long, short], (2, *[1] * y.ndim)))) < 1
+    )
+
+
+def tissue(inside, frame=WIDE, count=2500, glow=0.2, gain=1.0, seed=0, **settings):
+    """The result, and the true mask on its thumbnail's cells."""
+    network = scattered(frame, count, inside, seed)
+    z, y, x = np.indices((frame.shape[0], 200, 300))
+    truth = np.ones(z.shape, bool) if inside is None else inside(z, 3 * y + 1, 3 * x + 1)
+    image = glow * truth + np.random.default_rng(seed).normal(0, 0.03, truth.shape)
+    image[tuple((network.points / (1, 3, 3)).astype(int).T)] += 1
+    return measure(tracing_of(network, np.float32(gain * image), **settings)), truth
+
+
+def overlap(result, truth):
+    return (result.tissue & truth).sum() / (result.tissue | truth).sum()
+
+
+@pytest.mark.parametrize("count", [30, 200, 3000])
+@pytest.mark.parametrize("frame", [WIDE, DEEP])
+def test_a_tissue_that_fills_the_frame_is_all_tissue_and_has_no_axis(frame, count):
+    result, _ = tissue(None, frame, count, glow=0)
+    assert result.tissue.mean() > (0.99 if count > 30 else 0.9)
+    assert result.summary["axis_angle_deg"] is None
+
+
+@pytest.mark.parametrize("degrees", [0, 25, 90, -60])
+@pytest.mark.parametrize("shape", [band, ellipse])
+def test_outline_and_axis_at_any_mounting_angle(shape, degrees):
+    result, truth = tissue(shape(degrees))
+    assert overlap(result, truth) > 0.97
+    assert abs(wrap_angle(result.summary["axis_angle_deg"] - degrees)) < 1
+
+
+def test_fibers_alone_outline_a_tissue_without_glow():
+    result, truth = tissue(band(25), glow=0)
+    assert overlap(result, truth) > 0.9
+    assert result.summary["axis_angle_deg"] == pytest.approx(25, abs=2)
+
+
+def test_fewer_fibers_or_less_light_leave_the_outline_alone():
+    result, truth = tissue(ellipse(25))
+    assert np.array_equal(tissue(ellipse(25), gain=0.25)[0].tissue, result.tissue)
+    assert overlap(tissue(ellipse(25), count=150)[0], truth) > 0.97
+
+
+def test_a_round_tissue_has_no_axis_and_a_pillar_is_not_tissue():
+    result, truth = tissue(lambda *zyx: ellipse(0, 280, 280)(*zyx) & ~ellipse(0, 90, 90)(*zyx))
+    assert overlap(result, truth) > 0.97
+    assert result.summary["axis_angle_deg"] is None
+
+
+def test_empty_slices_are_not_tissue():
+    result, _ = tissue(lambda z, y, x: band(25)(z, y, x) & (z > 4.5) & (z < 14.5), DEEP, 8000)
+    flat, _ = tissue(band(25))
+    assert result.summary["tissue_volume_px3"] == pytest.approx(flat.summary["tissue_area_px2"] * 10 * 3, 0.03)
+
+
+def test_the_volume_of_a_rounded_tissue():
+    result, truth = tissue(lambda z, y, x: np.hypot((z - 9.5) / 9, (y - 300) / 220) < 1, DEEP, 12000)
+    assert result.tissue.sum() == pytest.approx(truth.sum(), 0.1)
+
+
+def test_only_a_rim_margin_removes_fibers_and_the_frame_is_no_rim():
+    whole, _ = tissue(band(0))
+    inner, _ = tissue(band(0), rim_margin=50)
+    assert whole.network is whole.tracing.network
+    assert inner.summary["tissue_area_px2"] == pytest.approx(200 * 900, 0.03)
+    assert np.abs(inner.network.points[:, 1] - 299.5).max() == pytest.approx(100, abs=4)
+    assert inner.network.points[:, 2].min() == 0
