@@ -34,6 +34,10 @@ class Progress:
         """A progress whose 0 to 1 fills this stretch of ours."""
         return replace(self, start=self._overall(start), end=self._overall(end))
 
+    def parts(self, count: int) -> list["Progress"]:
+        """Equal stretches, one after another."""
+        return [self.part(place / count, (place + 1) / count) for place in range(count)]
+
     def check(self) -> None:
         if self.stop.is_set():
             raise Cancelled
