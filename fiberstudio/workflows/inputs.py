@@ -1,0 +1,94 @@
+"""Which volumes the given files and folders stand for."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from fiberstudio.core.errors import InputError
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.io import is_volume_path, open_volume
+from fiberstudio.io.slices import is_slice_folder
+from fiberstudio.io.source import FileVolume
+
+FolderReading = Literal["auto", "stack", "files"]
+MAX_VOLUMES = 10_000
+_SLICE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
+
+
+def find_inputs(paths: Iterable[Path], folders: FolderReading = "auto", *, progress: Progress = SILENT) -> list[Path]:
+    """Absolute paths, each once. A folder is one stack of slices, or the volumes in it and in its subfolders.
+
+    A path that holds no volume is kept, so that opening it says what is wrong.
+    """
+    found: dict[Path, None] = {}
+    for path in paths:
+        count = 0
+        for count, volume in enumerate(_volumes_at(path.resolve(), folders, progress), 1):
+            found[volume] = None
+            if count > MAX_VOLUMES:
+                raise InputError(f"{path}: it holds more than {MAX_VOLUMES:,} volumes. Choose a folder inside it.")
+        if not count:
+            found[path.resolve()] = None
+    return list(found)
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """tissue2 comes before tissue10."""
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+
+
+def _volumes_at(path: Path, folders: FolderReading, progress: Progress) -> Iterator[Path]:
+    progress.check()
+    if not path.is_dir() or is_volume_path(path) or _is_stack(path, folders, progress):
+        yield path
+        return
+    companions: set[Path] = set()
+    for child in sorted(path.iterdir(), key=natural_order):
+        if is_volume_path(child) and child not in companions:
+            companions |= _companions(child)
+            yield child
+        elif child.is_dir() and not (child.name.startswith(".") or child.is_symlink() or _holds_results(child)):
+            yield from _volumes_at(child, folders, progress)
+
+
+def _companions(file: Path) -> set[Path]:
+    """Every file of a multi-file OME set opens the same volume, which must count once."""
+    if ".ome.tif" in file.name.lower():
+        with suppress(InputError), open_volume(file) as volume:
+            return set(volume.files) if isinstance(volume, FileVolume) else set()
+    return set()
+
+
+def _holds_results(folder: Path) -> bool:
+    return (folder / "run.json").exists()
+
+
+def _is_stack(folder: Path, reading: FolderReading, progress: Progress) -> bool:
+    """Names alone cannot tell slices from numbered images, so the user hears which was assumed."""
+    numbered = (file for file in folder.iterdir() if is_volume_path(file) and re.search(r"\d", file.stem))
+    files = sorted(file for file in numbered if file.suffix.lower() in _SLICE_SUFFIXES)
+    if len(files) < 2 or reading != "auto":
+        return len(files) > 1 and reading == "stack"
+    if not _is_one_plane(files[0]):
+        return False
+    if is_slice_folder(folder):
+        progress.note(
+            f"{folder.name}: its {len(files)} numbered images are taken as the slices of one volume. "
+            "If they are separate images, choose the files themselves, or give --folders files."
+        )
+        return True
+    progress.note(
+        f"{folder.name}: its {len(files)} numbered images are taken as separate images. "
+        "If they are the slices of one volume, name them z1, z2 and so on, or give --folders stack."
+    )
+    return False
+
+
+def _is_one_plane(file: Path) -> bool:
+    try:
+        with open_volume(file) as volume:
+            return volume.shape[0] == 1
+    except InputError:
+        return True  # A stack with a damaged slice must fail, not fall apart into images.

@@ -1,0 +1,98 @@
+"""One scale for a whole study. A scale estimated for each volume could differ by group, and so fake an effect."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import median
+
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.io import open_volume
+from fiberstudio.io.identity import identify
+from fiberstudio.workflows.batch import Failure, Runner
+from fiberstudio.workflows.batch_plan import Task, effective
+from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.study_folder import Scale, Sighting, StudyFolder
+
+KEPT_WITHIN = 0.1
+"""An earlier scale this close to the new one stays, so that adding a volume does not redo all the others."""
+UNUSUAL_RATIO = 1.6
+
+
+def needs_scale(recipe: Recipe) -> bool:
+    return recipe.fiber_width is None and recipe.method == "fiberstudio" and not recipe.from_mask
+
+
+def sight(task: Task, progress: Progress) -> Sighting:
+    with open_volume(task.path, task.recipe.series) as volume:
+        prepared = prepare(volume, task.recipe, progress=replace(progress, on_note=lambda _: None))
+    found = prepared.estimates
+    scale = Scale(fiber_width=found.fiber_width, striation_period=found.striation_period)
+    return Sighting(scale=scale, unit=prepared.frame.unit, channel_name=found.channel_name)
+
+
+def settle_scale(
+    tasks: Sequence[Task], folder: StudyFolder, runner: Runner, fail: Callable[[Task, str], None], progress: Progress
+) -> list[Task]:
+    """The tasks that could be looked at, with the study's scale in their recipes. Pixels and µm each have their own."""
+    record, keys = folder.record, {}
+    for task in tasks:
+        progress.update(0.0, f"Checking {task.name}")
+        keys[task.name] = _key(task)
+    unseen = [task for task in tasks if keys[task.name] not in record.sightings]
+    for task, answer in runner(sight, unseen, progress):
+        if isinstance(answer, Failure):
+            fail(task, answer.message)
+        else:
+            record.sightings[keys[task.name]] = answer
+            folder.save_record()
+
+    seen = {name: record.sightings[key] for name, key in keys.items() if key in record.sightings}
+    for unit in sorted({sighting.unit for sighting in seen.values()}):
+        scales = {name: sighting.scale for name, sighting in seen.items() if sighting.unit == unit}
+        record.scales[unit] = common_scale(list(scales.values()), record.scales.get(unit))
+        _tell(record.scales[unit], scales, unit.replace("um", "µm"), progress)
+    if seen:
+        record.sightings = {keys[name]: sighting for name, sighting in seen.items()}
+        folder.save_record()
+    return [
+        replace(task, recipe=task.recipe.changed(**record.scales[seen[task.name].unit].model_dump(exclude_none=True)))
+        for task in tasks
+        if task.name in seen
+    ]
+
+
+def common_scale(scales: Sequence[Scale], earlier: Scale | None = None) -> Scale:
+    """The medians. The study is striated if half its volumes are, as when a treatment dissolves the stripes."""
+    widths = [scale.fiber_width for scale in scales if scale.fiber_width]
+    periods = [scale.striation_period for scale in scales if scale.striation_period]
+    width = float(f"{median(widths):.3g}") if widths else None
+    period = float(f"{median(periods):.3g}") if periods and 2 * len(periods) >= len(widths) else None
+    if earlier and _close(earlier.fiber_width, width) and _close(earlier.striation_period, period):
+        return earlier
+    return Scale(fiber_width=width, striation_period=period)
+
+
+def _close(earlier: float | None, now: float | None) -> bool:
+    return abs(earlier / now - 1) <= KEPT_WITHIN if earlier and now else earlier == now
+
+
+def _key(task: Task) -> str:
+    """A file that cannot be read gets a key that matches nothing, and its message from `sight`."""
+    try:
+        return hashlib.sha256(f"{identify(task.path).digest}{effective(task.recipe)}".encode()).hexdigest()
+    except OSError:
+        return ""
+
+
+def _tell(common: Scale, scales: dict[str, Scale], unit: str, progress: Progress) -> None:
+    if not (width := common.fiber_width):
+        return
+    period = f" and a striation period of {common.striation_period:g} {unit}" if common.striation_period else ""
+    progress.note(f"One scale for the study: a fiber width of {width:g} {unit}{period}.")
+    for name, scale in scales.items():
+        if scale.fiber_width and not 1 / UNUSUAL_RATIO < scale.fiber_width / width < UNUSUAL_RATIO:
+            progress.note(
+                f"{name}: its fibers look {scale.fiber_width:.2g} {unit} wide, unlike the study's {width:g}. "
+                "Check its channel and pixel size."
+            )
