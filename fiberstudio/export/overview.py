@@ -48,7 +48,7 @@ def _headlines(result: Result) -> dict[str, str]:
 def _chart(
     canvas: Canvas, box: Rectangle, title: str, note: str, bins: pl.DataFrame, *, of_angles: bool = False
 ) -> None:
-    """`bins` has the columns start, end and height."""
+    """`bins` has the columns start, end and height; `note` is the unit of the heights."""
     canvas.card(box)
     left, top, right, bottom = box[0] + 22, box[1] + 40, box[2] - 22, box[3] - 28
     canvas.text((left - 6, top - 15), title, 14, INK, bold=True)
@@ -56,7 +56,8 @@ def _chart(
     if not heights.any():
         canvas.text(((left + right) / 2, (top + bottom) / 2), "none", anchor="mm")
         return
-    canvas.text((right + 6, top - 15), note, 12, anchor="rs")
+    tallest = readable(heights.max() * (100 if of_angles else 1))
+    canvas.text((right + 6, top - 15), f"tallest bar: {tallest}{note}", 12, anchor="rs")
     low, high = starts[0], ends[-1]
 
     def across(value: float) -> float:
@@ -82,15 +83,15 @@ def _charts(canvas: Canvas, box: Rectangle, result: Result, histograms: pl.DataF
 
     unit = result.network.frame.unit
     charts = [
-        ("Angle", "share of length", bins("local_angle_deg", "length_share")),
-        (f"Length, {unit_label(unit)}", "fibers", bins(f"length_{unit}")),
-        (f"Width, {unit_label(unit)}", "fibers", bins(f"width_{unit}")),
-        ("Junctions on a fiber", "fibers", bins("junction_count")),
+        ("Angle", "% of length", bins("local_angle_deg", "length_share")),
+        (f"Length, {unit_label(unit)}", " fibers", bins(f"length_{unit}")),
+        (f"Width, {unit_label(unit)}", " fibers", bins(f"width_{unit}")),
+        ("Junctions on a fiber", " fibers", bins("junction_count")),
     ]
     if len(result.slices) > 1 and f"total_length_{unit}" in result.slices.columns:
         number = pl.col("z_px") + 1
         profile = result.slices.select(start=number - 0.5, end=number + 0.5, height=f"total_length_{unit}")
-        charts.append(("Slice", "traced length", profile))
+        charts.append(("Length by slice", f" {unit_label(unit)}", profile))
     left, top, right, bottom = box
     pitch = (bottom - top + _GAP) / len(charts)
     for row, (title, note, table) in enumerate(charts):
@@ -126,3 +127,9 @@ def write_overview(result: Result, picture: Image.Image, histograms: pl.DataFram
     canvas.color_key(stage[2], stage[3] + 15, angle_colors(np.linspace(-90, 90, 240)), labels)
     _charts(canvas, (width - _MARGIN - _CHARTS, _HEADER, width - _MARGIN, stage[3] + 38), result, histograms)
     canvas.save(path)
+
+
+def traced_picture(path: Path) -> Image.Image:
+    """The traced image of a saved overview, with its scale bar and colour key."""
+    with Image.open(path) as page:
+        return page.crop((_MARGIN - 8, _HEADER - 8, page.width - _CHARTS - 2 * _MARGIN + 8, page.height - 16))

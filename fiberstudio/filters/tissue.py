@@ -65,11 +65,12 @@ def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int,
 
 
 def _glow(picture: np.ndarray, fibers: np.ndarray) -> np.ndarray:
-    """The median leaves out debris, and lone fibers, which would otherwise widen the outline by their blur."""
+    """Diffuse light that reaches a fiber, as debris does not. The median keeps lone fibers from widening it."""
     diffuse = ndimage.median_filter(picture, 5)
     darkest = np.quantile(diffuse, 0.01)
     around_fibers = np.median(ndimage.gaussian_filter(picture, 1.0)[fibers])
-    return np.asarray((diffuse > darkest + _GLOW_SHARE * (around_fibers - darkest)) & (around_fibers > darkest))
+    lit = (diffuse > darkest + _GLOW_SHARE * (around_fibers - darkest)) & (around_fibers > darkest)
+    return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
 
 
 def _typical_gap(occupied: np.ndarray) -> float:

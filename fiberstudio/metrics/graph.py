@@ -7,6 +7,8 @@ from fiberstudio.core.graph import Graph
 from fiberstudio.core.network import FiberNetwork, offsets_from_counts
 from fiberstudio.metrics.steps import Steps, closed_fibers, map_steps, spread
 
+_EASED_STEPS = 6
+
 
 def _stops(network: FiberNetwork) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where the fibers meet nodes, in order: rows of the points and their nodes; then the row of each free end.
@@ -39,6 +41,18 @@ def _distances(network: FiberNetwork, rows: np.ndarray) -> np.ndarray:
     return np.concatenate(list(map_steps(distances, network)))
 
 
+def _draw_to_nodes(points: np.ndarray, offsets: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+    """Fibers pass a junction's middle at a small distance. Easing them onto it adds no kink, and so almost no length."""
+    reach = np.minimum(np.diff(offsets) - 1, _EASED_STEPS)
+    for rows, inward, nodes in ((offsets[:-1], 1, starts), (offsets[1:] - 1, -1, ends)):
+        pulls = nodes - points[rows]
+        points[rows] = nodes
+        pulled = np.flatnonzero(pulls.any(axis=1))
+        for step in range(1, _EASED_STEPS):
+            pulled = pulled[reach[pulled] > step]
+            points[rows[pulled] + inward * step] += pulls[pulled] * (1 - step / reach[pulled, None])
+
+
 def fiber_graph(network: FiberNetwork) -> Graph:
     """Edge lengths are measured along the fibers, so they add up to the total length."""
     frame, junctions, unit = network.frame, network.junctions, network.frame.unit
@@ -54,7 +68,7 @@ def fiber_graph(network: FiberNetwork) -> Graph:
     taken += np.arange(len(taken))
     points = network.points.take(taken, axis=0, mode="clip")
     points *= voxel
-    points[offsets[:-1]], points[offsets[1:] - 1] = places[sources], places[targets]
+    _draw_to_nodes(points, offsets, places[sources], places[targets])
 
     degrees = np.bincount(np.concatenate([sources, targets]), minlength=len(places))
     kinds = np.concatenate([junctions.is_crossing, np.where(degrees[len(junctions) :] == 1, 2, 3)])

@@ -58,7 +58,7 @@ def _sums(network: FiberNetwork, shape: Shape, cell: np.ndarray, amounts: Callab
 
 
 def _over(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return np.asarray(part / np.where(whole > 0, whole, np.nan))
+    return np.asarray(part * (1 / np.where(whole > 0, whole, np.nan)))
 
 
 def _grid(

@@ -30,6 +30,10 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole > 0 else None
 
 
+def _rounded(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: float(f"{value:.8g}") if isinstance(value, float) else value for name, value in row.items()}
+
+
 def _fiber_measures(unit: str) -> list[pl.Expr]:
     length, period = pl.col(f"length_{unit}"), pl.col(f"sarcomere_length_{unit}")
     return [
@@ -92,7 +96,7 @@ def summarize(
     if not frame.planar:
         row[f"tissue_area_{frame.unit}2"] = tissue.footprint
     clusters = np.bincount(fibers["cluster_id"].to_numpy() - 1, geometry.fiber_amounts[0])
-    return {
+    row = {
         "name": name,
         **row,
         "cluster_count": len(clusters),
@@ -101,6 +105,7 @@ def summarize(
         "mode": "2d" if frame.planar else "3d",
         "z_step_assumed": frame.z_step_assumed,
     }
+    return _rounded(row)
 
 
 def slice_table(network: FiberNetwork, geometry: Geometry, fibers: pl.DataFrame, tissue: Tissue) -> pl.DataFrame:
@@ -126,7 +131,7 @@ def slice_table(network: FiberNetwork, geometry: Geometry, fibers: pl.DataFrame,
         }
         for z in tissue.slices
     ]
-    table = pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
+    table = pl.DataFrame(list(map(_rounded, rows)), infer_schema_length=None).cast({pl.Null: pl.Float64})
     # A planar frame does not say whether its z step is known.
     depth = pl.lit(None, pl.Float64) if frame.planar else (pl.col("z_px") * frame.voxel[0]).round_sig_figs(7)
     return table.insert_column(2, depth.alias(f"depth_{frame.unit}"))

@@ -21,17 +21,13 @@ _OF_GRAPH = ("graph", "graphml", "vtk")
 
 def _write_graphs(result: Result, folder: Path, kinds: list[str], dialect: Dialect, progress: Progress) -> None:
     graph = fiber_graph(result.network)
-    for kind, part in zip(kinds, _shares(progress, len(kinds)), strict=True):
+    for kind, part in zip(kinds, progress.parts(len(kinds)), strict=True):
         if kind == "graph":
             write_graph_tables(graph, folder, dialect, part)
         elif kind == "graphml":
             write_graphml(graph, folder / "graph.graphml", part)
         else:
             write_graph_vtk(graph, folder / "graph.vtk", part)
-
-
-def _shares(progress: Progress, count: int) -> list[Progress]:
-    return [progress.part(place / count, (place + 1) / count) for place in range(count)]
 
 
 def write_kinds(
@@ -41,7 +37,7 @@ def write_kinds(
     jobs: dict[str, list[str]] = {}
     for kind in kinds:
         jobs.setdefault("volumes" if kind in _OF_VOLUMES else "graphs" if kind in _OF_GRAPH else kind, []).append(kind)
-    for (job, members), part in zip(jobs.items(), _shares(progress, len(jobs)), strict=True):
+    for (job, members), part in zip(jobs.items(), progress.parts(len(jobs)), strict=True):
         part.update(0.0, "Exporting")
         match job:
             case "xlsx":
@@ -59,3 +55,7 @@ def write_kinds(
                 write_map_picture(result.tracing.name, frame, grid.table, grid.shape[2], grid.cell[2], picture)
             case "rois":
                 write_rois(result.network, result.fibers["angle_deg"].to_numpy(), folder / "rois.zip", part)
+            case "volumes":
+                from fiberstudio.workflows.export_volumes import write_volumes
+
+                write_volumes(result.tracing, folder, members, source, part)
