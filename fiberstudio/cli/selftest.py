@@ -1,0 +1,58 @@
+"""`fiberstudio selftest`: proves an installation, offline."""
+
+import platform
+import sys
+import tempfile
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+import typer
+
+from fiberstudio import __version__
+from fiberstudio.core.errors import FiberStudioError, describe
+
+app = typer.Typer()
+
+# Each check is imported as it runs, so that a broken library fails only the checks that need it.
+# The window comes first: users load torch after Qt, and that order has its own ways to fail.
+CHECKS = {
+    "Window": "gui.selftest.run_job_from_window",
+    "Device": "workflows.selftest.computer.name_device",
+    "Libraries": "workflows.selftest.computer.load_everything",
+    "Formats": "workflows.selftest.formats.read_formats",
+    "Phantom": "workflows.selftest.analysis.analyse_phantom",
+    "Tissue": "workflows.selftest.analysis.analyse_tissue",
+    "Exports": "workflows.selftest.analysis.export_results",
+    "Training": "workflows.selftest.training.train_each_architecture",
+}
+
+
+def _passes(title: str, folder: Path) -> bool:
+    module, function = CHECKS[title].rsplit(".", 1)
+    print(f"{title:<12}", end="", flush=True)
+    started = time.perf_counter()
+    try:
+        folder.mkdir()
+        seen = getattr(import_module(f"fiberstudio.{module}"), function)(folder)
+    except Exception as error:
+        print(f"FAILED  {describe(error)}")
+        if not isinstance(error, FiberStudioError):
+            traceback.print_exc(file=sys.stdout)  # This output is the bug report.
+        return False
+    print(f"ok  {time.perf_counter() - started:5.1f} s  {seen}")
+    return True
+
+
+@app.command("selftest")
+def selftest() -> None:
+    """Check this installation, offline, and print its device and versions for a bug report."""
+    print(f"FiberStudio {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    with tempfile.TemporaryDirectory(prefix="FiberStudio é ", ignore_cleanup_errors=True) as scratch:
+        failed = [title for title in CHECKS if not _passes(title, Path(scratch, title))]
+    if failed:
+        raise FiberStudioError(
+            f"The self-test failed: {', '.join(failed)}. Install FiberStudio again, or report the lines above."
+        )
+    print(f"All {len(CHECKS)} checks passed.")

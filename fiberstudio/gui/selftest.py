@@ -1,0 +1,63 @@
+"""The self-test's check of the window: open it, and analyse the phantom from it."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from PySide6.QtCore import QThread
+from PySide6.QtWidgets import QApplication
+
+from fiberstudio.core.errors import FiberStudioError
+from fiberstudio.core.result import Result
+from fiberstudio.gui.app import build_window
+from fiberstudio.gui.window import MainWindow
+from fiberstudio.workflows.selftest import expect, phantom
+
+_PATIENCE_SECONDS = 900
+
+
+def run_job_from_window(folder: Path) -> str:
+    # Qt ends the whole process when it finds no screen.
+    no_screen = sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    app = QApplication.instance() or QApplication(["FiberStudio", *["-platform", "offscreen"] * no_screen])
+    # With the user's own folder the window would recover, and then discard, their unsaved project.
+    with patch.dict(os.environ, FIBERSTUDIO_HOME=str(folder / "home")), _raising_slot_errors():
+        window = build_window()
+        try:
+            window.show()
+            seen = phantom.expect_truth(_analyse(window, phantom.write_phantom(folder)))
+            for page in window.page_buttons:
+                window.show_page(page)
+                app.processEvents()
+            expect(not window.windowIcon().pixmap(32).isNull(), "the window's icons cannot be drawn")
+        finally:
+            window.shutdown()
+            window.deleteLater()
+    return f"{seen}, on the {QApplication.platformName()} platform"
+
+
+@contextmanager
+def _raising_slot_errors() -> Iterator[None]:
+    """Qt would only print them."""
+    errors: list[BaseException] = []
+    with patch.object(sys, "excepthook", lambda _kind, error, _trace: errors.append(error)):
+        yield
+    if errors:
+        raise errors[0]
+
+
+def _analyse(window: MainWindow, image: Path) -> Result:
+    state, failures = window.state, list[str]()
+    state.said.connect(lambda message: failures.append(message.text) if message.kind == "error" else None)
+    window.open_paths([image], analyse=True)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not state.analysis:
+        if failures or time.monotonic() > deadline:
+            raise FiberStudioError(" ".join(failures) or "the window's job did not finish")
+        QApplication.processEvents()
+        QThread.msleep(20)
+    return state.analysis
