@@ -61,11 +61,11 @@ class Recipe(BaseModel):
     )
     model: str = setting("default", "Fibers", "Model", "The model that finds fibers, by name or as a file.")
 
-    striation_period: Length | None = setting(
+    striation_period: Annotated[float, Field(ge=0, le=1e6)] | None = setting(
         None,
         "Tracing",
         "Striation period",
-        "Distance between the cross-stripes of striated fibers. Default: estimated from the image.",
+        "Distance between the cross-stripes of striated fibers, or 0 if they have none. Default: estimated from the image.",
         length=True,
     )
     threshold: float = setting(

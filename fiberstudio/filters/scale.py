@@ -1,9 +1,14 @@
 """Fiber width and striation period, and the shrinking that brings them to the size a model knows."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
+MODEL_WIDTH = 5.0
+MODEL_PERIOD = 8.0
+WIDEST_STRIATED = 10.0
+SHORTEST_PERIOD = 5.5
 LARGEST = 64.0
 """The scale network gives sizes as powers of this."""
 
@@ -15,3 +20,41 @@ def encode_sizes(width: float, period: float) -> tuple[np.ndarray, np.ndarray]:
     target = np.array([*sizes, striated, fibrous], np.float32)
     weight = np.array([30 * fibrous, 30 * striated, fibrous, 0.5], np.float32)
     return target[:, None, None], weight[:, None, None]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In pixels; `None` where the image shows no fibers, or no stripes."""
+
+    width: float | None = None
+    period: float | None = None
+
+    @property
+    def shrink(self) -> float:
+        """Image pixels to a model pixel. Small departures from 1 are not worth the blur of resampling."""
+        width = self.width or 0.0
+        if self.period:
+            shrink = max(self.period / MODEL_PERIOD, min(width / WIDEST_STRIATED, self.period / SHORTEST_PERIOD))
+        else:
+            shrink = width / MODEL_WIDTH
+        return max(shrink, 1.0) if shrink > 1.1 else 1.0
+
+
+def decode_sizes(outputs: np.ndarray, shrink: float) -> Sizes:
+    """The consensus of the network's (tiles, 4) answers for tiles that were shrunk by this much."""
+    width, period, striated, fibrous = outputs.T
+    if fibrous.max() < 0.5:
+        return Sizes()
+    trust = fibrous**4
+    is_striated = np.average(striated, weights=trust) > 0.5
+    return Sizes(
+        shrink * LARGEST ** float(np.average(width, weights=trust)),
+        shrink * LARGEST ** float(np.average(period, weights=trust * striated**2)) if is_striated else None,
+    )
+
+
+def mask_width(masks: list[np.ndarray]) -> float | None:
+    """A band's area is its width times its length, and its outline crosses 4 / pi rows and columns a pixel."""
+    area = sum(int(mask.sum()) for mask in masks)
+    outline = sum(int(np.diff(mask, axis=axis).sum()) for mask in masks for axis in (1, 2))
+    return 2 * area / (outline * math.pi / 4) if outline else None

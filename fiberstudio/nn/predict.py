@@ -1,6 +1,8 @@
 """Running a trained network as fast as the device allows."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -41,6 +43,17 @@ class Predictor:
                     "The graphics card ran out of memory. Choose a smaller block size, or the device cpu."
                 ) from None
         return np.concatenate([self(half) for half in np.array_split(images, 2)])
+
+    @staticmethod
+    @contextmanager
+    def sharing_cores(callers: int) -> Iterator[None]:
+        """Threads started inside get their share of the cores each, instead of all fighting over all."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(max(1, threads // callers))
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
     @torch.inference_mode()
     def _run(self, images: np.ndarray) -> np.ndarray:

@@ -1,0 +1,136 @@
+"""Background, brightness and fading, estimated once for a whole volume so that an empty slice stays empty."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fiberstudio.core.tiles import Box, Shape, blocks, parallel_map
+from fiberstudio.filters.resample import cell_means
+
+TILE = 256
+MOST_TILES = 20
+MOST_SLICES = 64
+STRONGEST_GAIN = 6.0
+LOUDEST_NOISE = 0.12
+"""Of the bright level: fading is corrected no further than to this much noise."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Columns spread over a volume: all of a small one."""
+
+    boxes: list[Box]
+    slices: np.ndarray
+    columns: list[np.ndarray]
+    """For each box, (slices, y, x) in the volume's own type."""
+
+    def values(self, index: int, stride: int) -> np.ndarray:
+        """The finite values of one sampled slice."""
+        values = np.concatenate([column[index, ::stride, ::stride].ravel() for column in self.columns])
+        return values[np.isfinite(values)].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Levels:
+    background: float
+    bright: float
+    noise: float
+    gains: np.ndarray
+    """For each slice of the volume."""
+    saturated_share: float = 0.0
+    usable: tuple[int, int] | None = None
+
+    @property
+    def span(self) -> float:
+        return self.bright - self.background
+
+
+def take_sample(read: Callable[[Box], np.ndarray], shape: Shape, most_tiles: int = MOST_TILES) -> Sample:
+    tiles = [block.core for block in blocks(shape, (shape[0], TILE, TILE))]
+    if len(tiles) > most_tiles:
+        # Golden-ratio steps in x against even steps in y cover the frame without lining up with anything in it.
+        down, across = -(-shape[1] // TILE), -(-shape[2] // TILE)
+        steps = np.arange(most_tiles) + 0.5
+        picks = (steps / most_tiles * down).astype(int) * across + (steps * 0.618034 % 1 * across).astype(int)
+        tiles = [tiles[pick] for pick in np.unique(picks)]
+    slices = np.unique(np.linspace(0, shape[0] - 1, min(shape[0], MOST_SLICES)).round().astype(int))
+
+    def column(box: Box) -> np.ndarray:
+        if shape[0] <= 4 * MOST_SLICES:
+            return read(box)[slices]
+        return np.concatenate([read((slice(z, z + 1), *box[1:])) for z in slices])
+
+    return Sample(tiles, slices, list(parallel_map(column, tiles)))
+
+
+def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Levels:
+    stride = max(1, int(math.sqrt(sum(column.size for column in sample.columns) / 2e6)))
+    values = [sample.values(index, stride) for index in range(len(sample.slices))]
+    pooled = np.concatenate(values)
+    if not len(pooled):
+        return Levels(0.0, 1.0, 0.0, np.ones(depth))
+    lowest, background, middle = np.quantile(pooled, [0, 0.01, 0.5])
+    noise = _noise(sample)
+    peaks = np.array([np.quantile(part, 0.998) - np.median(part) if len(part) else 0 for part in values])
+    usable = peaks > max(5 * noise, 0.04 * peaks.max())
+    gains = np.ones(depth)
+    if correct_depth and usable.sum() >= 5:
+        gains = _fading_gains(sample.slices[usable], peaks[usable], depth, noise)
+
+    evened = np.concatenate([(part - background) * gains[z] for part, z in zip(values, sample.slices, strict=True)])
+    span = np.quantile(evened, 0.998)
+    # Where fibers fill less than that share, the percentile is only noise.
+    signal = evened[evened > middle - background + 8 * noise * gains.max()]
+    if len(signal) >= 10:
+        span = max(span, np.quantile(signal, 0.9))
+    shown = sample.slices[usable]
+    return Levels(
+        float(background),
+        float(background + (span or max(1.0, abs(background)))),
+        noise,
+        gains,
+        float(np.mean(pooled == pooled.max())) if pooled.max() > lowest and (pooled == pooled.max()).sum() > 3 else 0.0,
+        (int(shown[0]) + 1, int(shown[-1]) + 1) if len(shown) else None,
+    )
+
+
+def mask_levels(sample: Sample, depth: int) -> Levels:
+    """`bright` is where a mask counts as fiber; it lies below the background if the mask is dark on white."""
+    values = np.concatenate([sample.values(index, 2) for index in range(len(sample.slices))] + [np.zeros(0)])
+    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
+    dtype = sample.columns[0].dtype
+    # Soft edges and probabilities are cut at half height; in a label image, every label is a fiber.
+    graded = (dtype.kind == "f" and high <= 1) or (dtype == np.uint8 and high == 255)
+    step = (high - low) / 2 if graded and high > low else 0.5
+    if high > low and np.mean(values > high - step) > 0.6:
+        return Levels(float(high), float(high - step), 0.0, np.ones(depth))
+    return Levels(float(low), float(low + step), 0.0, np.ones(depth))
+
+
+def is_empty(plane: np.ndarray, noise: float) -> bool:
+    """Whether nothing in a plane stands out of noise of this sigma, so that the model can be spared."""
+    means = cell_means(plane, 4)
+    return bool(means.max() - np.median(means[::4, ::4]) <= 5.2 * noise / 4)
+
+
+def _noise(sample: Sample) -> float:
+    """The sigma between neighbouring pixels, in the quieter parts."""
+    sigmas = []
+    for column in sample.columns:
+        steps = np.abs(np.diff(column[:: max(1, len(column) // 8), ::4].astype(np.float64), axis=2))
+        sigmas += [np.mean(part) for plane in steps if len(part := plane[np.isfinite(plane)]) and part.max() > 0]
+    return float(np.quantile(sigmas, 0.2) * math.sqrt(math.pi) / 2) if sigmas else 0.0
+
+
+def _fading_gains(slices: np.ndarray, peaks: np.ndarray, depth: int, noise: float) -> np.ndarray:
+    """One exponential, by the median of all pairs' slopes, so that what single slices hold does not matter."""
+    first, second = np.triu_indices(len(slices), 1)
+    slopes = np.log(peaks[second] / peaks[first]) / (slices[second] - slices[first])
+    slope = np.median(slopes)
+    if np.mean(slopes * slope > 0) < 0.7:
+        return np.ones(depth)
+    fade = -slope * np.arange(depth).clip(slices[0], slices[-1])
+    strongest = min(STRONGEST_GAIN, max(1.0, LOUDEST_NOISE * peaks.max() / noise)) if noise else STRONGEST_GAIN
+    return np.exp(np.minimum(fade - fade.min(), math.log(strongest)))

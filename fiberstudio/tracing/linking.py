@@ -1,0 +1,201 @@
+"""Chains joined into whole fibers, through junctions and across gaps, along the straightest way."""
+
+import math
+
+import numpy as np
+
+from fiberstudio.core.compiled import compiled
+from fiberstudio.core.progress import Progress
+from fiberstudio.tracing.lines import STEP, STRENGTH, Lines, X, Y, Z, distance, is_closed, subdivide
+from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
+from fiberstudio.tracing.settings import TraceSettings
+
+CONTACT = 3.6
+REACH = 36.0
+"""The longest bridge where the map supports it, as along the stretch that two crossing fibers share."""
+COST_LIMITS = (2.0, 4.0)
+"""Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
+TANGENT_POINTS = 4
+TURN = math.radians(32)
+SIDESTEP = 1.8
+DARK = 6.0
+SHORT_LINE_COST = 1.0
+CHOICES = 4
+"""Partners kept for each end."""
+
+
+def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
+    evidence = index_points(chains.rows, 8.0)
+    support = np.minimum(chains.rows[:, STRENGTH] / np.float32(settings.keep_level), 1)
+    # Where chains meet, the crest may have gone on into the wrong one: cut it, and pair all arms afresh.
+    lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), evidence))
+    del chains
+    for done, limit in enumerate(COST_LIMITS):
+        progress.update(done / len(COST_LIMITS), "Joining fibers")
+        partners = _pair_ends(lines, evidence, support, limit, settings.max_gap)
+        lines = Lines(*_join(lines.rows, lines.offsets, partners))
+        lines = Lines(*subdivide(lines.rows, lines.offsets, 1.6 * STEP)[:2])
+    return lines
+
+
+def _pair_ends(lines: Lines, evidence: Index, support: np.ndarray, limit: float, max_gap: float) -> np.ndarray:
+    """For end 2i (the start of line i) and end 2i + 1, the end that it is joined to, or -1."""
+    ends = _describe_ends(lines.rows, lines.offsets)
+    reach = max(REACH, max_gap + 2 * STEP)
+    index = index_points(ends, reach / 2)
+    offers = in_chunks(
+        lambda start, stop: _offers(ends, start, stop, index, evidence, support, limit, max_gap, reach), len(ends)
+    )
+    return _take_cheapest(offers[np.argsort(offers[:, 0], kind="stable")], len(ends))
+
+
+@compiled
+def _away_from_contacts(rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index: Index) -> np.ndarray:
+    kept = np.ones(len(rows), np.bool_)
+    found = np.empty(MOST_NEIGHBOURS, np.int32)
+    for line in range(len(offsets) - 1):
+        if offsets[line + 1] - offsets[line] < 4:
+            continue
+        for tip, inward in ((offsets[line], 1), (offsets[line + 1] - 1, -1)):
+            z, y, x = (
+                rows[tip, Z],
+                1.5 * rows[tip, Y] - 0.5 * rows[tip + inward, Y],
+                1.5 * rows[tip, X] - 0.5 * rows[tip + inward, X],
+            )
+            best, nearest = -1, math.inf
+            for row in found[: near(index, z, y, x, CONTACT, found)]:
+                away = (rows[row, Z] - z) ** 2 + (rows[row, Y] - y) ** 2 + (rows[row, X] - x) ** 2
+                if owners[row] != line and away < nearest:
+                    best, nearest = row, away
+            if best >= 0 and offsets[owners[best]] + 2 <= best < offsets[owners[best] + 1] - 2:
+                kept[best] = False
+    return kept
+
+
+@compiled
+def _tip_points(count: int) -> int:
+    """The last point of a line curls towards whatever it met, so a join leaves it out."""
+    return int(count >= 5)
+
+
+@compiled
+def _describe_ends(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each end: where a join starts (z, y, x), the outward direction, and the line's number of points."""
+    ends = np.zeros((2 * (len(offsets) - 1), 7), np.float32)
+    for end in range(len(ends)):
+        line, inward = end // 2, 1 - 2 * (end % 2)
+        count = offsets[line + 1] - offsets[line]
+        anchor = (offsets[line] if inward > 0 else offsets[line + 1] - 1) + inward * _tip_points(count)
+        inner = anchor + inward * min(TANGENT_POINTS, count - 1 - _tip_points(count))
+        span = distance(rows, anchor, inner) + 1e-9
+        for axis in range(3):
+            ends[end, axis] = rows[anchor, axis]
+            ends[end, 3 + axis] = (rows[anchor, axis] - rows[inner, axis]) / span
+        ends[end, 6] = 0 if is_closed(rows, offsets, line) else count
+    return ends
+
+
+@compiled
+def _shape_cost(ends: np.ndarray, a: int, b: int) -> float:
+    """How far the join is from a straight line or, less dearly, from an arc."""
+    tz, ty, tx = ends[a, 3] - ends[b, 3], ends[a, 4] - ends[b, 4], ends[a, 5] - ends[b, 5]
+    norm = math.sqrt(tz * tz + ty * ty + tx * tx)
+    dz, dy, dx = ends[b, Z] - ends[a, Z], ends[b, Y] - ends[a, Y], ends[b, X] - ends[a, X]
+    ahead = (dz * tz + dy * ty + dx * tx) / (norm + 1e-9)
+    if norm < 1.2 or ahead <= 0:
+        return math.inf
+    aside2 = max(dz * dz + dy * dy + dx * dx - ahead * ahead, 0.0)
+    fewest = min(ends[a, 6], ends[b, 6])
+    doubt = max(0.0, 5 - fewest) / 3
+    turn = 2 * math.acos(min(norm / 2, 1.0))
+    cost = (turn / (TURN * (1 + 0.5 * doubt))) ** 2 + aside2 / (SIDESTEP + 0.04 * ahead) ** 2
+    return cost + SHORT_LINE_COST * doubt + ahead / (8 + 4 * min(fewest, 10))
+
+
+@compiled
+def _darkness(ends: np.ndarray, a: int, b: int, evidence: Index, support: np.ndarray, found: np.ndarray) -> float:
+    """The length of the join that no crest supports."""
+    length = distance(ends, a, b)
+    samples = int(length / STEP) + 1
+    dark = 0.0
+    for sample in range(samples):
+        share = (sample + 0.5) / samples
+        z = ends[a, Z] + share * (ends[b, Z] - ends[a, Z])
+        y = ends[a, Y] + share * (ends[b, Y] - ends[a, Y])
+        x = ends[a, X] + share * (ends[b, X] - ends[a, X])
+        best = 0.0
+        for row in found[: near(evidence, z, y, x, 2.6, found)]:
+            best = max(best, support[row])
+        dark += (1 - best) * length / samples
+    return dark
+
+
+@compiled
+def _offers(
+    ends: np.ndarray, start: int, stop: int, index: Index, evidence: Index, support: np.ndarray,
+    limit: float, max_gap: float, reach: float,
+) -> np.ndarray:  # fmt: skip
+    """Rows of cost, end and partner."""
+    offers, count = np.empty((CHOICES * (stop - start), 3)), 0
+    others, found = np.empty(MOST_NEIGHBOURS, np.int32), np.empty(MOST_NEIGHBOURS, np.int32)
+    for a in range(start, stop):
+        if ends[a, 6] == 0:
+            continue
+        first, half = count, reach / 2 - 1
+        z, y, x = ends[a, Z] + half * ends[a, 3], ends[a, Y] + half * ends[a, 4], ends[a, X] + half * ends[a, 5]
+        for b in others[: near(index, z, y, x, reach / 2 + 3, others)]:
+            if b <= a or ends[b, 6] == 0 or (b // 2 == a // 2 and ends[a, 6] < 7):
+                continue
+            cost = _shape_cost(ends, a, b)
+            if cost > limit:
+                continue
+            dark = _darkness(ends, a, b, evidence, support, found)
+            cost += dark / max(DARK, max_gap / 2)
+            if cost > limit or dark > max_gap:
+                continue
+            place = count if count < first + CHOICES else first + offers[first:count, 0].argmax()
+            if place == count or cost < offers[place, 0]:
+                offers[place, 0], offers[place, 1], offers[place, 2] = cost, a, b
+                count += int(place == count)
+    return offers[:count].copy()
+
+
+@compiled
+def _take_cheapest(offers: np.ndarray, ends: int) -> np.ndarray:
+    partners = np.full(ends, -1, np.int64)
+    for offer in range(len(offers)):
+        a, b = int(offers[offer, 1]), int(offers[offer, 2])
+        if partners[a] < 0 and partners[b] < 0:
+            partners[a], partners[b] = b, a
+    return partners
+
+
+@compiled
+def _join(rows: np.ndarray, offsets: np.ndarray, partners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    lines = len(offsets) - 1
+    out, starts = np.empty((len(rows) + lines, rows.shape[1]), np.float32), np.zeros(lines + 1, np.int64)
+    done = np.zeros(lines, np.bool_)
+    count = filled = 0
+    for rings in (False, True):
+        for first in range(2 * lines):
+            if done[first // 2] or (not rings and partners[first] >= 0):
+                continue
+            entry = first
+            while entry >= 0 and not done[entry // 2]:
+                line = entry // 2
+                done[line] = True
+                size = offsets[line + 1] - offsets[line]
+                tip = _tip_points(size)
+                for point in range(tip * (partners[entry] >= 0), size - tip * (partners[entry ^ 1] >= 0)):
+                    row = offsets[line + 1] - 1 - point if entry % 2 else offsets[line] + point
+                    for column in range(rows.shape[1]):
+                        out[filled, column] = rows[row, column]
+                    filled += 1
+                entry = partners[entry ^ 1]
+            if rings:
+                for column in range(rows.shape[1]):
+                    out[filled, column] = out[starts[count], column]
+                filled += 1
+            count += 1
+            starts[count] = filled
+    return out[:filled], starts[: count + 1]

@@ -1,0 +1,108 @@
+"""What the image says along and across a crest: brightness, width and striation."""
+
+import math
+
+import numpy as np
+
+from fiberstudio.core.compiled import compiled
+from fiberstudio.tracing.lines import INTENSITY, PERIOD, X, Y, Z
+
+WIDTH_REACH = 14
+WIDTH_EVERY = 6
+"""Width is measured at one point in this many, chosen by position so that blocks agree."""
+LEAST_STRIPE_CORRELATION = 0.3
+
+
+@compiled
+def _value_at(plane: np.ndarray, y: int, x: int, dy: float, dx: float) -> float:
+    j, i = math.floor(dy), math.floor(dx)
+    down, right = dy - j, dx - i
+    height, width = plane.shape
+    top, bottom = min(max(y + j, 0), height - 1), min(max(y + j + 1, 0), height - 1)
+    left, beyond = min(max(x + i, 0), width - 1), min(max(x + i + 1, 0), width - 1)
+    upper = plane[top, left] * (1 - right) + plane[top, beyond] * right
+    return upper * (1 - down) + (plane[bottom, left] * (1 - right) + plane[bottom, beyond] * right) * down
+
+
+@compiled
+def _full_width(profile: np.ndarray) -> float:
+    """At half the height above the lowest value. A side that runs into a neighbour takes the other side's."""
+    peak = max(profile[WIDTH_REACH - 1], profile[WIDTH_REACH], profile[WIDTH_REACH + 1])
+    half = (peak + min(profile[:WIDTH_REACH].min() + profile[WIDTH_REACH:].min(), 2 * peak) / 2) / 2
+    if profile[WIDTH_REACH] <= half:
+        return math.nan
+    narrow, wide = math.inf, 0.0
+    for way in (-1, 1):
+        side = math.inf
+        for step in range(1, WIDTH_REACH + 1):
+            outer, inner = profile[WIDTH_REACH + way * step], profile[WIDTH_REACH + way * (step - 1)]
+            if outer < half:
+                side = step - (half - outer) / (inner - outer)
+                break
+        narrow, wide = min(narrow, side), max(wide, side)
+    return math.nan if math.isinf(narrow) else narrow + wide if wide < 2 * narrow + 1 else 2 * narrow
+
+
+@compiled
+def sample_image(
+    image: np.ndarray, voxels: np.ndarray, shifts: np.ndarray, directions: np.ndarray, origin: tuple[int, int, int]
+) -> np.ndarray:
+    """(n, 2): intensity, and width in pixels or NaN. `origin` is where `image` starts in the volume."""
+    values = np.full((len(voxels), 2), np.nan, np.float32)
+    profile = np.empty(2 * WIDTH_REACH + 1)
+    for point in range(len(voxels)):
+        plane, y, x = image[voxels[point, Z] - origin[Z]], voxels[point, Y] - origin[Y], voxels[point, X] - origin[X]
+        values[point, 0] = _value_at(plane, y, x, shifts[point, Y], shifts[point, X])
+        dy, dx = directions[point, Y], directions[point, X]
+        run = math.sqrt(dy * dy + dx * dx)
+        if run > 0.5 and voxels[point, Y if abs(dy) > abs(dx) else X] % WIDTH_EVERY:
+            continue
+        across_y, across_x = (dx / run, -dy / run) if run > 0.01 else (1.0, 0.0)
+        profile[:] = 0
+        # The mean over about a period, so that stripes do not matter.
+        for along in (-3.0, -1.0, 1.0, 3.0):
+            start_y, start_x = shifts[point, Y] + along * dy, shifts[point, X] + along * dx
+            for step in range(-WIDTH_REACH, WIDTH_REACH + 1):
+                profile[step + WIDTH_REACH] += _value_at(
+                    plane, y, x, start_y + step * across_y, start_x + step * across_x
+                )
+        values[point, 1] = _full_width(profile)
+    return values
+
+
+@compiled
+def measure_periods(rows: np.ndarray, offsets: np.ndarray, expected: float, z_stretch: float) -> None:
+    """Fill in each line's period, from the autocorrelation of its brightness near the `expected` lag."""
+    shortest, longest = max(int(0.62 * expected), 2), int(1.5 * expected) + 2
+    for line in range(len(offsets) - 1):
+        start, count = offsets[line], offsets[line + 1] - offsets[line]
+        if count < 3 * expected:
+            continue
+        # Steps are taken over several points, since the jitter of single ones would add length.
+        arcs = np.zeros(count)
+        for point in range(1, count):
+            low, high = start + max(point - 5, 0), start + min(point + 4, count - 1)
+            dz = (rows[high, Z] - rows[low, Z]) * z_stretch
+            chord = math.sqrt(dz * dz + (rows[high, Y] - rows[low, Y]) ** 2 + (rows[high, X] - rows[low, X]) ** 2)
+            arcs[point] = arcs[point - 1] + chord / (high - low)
+        size = int(arcs[-1])
+        if size < 2 * longest:
+            continue
+        even, point = np.empty(size), 0
+        for place in range(size):
+            while arcs[point + 1] < place:
+                point += 1
+            share = (place - arcs[point]) / (arcs[point + 1] - arcs[point] + 1e-9)
+            even[place] = rows[start + point, INTENSITY] * (1 - share) + rows[start + point + 1, INTENSITY] * share
+        ripple, reach = np.empty(size), int(expected / 2 + 0.5)
+        for place in range(size):
+            ripple[place] = even[place] - even[max(place - reach, 0) : place + reach + 1].mean()
+        correlation = np.zeros(longest + 1)
+        for lag in range(longest + 1):
+            for place in range(size - lag):
+                correlation[lag] += ripple[place] * ripple[place + lag]
+            correlation[lag] /= size - lag
+        lag = shortest + correlation[shortest:longest].argmax()
+        before, peak, after = correlation[lag - 1], correlation[lag], correlation[lag + 1]
+        if peak > max(before, after, LEAST_STRIPE_CORRELATION * correlation[0]):
+            rows[start : start + count, PERIOD] = lag + (after - before) / (2 * (2 * peak - before - after))

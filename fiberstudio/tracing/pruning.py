@@ -1,0 +1,97 @@
+"""Deciding which linked lines are fibers, and where they end."""
+
+import math
+
+import numpy as np
+
+from fiberstudio.core.compiled import compiled
+from fiberstudio.tracing.lines import STEP, STRENGTH, Lines, X, Y, Z, distance, is_closed, line_lengths
+from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
+from fiberstudio.tracing.settings import TraceSettings
+
+END_LEVEL = 0.75
+"""Of the threshold: a fiber that is accepted is followed down to this."""
+LEAST_SURPLUS = 1.0
+"""Strength above the threshold, summed over a fiber's length in pixels."""
+OVERLAP = 2.4
+TOUCH = 6.0
+RUNG_LENGTHS = 1.5
+"""A line up to this many shortest fibers long that only connects two others is a rung."""
+
+
+def prune(lines: Lines, settings: TraceSettings) -> Lines:
+    lines = lines.keep_rows(_confident(lines.rows, lines.offsets, settings.keep_level, settings.max_gap))
+    lines = lines.take(line_lengths(*lines) >= 0.7 * settings.min_length)
+    rows, offsets = lines
+    index, owners, lengths = index_points(rows, 8.0), lines.owners(), line_lengths(rows, offsets)
+    kept = in_chunks(
+        lambda start, stop: _own_stretch(rows, offsets, start, stop, owners, lengths, index, settings.min_length),
+        len(lengths),
+    )
+    lines = lines.keep_rows(kept)
+    return lines.take(line_lengths(*lines) >= settings.min_length)
+
+
+@compiled
+def _confident(rows: np.ndarray, offsets: np.ndarray, threshold: float, max_gap: float) -> np.ndarray:
+    """The stretches that are strong overall: weak tails go, and a long weak stretch splits a line."""
+    kept = np.zeros(len(rows), np.bool_)
+    level = END_LEVEL * threshold
+    for line in range(len(offsets) - 1):
+        first = last = -1
+        score = best = 0.0
+        for row in range(offsets[line], offsets[line + 1] + 1):
+            over = row == offsets[line + 1]
+            if not over and not math.isnan(rows[row, STRENGTH]):
+                score += (rows[row, STRENGTH] - level) * STEP
+            if not over and score > best:
+                first, last, best = row if first < 0 else first, row, score
+            elif over or score <= 0 or score < best - 0.5 * level * max_gap:
+                surplus = 0.0
+                for inner in range(max(first, 0), last + 1):
+                    surplus += (rows[inner, STRENGTH] - threshold) * STEP if rows[inner, STRENGTH] > threshold else 0
+                if surplus > LEAST_SURPLUS:
+                    kept[first : last + 1] = True
+                first = last = -1
+                score = best = 0.0
+    return kept
+
+
+@compiled
+def _nearest_longer(
+    rows: np.ndarray, row: int, radius: float, owners: np.ndarray, lengths: np.ndarray, index: Index, found: np.ndarray
+) -> float:
+    """The distance to the nearest point of a longer line, or infinity beyond `radius`."""
+    nearest, line = math.inf, owners[row]
+    for other in found[: near(index, rows[row, Z], rows[row, Y], rows[row, X], radius, found)]:
+        if (lengths[owners[other]], owners[other]) > (lengths[line], line):
+            nearest = min(nearest, distance(rows, row, other))
+    return nearest
+
+
+@compiled
+def _own_stretch(
+    rows: np.ndarray, offsets: np.ndarray, start: int, stop: int, owners: np.ndarray, lengths: np.ndarray,
+    index: Index, min_length: float,
+) -> np.ndarray:  # fmt: skip
+    """Which rows of these lines stay: not rungs, and not ends that run on inside a longer line."""
+    kept = np.zeros(offsets[stop] - offsets[start], np.bool_)
+    found = np.empty(MOST_NEIGHBOURS, np.int32)
+    for line in range(start, stop):
+        first, last = offsets[line], offsets[line + 1] - 1
+        if not is_closed(rows, offsets, line):
+            while first < last and _nearest_longer(rows, first + 1, OVERLAP, owners, lengths, index, found) < math.inf:
+                if _nearest_longer(rows, first, TOUCH / 2, owners, lengths, index, found) == math.inf:
+                    break
+                first += 1
+            while first < last and _nearest_longer(rows, last - 1, OVERLAP, owners, lengths, index, found) < math.inf:
+                if _nearest_longer(rows, last, TOUCH / 2, owners, lengths, index, found) == math.inf:
+                    break
+                last -= 1
+        if (last - first) * STEP < RUNG_LENGTHS * min_length and (
+            _nearest_longer(rows, first, TOUCH, owners, lengths, index, found) < math.inf
+            and _nearest_longer(rows, last, TOUCH, owners, lengths, index, found) < math.inf
+        ):
+            continue
+        kept[first - offsets[start] : last + 1 - offsets[start]] = True
+    return kept

@@ -1,0 +1,203 @@
+"""Sub-pixel points on the crests of a centerline map, each linked to the next along its crest (after Steger, 1998).
+
+Every decision looks only a few voxels around, so it is the same in whichever block it is made. Nothing is thinned,
+so there are no spurs or loops to undo, and no direction or thickness is lost.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fiberstudio.core.compiled import compiled
+from fiberstudio.core.tiles import Box
+
+CONTEXT = (4, 8, 8)
+"""Voxels of the map around a block that decide the links inside it."""
+
+SOFTENED_PEAK = 0.86
+"""What `soften` leaves of a model's ridge."""
+LEAST_CURVATURE = 0.05
+FLAT_BIAS = 0.12
+"""A model is least sure of depth. This keeps a crest that is smeared in z from being taken for a steep fiber."""
+LINK_REACH = 2
+
+
+class Crests(NamedTuple):
+    """In (z, y, x) order of their voxels."""
+
+    voxels: np.ndarray
+    shifts: np.ndarray
+    """From the voxel's centre to the crest."""
+    directions: np.ndarray
+    strengths: np.ndarray
+    links: np.ndarray
+    """(n, 2): the point before and the point after, or -1."""
+
+
+def find_crests(ridges: np.ndarray, box: Box, floor: float, *, planar: bool) -> Crests:
+    """The crests inside `box` that rise above `floor`. Overwrites `ridges`, which is float32 (z, y, x)."""
+    for plane in ridges:
+        soften(plane)
+    bounds = np.array([[part.start, part.stop] for part in box])
+    found = [_crests_in_slice(ridges, z, bounds, floor * SOFTENED_PEAK, planar) for z in range(*bounds[0])]
+    table = np.concatenate(found)
+    voxels = table[:, :3].astype(np.int32)
+    shifts, directions = np.ascontiguousarray(table[:, 3:6]), np.ascontiguousarray(table[:, 6:9])
+    links = _link(voxels, shifts, directions, ridges.shape[1], ridges.shape[2], planar)
+    return Crests(voxels, shifts, directions, table[:, 9] / np.float32(SOFTENED_PEAK), links)
+
+
+@compiled
+def soften(plane: np.ndarray) -> None:
+    """A 3 x 3 binomial filter in place: it removes the checkerboard that a half-resolution network leaves."""
+    height, width = plane.shape
+    above, column_sums = plane[0].copy(), np.empty(width + 2, np.float32)
+    for y in range(height):
+        line, below = plane[y], plane[min(y + 1, height - 1)]
+        for x in range(width):
+            column_sums[x + 1] = (above[x] + below[x]) + (line[x] + line[x])
+        for x in range(width):
+            above[x] = line[x]
+        column_sums[0], column_sums[-1] = column_sums[1], column_sums[-2]
+        for x in range(width):
+            line[x] = ((column_sums[x] + column_sums[x + 2]) + np.float32(2) * column_sums[x + 1]) * np.float32(1 / 16)
+
+
+@compiled
+def _beside(index: int, size: int) -> tuple[int, int]:
+    """The indices before and after, mirrored at the edges."""
+    return (index - 1 if index > 0 else min(1, size - 1)), (index + 1 if index < size - 1 else max(size - 2, 0))
+
+
+@compiled
+def _flattest_direction(zz: float, yy: float, xx: float, zy: float, zx: float, yx: float) -> tuple[float, ...]:
+    """The largest eigenvalue of a symmetric matrix and its unit eigenvector, in closed form."""
+    mean = (zz + yy + xx) / 3
+    a, b, c = zz - mean, yy - mean, xx - mean
+    size = math.sqrt((a * a + b * b + c * c + 2 * (zy * zy + zx * zx + yx * yx)) / 6) + 1e-12
+    determinant = a * (b * c - yx * yx) - zy * (zy * c - yx * zx) + zx * (zy * yx - b * zx)
+    largest = mean + 2 * size * math.cos(math.acos(min(max(determinant / (2 * size**3), -1.0), 1.0)) / 3)
+    a, b, c = zz - largest, yy - largest, xx - largest
+    on_z, on_y, on_x = b * c - yx * yx, a * c - zx * zx, a * b - zy * zy
+    if on_z >= on_y and on_z >= on_x:
+        z, y, x = on_z, zx * yx - zy * c, zy * yx - zx * b
+    elif on_y >= on_x:
+        z, y, x = zx * yx - zy * c, on_y, zy * zx - a * yx
+    else:
+        z, y, x = zy * yx - zx * b, zy * zx - a * yx, on_x
+    norm = math.sqrt(z * z + y * y + x * x) + 1e-30
+    return largest, z / norm, y / norm, x / norm
+
+
+@compiled
+def _peak_shift(before: float, here: float, after: float) -> float:
+    return (after - before) / (2 * (2 * here - before - after) + 1e-9)
+
+
+@compiled
+def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool) -> np.ndarray:
+    """A crest has one point for each step along its main axis: the highest voxel of the plane across that axis."""
+    depth, height, width = ridges.shape
+    up, down = (z, z) if planar else _beside(z, depth)
+    over, plane, under = ridges[up], ridges[z], ridges[down]
+    found = np.empty(((bounds[1, 1] - bounds[1, 0]) * (bounds[2, 1] - bounds[2, 0]), 10), np.float32)
+    likely = np.empty(width, np.int32)
+    count = 0
+    for y in range(bounds[1, 0], bounds[1, 1]):
+        north, south = _beside(y, height)
+        candidates = 0
+        for x in range(bounds[2, 0], bounds[2, 1]):
+            p = plane[y, x]
+            west, east = _beside(x, width)
+            tops = int((p >= over[y, x]) & (p >= under[y, x])) + int((p >= plane[north, x]) & (p >= plane[south, x]))
+            tops += int((p >= plane[y, west]) & (p >= plane[y, east]))
+            likely[candidates] = x
+            candidates += int((p > floor) & (tops >= 2))
+        for x in likely[:candidates]:
+            west, east = _beside(x, width)
+            p = float(plane[y, x])
+            top_z = up == z or (p > over[y, x] and p >= under[y, x])
+            top_y = p > plane[north, x] and p >= plane[south, x]
+            top_x = p > plane[y, west] and p >= plane[y, east]
+            yy, xx = plane[north, x] + plane[south, x] - 2 * p, plane[y, west] + plane[y, east] - 2 * p
+            zz = -4 * p if up == z else over[y, x] + under[y, x] - (2 + FLAT_BIAS) * p
+            yx = (plane[south, east] - plane[south, west] - plane[north, east] + plane[north, west]) / 4
+            zy = (under[south, x] - under[north, x] - over[south, x] + over[north, x]) / 4
+            zx = (under[y, east] - under[y, west] - over[y, east] + over[y, west]) / 4
+            across = math.sqrt((yy - xx) ** 2 / 4 + yx * yx) - (yy + xx) / 2
+            if across < LEAST_CURVATURE * p:
+                continue
+            along, dz, dy, dx = _flattest_direction(zz, yy, xx, zy, zx, yx)
+            if along > 0.7 * across:
+                continue
+            main = 0.8 * max(abs(dz), abs(dy), abs(dx))
+            if top_z and top_y and abs(dx) >= main:
+                axis, corner = 2, max(over[north, x], over[south, x], under[north, x], under[south, x])
+            elif top_z and top_x and abs(dy) >= main:
+                axis, corner = 1, max(over[y, west], over[y, east], under[y, west], under[y, east])
+            elif top_y and top_x and abs(dz) >= main:
+                axis, corner = 0, max(plane[north, west], plane[north, east], plane[south, west], plane[south, east])
+            else:
+                continue
+            if corner > p:
+                continue
+            shift_z = 0.0 if axis == 0 else _peak_shift(over[y, x], p, under[y, x])
+            shift_y = 0.0 if axis == 1 else _peak_shift(plane[north, x], p, plane[south, x])
+            shift_x = 0.0 if axis == 2 else _peak_shift(plane[y, west], p, plane[y, east])
+            peak = p + shift_z * (under[y, x] - over[y, x]) / 4 + shift_y * (plane[south, x] - plane[north, x]) / 4
+            peak += shift_x * (plane[y, east] - plane[y, west]) / 4
+            found[count, 0], found[count, 1], found[count, 2] = z, y, x
+            found[count, 3], found[count, 4], found[count, 5] = shift_z, shift_y, shift_x
+            found[count, 6], found[count, 7], found[count, 8], found[count, 9] = dz, dy, dx, peak
+            count += 1
+    return found[:count].copy()
+
+
+@compiled
+def _link(
+    voxels: np.ndarray, shifts: np.ndarray, directions: np.ndarray, height: int, width: int, planar: bool
+) -> np.ndarray:
+    """Two points are linked when each is the other's best next step."""
+    count = len(voxels)
+    links, costs = np.full((count, 2), -1, np.int32), np.full((count, 2), np.inf, np.float32)
+    # Pairs are met from their later point, so two slices of look-up are enough.
+    seen = np.full((2, height + 2 * LINK_REACH, width + 2 * LINK_REACH), -1, np.int32)
+    for p in range(count):
+        z, y, x = voxels[p, 0], voxels[p, 1], voxels[p, 2]
+        for back in range(1 if planar else 2):
+            for line in range(y, y + LINK_REACH + 1 + LINK_REACH * back):
+                for column in range(x, x + 2 * LINK_REACH + 1):
+                    q = seen[(z - back) % 2, line, column]
+                    if q < 0 or voxels[q, 0] != z - back:
+                        continue
+                    pz, py, px = directions[p, 0], directions[p, 1], directions[p, 2]
+                    agreement = pz * directions[q, 0] + py * directions[q, 1] + px * directions[q, 2]
+                    if abs(agreement) < 0.7:
+                        continue
+                    flip = 1.0 if agreement > 0 else -1.0
+                    norm = math.sqrt(2 + 2 * abs(agreement))
+                    tz = (pz + flip * directions[q, 0]) / norm
+                    ty = (py + flip * directions[q, 1]) / norm
+                    tx = (px + flip * directions[q, 2]) / norm
+                    dz = voxels[q, 0] - z + shifts[q, 0] - shifts[p, 0]
+                    dy = voxels[q, 1] - y + shifts[q, 1] - shifts[p, 1]
+                    dx = voxels[q, 2] - x + shifts[q, 2] - shifts[p, 2]
+                    ahead = dz * tz + dy * ty + dx * tx
+                    aside2 = max(dz * dz + dy * dy + dx * dx - ahead * ahead, 0.0)
+                    if aside2 > 1.3:
+                        continue
+                    cost = np.float32(abs(ahead) + 1.5 * aside2 + 2 * (1 - abs(agreement)))
+                    side, other_side = int(ahead >= 0), int((ahead < 0) == (flip > 0))
+                    if cost < costs[p, side]:
+                        links[p, side], costs[p, side] = q, cost
+                    if cost < costs[q, other_side]:
+                        links[q, other_side], costs[q, other_side] = p, cost
+        seen[z % 2, y + LINK_REACH, x + LINK_REACH] = p
+    mutual = links.copy()
+    for p in range(count):
+        for side in range(2):
+            q = links[p, side]
+            if q >= 0 and links[q, 0] != p and links[q, 1] != p:
+                mutual[p, side] = -1
+    return mutual

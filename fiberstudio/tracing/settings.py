@@ -1,0 +1,32 @@
+"""What the tracer needs to know. Lengths are in pixels of the map that it traces."""
+
+from dataclasses import dataclass
+
+APART = 1024.0
+"""Between slices that are traced alone: further than anything reaches."""
+
+
+@dataclass(frozen=True)
+class TraceSettings:
+    planar: bool
+    z_step: float = 3.0
+    threshold: float = 0.5
+    min_length: float = 10.0
+    max_gap: float = 12.0
+    period: float | None = None
+    """Of the striation, if there is one."""
+    from_mask: bool = False
+
+    @property
+    def floor(self) -> float:
+        """Crests down to this are followed: too weak to be fibers, they still show where a fiber goes on."""
+        return 0.45 if self.from_mask else 0.4 * self.threshold
+
+    @property
+    def keep_level(self) -> float:
+        return 0.3 if self.from_mask else self.threshold
+
+    @property
+    def slice_pitch(self) -> float:
+        """The z step while linking. At its true size, a coarse step would turn errors in depth into sharp bends."""
+        return APART if self.planar else min(max(self.z_step, 2.0), 3.5)
