@@ -1,0 +1,73 @@
+"""Starting the window."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtGui import QFileOpenEvent
+from PySide6.QtWidgets import QApplication
+
+from fiberstudio import __version__
+from fiberstudio.core.errors import describe
+from fiberstudio.gui.collector import Collector
+from fiberstudio.gui.help import log_file
+from fiberstudio.gui.window import MainWindow
+
+_FEATURES: tuple[str, ...] = ()
+"""Subpackages with an `install(window)`, in the order of their pages."""
+
+_log = logging.getLogger("fiberstudio")
+
+
+class _FileOpener(QObject):
+    """macOS sends a double-clicked file as an event, not as an argument."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window = window
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent):
+            self._window.open_paths([Path(event.file())])
+        return isinstance(event, QFileOpenEvent)
+
+
+def build_window() -> MainWindow:
+    window = MainWindow()
+    Collector(window)
+    for feature in _FEATURES:
+        import_module(f"fiberstudio.gui.{feature}").install(window)
+    return window
+
+
+def _start_log() -> None:
+    log_file().parent.mkdir(parents=True, exist_ok=True)
+    handler = RotatingFileHandler(log_file(), maxBytes=2**20, backupCount=1, encoding="utf-8")
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    _log.setLevel(logging.INFO)
+    _log.info("FiberStudio %s started", __version__)
+
+
+def main(paths: Sequence[Path] = (), *, analyse: bool = False) -> int:
+    app = QApplication.instance() or QApplication(["FiberStudio"])
+    QApplication.setApplicationName("FiberStudio")
+    QApplication.setDesktopFileName("fiberstudio")
+    _start_log()
+    window = build_window()
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        _log.error("uncaught", exc_info=(kind, error, trace))
+        window.state.complain(describe(error))
+
+    sys.excepthook = report
+    if sys.platform == "darwin":
+        app.installEventFilter(_FileOpener(window))
+    window.show()
+    app.processEvents()
+    window.open_paths(list(map(Path, paths)), analyse=analyse)
+    return app.exec()

@@ -1,0 +1,183 @@
+"""What the menus and the main buttons do, with the questions that they must ask first."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QEventLoop, QObject
+
+from fiberstudio.core.errors import FiberStudioError, describe
+from fiberstudio.core.files import user_folder
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.gui import dialogs, preferences
+from fiberstudio.gui.dialogs import CANCEL
+from fiberstudio.gui.jobs import JobQueue
+from fiberstudio.gui.state import State
+from fiberstudio.gui.widgets import finish_typing
+from fiberstudio.gui.wording import count
+from fiberstudio.project.document import SUFFIX, VOLUME_SETTINGS, VolumeEntry
+from fiberstudio.project.store import Project
+
+if TYPE_CHECKING:
+    from fiberstudio.gui.window import MainWindow
+
+_PROJECTS = f"FiberStudio projects (*{SUFFIX})"
+_RECIPES = "Settings (*.json)"
+
+
+def _wait_for(queue: JobQueue) -> None:
+    """The window keeps drawing, but takes no input."""
+    loop = QEventLoop()
+    queue.changed.connect(loop.quit)
+    while queue.busy:
+        loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+
+
+class Commands(QObject):
+    def __init__(self, window: "MainWindow", state: State) -> None:
+        super().__init__(window)
+        self._window, self._state = window, state
+
+    def new_project(self) -> None:
+        if self.may_leave_project():
+            self._state.set_project(Project.new())
+
+    def open_project(self, path: Path | None = None) -> None:
+        path = path or dialogs.open_file(self._window, "Open a project", _PROJECTS)
+        if not path or path.resolve() == self._state.project.path.resolve():
+            return
+        try:
+            project = Project.open(path)
+        except (FiberStudioError, OSError) as error:
+            self._state.complain(describe(error))
+            return
+        if not self.may_leave_project():
+            project.close(keep_unsaved=True)
+            return
+        self._state.set_project(project)
+        preferences.remember_project(project.path)
+        self._window.show_page("image")
+        self.announce_recovery()
+
+    def announce_recovery(self) -> None:
+        if self._state.project.modified:
+            text = "FiberStudio did not close properly last time. Your unsaved work has been recovered."
+            self._state.say(text, "warning", ("Save", self.save))
+
+    def save(self) -> bool:
+        return self.save_as() if self._state.project.untitled else self._save_to(None)
+
+    def save_as(self) -> bool:
+        project = self._state.project
+        name = (
+            Path(project.volumes[0].name).stem + SUFFIX if project.untitled and project.volumes else project.path.name
+        )
+        path = dialogs.save_file(self._window, "Save the project", name, _PROJECTS)
+        return path is not None and self._save_to(path)
+
+    def may_leave_project(self) -> bool:
+        """Asks about running jobs and unsaved changes. If the answer is yes, no job is running."""
+        state = self._state
+        finish_typing()
+        if lasting := [job for job in state.jobs.pending if job.key != "preview"]:
+            detail = f"{lasting[0].title} is not finished. Results that are finished are kept."
+            if dialogs.ask(self._window, "Stop the running job?", detail, ["Stop", "Keep running"]) != "Stop":
+                return False
+        state.jobs.cancel()
+        _wait_for(state.jobs)
+        if not state.project.modified:
+            return True
+        detail = "Its settings, results and corrections are lost otherwise. Exported files stay."
+        answer = dialogs.ask(self._window, "Save this project?", detail, ["Save", "Don't save", CANCEL])
+        return self.save() if answer == "Save" else answer != CANCEL
+
+    def add_files(self) -> None:
+        self._window.open_paths(dialogs.open_files(self._window, "Open images"))
+
+    def add_folder(self) -> None:
+        if folder := dialogs.choose_folder(self._window, "Open a folder of images or slices"):
+            self._window.open_paths([folder])
+
+    def remove_volume(self) -> None:
+        if not (entry := self._state.entry):
+            return
+        detail = "Its result and corrections leave the project. The image file stays where it is."
+        if not entry.result or dialogs.ask(self._window, f"Remove {entry.name}?", detail, ["Remove", CANCEL]) != CANCEL:
+            self._state.project.remove_volume(entry.id)
+
+    def try_sample(self) -> None:
+        def simulate(progress: Progress) -> Path:
+            from fiberstudio.workflows.simulate import sample_volume
+
+            return sample_volume(user_folder() / "sample", progress=progress)
+
+        opened = partial(self._window.open_paths, analyse=True)
+        self._state.jobs.submit("Simulating a tissue", simulate, lambda path: opened([path]), key="sample")
+
+    def find_missing(self) -> None:
+        def search(progress: Progress) -> tuple[int, int]:
+            from fiberstudio.workflows.relink import relink
+
+            return relink(project, place, progress=progress)
+
+        def report(answer: tuple[int, int]) -> None:
+            found, missing = answer
+            rest = f" {count(missing, 'volume')} not found: no file there has the same content." if missing else ""
+            self._state.say(f"Found {count(found, 'volume')}.{rest}", "warning" if missing else "success")
+
+        project = self._state.project
+        if chosen := dialogs.choose_folder(self._window, "Choose a folder that holds the missing volumes"):
+            place = chosen
+            self._state.jobs.submit("Looking for the missing volumes", search, report)
+
+    def analyse(self) -> None:
+        finish_typing()
+        self._analyse([self._state.entry] if self._state.entry else [])
+
+    def analyse_all(self) -> None:
+        finish_typing()
+        project = self._state.project
+        if due := [entry for entry in project.volumes if not entry.result or project.is_stale(entry.id)]:
+            self._analyse(due)
+        else:
+            self._state.say("Every volume has an up-to-date result.")
+
+    def load_settings(self) -> None:
+        from fiberstudio.project.recipes import load_recipe
+
+        if path := dialogs.open_file(self._window, "Load settings, or an earlier run.json", _RECIPES):
+            self._state.quick.submit(
+                "Loading settings",
+                lambda _: load_recipe(str(path)),
+                lambda got: self._state.change_settings(**dict(got)),
+            )
+
+    def save_settings(self) -> None:
+        from fiberstudio.project.recipes import save_recipe
+
+        recipe = self._state.recipe
+        if path := dialogs.save_file(self._window, "Save the settings", "recipe.json", _RECIPES):
+            self._state.quick.submit("Saving settings", lambda _: save_recipe(recipe, path))
+
+    def reset_settings(self) -> None:
+        """The shared ones: each volume keeps its channel, voxel size and regions."""
+        self._state.change_settings(**{name: value for name, value in Recipe() if name not in VOLUME_SETTINGS})
+
+    def _analyse(self, entries: list[VolumeEntry]) -> None:
+        if edits := sum(len(entry.result.edits) for entry in entries if entry.result):
+            detail = f"The fibers are traced anew, without your {count(edits, 'correction')}."
+            if dialogs.ask(self._window, "Analyse again?", detail, ["Analyse", CANCEL]) == CANCEL:
+                return
+        self._window.banner.dismiss()
+        self._state.analyse([entry.id for entry in entries])
+
+    def _save_to(self, path: Path | None) -> bool:
+        finish_typing()
+        state, saved = self._state, []
+        state.quick.submit("Saving", lambda _: state.project.save(path), saved.append)
+        _wait_for(state.quick)
+        if saved:
+            preferences.remember_project(state.project.path)
+            self._window.banner.dismiss()
+        return bool(saved)

@@ -1,0 +1,86 @@
+"""Export: the result files of every analysed volume, into a folder."""
+
+from functools import partial
+from typing import Any, cast
+
+from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
+
+from fiberstudio.core.progress import Progress
+from fiberstudio.export.kinds import EXPORT_KINDS
+from fiberstudio.gui import dialogs, preferences
+from fiberstudio.gui.form import Choice
+from fiberstudio.gui.state import State
+from fiberstudio.gui.widgets import STRETCH, button, column, finish_typing, label, row
+from fiberstudio.gui.wording import count
+
+_DIALECTS = [("1.5, 2.5  (decimal point, commas)", "comma"), ("1,5; 2,5  (decimal comma, semicolons)", "semicolon")]
+
+
+def _remembered() -> tuple[list[str], Any]:
+    stored = preferences.stored()
+    kinds = [kind for kind in cast(list[str], stored.value("export/kinds", [], list)) if kind in EXPORT_KINDS]
+    return kinds, "semicolon" if stored.value("export/dialect") == "semicolon" else "comma"
+
+
+class ExportOptions(QDialog):
+    """What is chosen here also holds for later exports."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, windowTitle="Export with options")
+        kinds, dialect = _remembered()
+        self.dialect = Choice()
+        self.dialect.offer(_DIALECTS, dialect)
+        self.kinds = {kind: QCheckBox(text, checked=kind in kinds) for kind, text in EXPORT_KINDS.items()}
+        intro = label("Tables of fibers, junctions, slices and traces, and an overview, are always written.", "muted")
+        go = button("Choose a folder…", self.accept, primary=True)
+        go.setDefault(True)
+        numbers, more = label("Numbers in CSV files", "heading"), label("Also write", "heading")
+        buttons = row(STRETCH, button("Cancel", self.reject), go, margin=(0, 8, 0, 0))
+        self.setLayout(column(intro, numbers, self.dialect, more, *self.kinds.values(), buttons, margin=18))
+
+    def accept(self) -> None:
+        preferences.stored().setValue("export/kinds", [kind for kind, box in self.kinds.items() if box.isChecked()])
+        preferences.stored().setValue("export/dialect", self.dialect.currentData())
+        super().accept()
+
+
+def _accepts_stale(parent: QWidget, state: State, entry_ids: list[str]) -> bool:
+    stale = [state.project.entry(entry_id).name for entry_id in entry_ids if state.project.is_stale(entry_id)]
+    if not stale:
+        return True
+    named = stale[0] if len(stale) == 1 else count(len(stale), "volume")
+    detail = f"The settings have changed since the analysis of {named}. The files will record the earlier settings."
+    return dialogs.ask(parent, "Export results that are out of date?", detail, ["Export", dialogs.CANCEL]) == "Export"
+
+
+def export_results(parent: QWidget, state: State, *, ask_options: bool = False) -> None:
+    finish_typing()
+    project = state.project
+    entry_ids = [entry.id for entry in project.volumes if entry.result]
+    if not entry_ids:
+        state.say("There is nothing to export yet. Choose Analyse first.")
+        return
+    if not _accepts_stale(parent, state, entry_ids):
+        return
+    if ask_options:
+        options = ExportOptions(parent)
+        accepted = options.exec()
+        options.deleteLater()
+        if not accepted:
+            return
+    folder = dialogs.choose_folder(parent, "Choose a folder for the results")
+    if not folder:
+        return
+    kinds, dialect = _remembered()
+    left_out = len(project.volumes) - len(entry_ids)
+    report = f"Exported {count(len(entry_ids), 'volume')} to {folder}."
+    if left_out:
+        report += f" Not analysed, and so left out: {count(left_out, 'volume')}."
+
+    def write(progress: Progress) -> None:
+        from fiberstudio.workflows.projects import export_entries
+
+        export_entries(project, entry_ids, folder, kinds=kinds, dialect=dialect, progress=progress)
+
+    show = "Show folder", partial(dialogs.show_folder, folder)
+    state.jobs.submit("Exporting", write, lambda _: state.say(report, "warning" if left_out else "success", show))

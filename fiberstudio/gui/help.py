@@ -1,0 +1,79 @@
+"""The manual, the log file and About."""
+
+import platform
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QUrl, qVersion
+from PySide6.QtGui import QTextBlock, QTextCursor
+from PySide6.QtWidgets import QDialog, QListWidget, QMessageBox, QTextBrowser, QWidget
+
+from fiberstudio import __version__
+from fiberstudio.core.files import shipped, user_folder
+from fiberstudio.gui import dialogs, theme
+from fiberstudio.gui.widgets import row
+
+_FIRST_PAGE = "window.md"
+_PICTURE_WIDTH = 700
+
+
+def log_file() -> Path:
+    return user_folder() / "fiberstudio.log"
+
+
+def show_log() -> None:
+    log_file().touch()
+    dialogs.show_folder(log_file())
+
+
+class Manual(QDialog):
+    """The pages of docs/, which ship with the program."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, windowTitle="FiberStudio manual")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._pages = sorted(shipped("docs").glob("*.md"), key=lambda page: (page.name != _FIRST_PAGE, page.name))
+        self.contents, self.text = QListWidget(), QTextBrowser(openExternalLinks=True)
+        self.contents.addItems([page.read_text("utf-8").partition("\n")[0].lstrip("# ") for page in self._pages])
+        self.contents.setFixedWidth(230)
+        self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.contents.currentRowChanged.connect(self._open)
+        self.text.sourceChanged.connect(self._fit_page)
+        self.setLayout(row(self.contents, self.text, margin=8))
+        self.resize(1030, 660)
+        self.contents.setCurrentRow(0)
+
+    def _open(self, index: int) -> None:
+        self.text.setSource(QUrl.fromLocalFile(self._pages[index]))
+
+    def _fit_page(self) -> None:
+        document = self.text.document()
+        document.setDocumentMargin(16)
+        block = document.begin()
+        while block.isValid():
+            self._shrink_pictures(block)
+            block = block.next()
+
+    def _shrink_pictures(self, block: QTextBlock) -> None:
+        for part in block.textFormats():
+            if part.format.isImageFormat():  # type: ignore[attr-defined]
+                picture = part.format.toImageFormat()  # type: ignore[attr-defined]
+                picture.setWidth(_PICTURE_WIDTH)
+                cursor = QTextCursor(block)
+                cursor.setPosition(block.position() + part.start)  # type: ignore[attr-defined]
+                cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
+                cursor.setCharFormat(picture)
+
+
+def show_manual(parent: QWidget) -> None:
+    (parent.findChild(Manual) or Manual(parent)).show()
+
+
+def show_about(parent: QWidget) -> None:
+    box = QMessageBox(parent, windowTitle="About FiberStudio")
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setIconPixmap(theme.logo().pixmap(64, 64))
+    box.setText(
+        f"<h3>FiberStudio {__version__}</h3>Traces and measures fibers in microscope volumes."
+        f"<p>Python {platform.python_version()}, Qt {qVersion()} (LGPL), {platform.system()}</p>"
+    )
+    box.open()

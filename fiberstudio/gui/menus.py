@@ -1,0 +1,131 @@
+"""The menu bar and its shortcuts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+
+from fiberstudio.gui import preferences, theme
+from fiberstudio.gui.exporting import export_results
+from fiberstudio.gui.help import show_about, show_log, show_manual
+
+if TYPE_CHECKING:
+    from fiberstudio.gui.window import MainWindow
+
+Key = QKeySequence.StandardKey
+
+
+class Menus(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window = window
+        self.actions: dict[str, QAction] = {}
+        names = ("File", "Edit", "View", "Analysis", "Tools", "Help")
+        self._menus = {name: window.menuBar().addMenu(f"&{name}") for name in names}
+        self._menus["Tools"].menuAction().setVisible(False)
+        self._ends: dict[str, QAction] = {}
+        self._need_volume: list[QAction] = []
+        for build in (self._file, self._edit, self._view, self._analysis, self._help):
+            build()
+        window.state.project_changed.connect(self._enable)
+        self._enable()
+
+    def add(self, menu: str, text: str, callback: Callable[[], object], shortcut: str | Key = "") -> QAction:
+        action = self.actions[text.rstrip("…")] = QAction(text, self)
+        action.setShortcuts(shortcut if isinstance(shortcut, Key) else [QKeySequence(shortcut)])
+        action.triggered.connect(lambda: callback())
+        self._menus[menu].insertAction(self._ends.get(menu), action)  # type: ignore[arg-type]
+        self._menus[menu].menuAction().setVisible(True)
+        return action
+
+    def add_page(self, title: str, show: Callable[[], object], number: int) -> None:
+        self.add("View", title, show, f"Ctrl+{number}")
+
+    def _add_for_volume(self, menu: str, text: str, callback: Callable[[], object], shortcut: str | Key = "") -> None:
+        self._need_volume.append(self.add(menu, text, callback, shortcut))
+
+    def _file(self) -> None:
+        window, commands, menu = self._window, self._window.commands, self._menus["File"]
+        self.add("File", "New Project", commands.new_project, Key.New)
+        self.add("File", "Open Project…", commands.open_project, "Ctrl+Shift+O")
+        self._recent = menu.addMenu("Recent Projects")
+        self._recent.aboutToShow.connect(self._list_recent)
+        self.add("File", "Save", commands.save, Key.Save)
+        self.add("File", "Save As…", commands.save_as, "Ctrl+Shift+S")
+        menu.addSeparator()
+        self.add("File", "Open Images…", commands.add_files, Key.Open)
+        self.add("File", "Open Folder…", commands.add_folder)
+        self._add_for_volume("File", "Find Missing Volumes…", commands.find_missing)
+        self._add_for_volume("File", "Remove Volume", commands.remove_volume)
+        menu.addSeparator()
+        self._add_for_volume("File", "Export Results…", partial(export_results, window, window.state), "Ctrl+E")
+        with_options = partial(export_results, window, window.state, ask_options=True)
+        self._add_for_volume("File", "Export with Options…", with_options, "Ctrl+Shift+E")
+        self._add_for_volume("File", "Save View as Picture…", lambda: window.viewer.save_picture())
+        end = menu.addSeparator()
+        self.add("File", "Quit", window.close, "Ctrl+Q")
+        self._ends["File"] = end
+
+    def _edit(self) -> None:
+        window, menu = self._window, self._menus["Edit"]
+        self.actions["Undo"] = undo = window.state.undo.createUndoAction(self)
+        self.actions["Redo"] = redo = window.state.undo.createRedoAction(self)
+        undo.setShortcut(Key.Undo)
+        redo.setShortcuts([QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")])
+        menu.addActions([undo, redo])
+        menu.addSeparator()
+        self._add_for_volume("Edit", "Delete Selected Fibers", lambda: window.workspace.toolbox.delete_selected())
+        self._add_for_volume("Edit", "Select Nothing", lambda: window.state.select([]), "Ctrl+Shift+A")
+
+    def _view(self) -> None:
+        window, menu = self._window, self._menus["View"]
+        end = menu.addSeparator()
+        self._add_for_volume("View", "Zoom In", lambda: window.viewer.canvas.zoom(1.5), Key.ZoomIn)
+        self._add_for_volume("View", "Zoom Out", lambda: window.viewer.canvas.zoom(1 / 1.5), Key.ZoomOut)
+        self._add_for_volume("View", "Fit to Window", lambda: window.viewer.fit(), "Ctrl+0")
+        self._add_for_volume("View", "Automatic Contrast", lambda: window.viewer.auto_contrast(), "Ctrl+Shift+C")
+        menu.addSeparator()
+        themes, group = menu.addMenu("Theme"), QActionGroup(self)
+        for choice in ("system", "light", "dark"):
+            action = self.actions[choice.title()] = group.addAction(choice.title())
+            action.setCheckable(True)
+            action.setChecked(choice == preferences.stored().value("theme", "system"))
+            action.triggered.connect(partial(self._choose_theme, choice))
+            themes.addAction(action)
+        self._ends["View"] = end
+
+    def _analysis(self) -> None:
+        window, commands = self._window, self._window.commands
+        self._add_for_volume("Analysis", "Analyse", commands.analyse, "Ctrl+R")
+        self._add_for_volume("Analysis", "Analyse All", commands.analyse_all, "Ctrl+Shift+R")
+        self._add_for_volume("Analysis", "Preview", lambda: window.workspace.settings.preview_button.click(), "Ctrl+P")
+        self.add("Analysis", "Cancel Jobs", window.state.jobs.cancel, "Ctrl+.")
+        self._menus["Analysis"].addSeparator()
+        self.add("Analysis", "Load Settings…", commands.load_settings)
+        self.add("Analysis", "Save Settings…", commands.save_settings)
+        self.add("Analysis", "Default Settings", commands.reset_settings)
+
+    def _help(self) -> None:
+        window = self._window
+        self.add("Help", "Manual", partial(show_manual, window), Key.HelpContents)
+        self.add("Help", "Try a Sample", window.commands.try_sample)
+        self.add("Help", "Log File", show_log)
+        self.add("Help", "About FiberStudio", partial(show_about, window))
+
+    def _list_recent(self) -> None:
+        self._recent.clear()
+        for path in preferences.recent_projects():
+            action = self._recent.addAction(str(path).replace("&", "&&"))
+            action.triggered.connect(lambda _=False, path=path: self._window.commands.open_project(path))
+        if self._recent.isEmpty():
+            self._recent.addAction("None yet").setEnabled(False)
+
+    def _choose_theme(self, choice: str, _: bool = False) -> None:
+        preferences.stored().setValue("theme", choice)
+        theme.apply(choice)
+
+    def _enable(self) -> None:
+        for action in self._need_volume:
+            action.setEnabled(self._window.state.entry is not None)

@@ -1,0 +1,47 @@
+"""The Fibers tab: a row a fiber, in step with the selection in the viewer."""
+
+import numpy as np
+import polars as pl
+from PySide6.QtGui import QKeySequence, QShortcut, Qt
+from PySide6.QtWidgets import QWidget
+
+from fiberstudio.gui.state import State
+from fiberstudio.gui.table import TableView
+from fiberstudio.gui.viewer.toolbox import Toolbox
+from fiberstudio.gui.widgets import STRETCH, column, label, link, row, rule
+from fiberstudio.gui.wording import count, number
+from fiberstudio.metrics.definitions import define
+
+
+class FibersPanel(QWidget):
+    def __init__(self, state: State, toolbox: Toolbox) -> None:
+        super().__init__()
+        self._state = state
+        self.table, self.tally = TableView(), label(role="muted")
+        self.delete_button = link("Delete selected", toolbox.delete_selected)
+        footer = row(self.tally, STRETCH, self.delete_button, margin=(12, 2, 12, 2))
+        self.tally.setMinimumHeight(28)
+        self.setLayout(column(self.table, rule(), footer, spacing=0))
+        shortcut = QShortcut(QKeySequence.StandardKey.Delete, self.table, context=Qt.ShortcutContext.WidgetShortcut)
+        shortcut.activated.connect(toolbox.delete_selected)
+        self.table.rows_chosen.connect(self._choose)
+        state.analysis_changed.connect(self._show_table)
+        state.selection_changed.connect(self._show_selection)
+        self._show_table()
+        self._show_selection()
+
+    def _show_table(self) -> None:
+        fibers = self._state.analysis.fibers if self._state.analysis else pl.DataFrame()
+        self.table.set_table(fibers, {name: found.meaning for name in fibers.columns if (found := define(name))})
+
+    def _show_selection(self) -> None:
+        state, chosen = self._state, len(self._state.selection)
+        self.table.choose_rows(state.selection)
+        total = count(len(state.analysis.fibers), "fiber") if state.analysis else "Not analysed yet"
+        self.tally.setText(f"{number(chosen)} of {total} selected" if chosen else total)
+        self.delete_button.setVisible(chosen > 0 and not state.preview_box)
+
+    def _choose(self, rows: np.ndarray) -> None:
+        self._state.select(rows)
+        if len(rows) == 1:
+            self._state.fiber_wanted.emit(int(rows[0]))

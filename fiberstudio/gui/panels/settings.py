@@ -1,0 +1,118 @@
+"""The recipe as a form, with Preview and Analyse under it."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtWidgets import QWidget
+
+from fiberstudio.core.recipe import Recipe, Region
+from fiberstudio.gui import dialogs
+from fiberstudio.gui.commands import Commands
+from fiberstudio.gui.form import SettingsForm
+from fiberstudio.gui.preview import Preview
+from fiberstudio.gui.state import State
+from fiberstudio.gui.widgets import STRETCH, button, column, label, link, panel, row, rule, scrolled
+from fiberstudio.gui.wording import number
+from fiberstudio.project.models import list_models
+
+_UPFRONT = ("channel", "time", "series", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
+_FOLDED = ("Tracing", "Filters", "Region", "Thesis", "Computer")
+
+
+class SettingsPanel(QWidget):
+    def __init__(self, state: State, commands: Commands, preview: Preview) -> None:
+        super().__init__()
+        self._state = state
+        self._models = list_models()
+        others = [name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", "regions")]
+        choices: dict[str, Any] = {
+            "channel": self._channels,
+            "series": lambda: self._numbered(state.volume.series_names if state.volume else ()),
+            "model": partial(self._model_names, "fibers"),
+            "refiner": partial(self._model_names, "refiner"),
+        }
+        moved = dict.fromkeys(_UPFRONT, "") | {"model": "Tracing", "from_mask": "Tracing"}
+        self.form = SettingsForm(Recipe, [*_UPFRONT, *others], _FOLDED, choices, moved)
+        self.regions = label(role="muted", wrap=True)
+        self._clear_button = link("Clear", lambda: state.change_undoably("Clear Regions", "regions", ()))
+        from_fiji = link("From Fiji…", self._load_regions, "Read a .roi file, or a ROI Manager's .zip")
+        region_row = row(from_fiji, self._clear_button, STRETCH, spacing=14)
+        self.form.add_to_section("Region", panel(column(self.regions, region_row, spacing=0), ""))
+        self.preview_button = button(
+            "Preview", icon="mdi6.eye-outline", tip="Analyse just the part in view, again whenever a setting changes"
+        )
+        self.preview_button.setCheckable(True)
+        self.analyse_button = button("Analyse", commands.analyse, "mdi6.play", primary=True, tip="Trace this volume")
+        self.all_button = button("Analyse all", commands.analyse_all, tip="Every volume without an up-to-date result")
+        buttons = column(row(self.preview_button, self.analyse_button), self.all_button, margin=(12, 10, 12, 10))
+        content = panel(column(label("Settings", "heading"), self.form, STRETCH, margin=(12, 10, 12, 4)), "")
+        self.setLayout(column(scrolled(content), rule(), buttons, spacing=0))
+        self.preview_button.clicked.connect(preview.switch)
+        preview.switched.connect(self.preview_button.setChecked)
+        self.form.changed.connect(lambda settings: state.change_settings(**settings))
+        for signal in (state.project_changed, state.volume_changed, state.analysis_changed):
+            signal.connect(self._show)
+        state.models_changed.connect(self._list_models)
+        self._show()
+
+    @staticmethod
+    def _numbered(names: tuple[str, ...]) -> list[tuple[str, int]]:
+        return [(name, position) for position, name in enumerate(names, 1)]
+
+    def _channels(self) -> list[tuple[str, int | None]]:
+        state = self._state
+        names = state.volume.channels if state.volume else ()
+        chosen = f"auto: {names[state.channel]}" if names and state.recipe.channel is None else "auto"
+        return [(chosen, None), *self._numbered(names)]
+
+    def _model_names(self, purpose: str) -> list[str]:
+        return [model.name for model in self._models if model.card and model.card.purpose == purpose]
+
+    def _list_models(self) -> None:
+        self._models = list_models()
+        self._show()
+
+    def _load_regions(self) -> None:
+        from fiberstudio.metrics.regions import read_regions
+
+        def add(regions: tuple[Region, ...]) -> None:
+            if state.entry and state.entry.id == entry_id:
+                state.change_undoably("Load Regions", "regions", (*state.recipe.regions, *regions))
+
+        state, entry_id = self._state, self._state.entry and self._state.entry.id
+        if path := dialogs.open_file(self, "Read regions from Fiji", "Fiji regions (*.roi *.zip)"):
+            state.quick.submit("Reading regions", lambda _: read_regions(path), add)
+
+    def _estimates(self) -> dict[str, float | str | None]:
+        state = self._state
+        found: dict[str, float | str | None] = {}
+        if state.volume:
+            for name, size in (("pixel_size", state.volume.spacing.x), ("z_step", state.volume.spacing.z)):
+                found[name] = f"file: {number(size)}" if size else "unknown"
+        if state.analysis and state.frame == state.analysis.network.frame:
+            run = state.analysis.tracing.run
+            for name in ("fiber_width", "striation_period"):
+                if getattr(run.recipe, name) is None:
+                    found[name] = getattr(run.estimates, name) or "auto: none"
+            if run.recipe.axis_angle is None:
+                found["axis_angle"] = state.analysis.summary.get("axis_angle_deg")
+        return found
+
+    def _show(self) -> None:
+        state, form, volume, recipe = self._state, self.form, self._state.volume, self._state.recipe
+        form.set_value(recipe)
+        form.set_unit(state.frame.unit if state.frame else "um")
+        form.titles["pixel_size"].setText("Pixel size (µm)")
+        form.set_estimates(self._estimates())
+        if volume:
+            sizes = {"channel": len(volume.channels), "time": volume.timepoints, "series": len(volume.series_names)}
+            for name, size in (sizes | dict.fromkeys(("z_step", "mode"), volume.shape[0])).items():
+                form.show_setting(name, size > 1 or getattr(recipe, name) != Recipe.model_fields[name].default)
+        excluded = sum(region.exclude for region in recipe.regions)
+        counts = f"Regions: {len(recipe.regions) - excluded} to measure, {excluded} left out."
+        self.regions.setText(counts if recipe.regions else "Draw regions with the tools beside the image.")
+        self._clear_button.setVisible(bool(recipe.regions))
+        ready = volume is not None and state.entry is not None and state.entry.id not in state.queued
+        self.preview_button.setEnabled(ready)
+        self.analyse_button.setEnabled(ready)
+        self.all_button.setVisible(len(state.project.volumes) > 1)

@@ -1,0 +1,85 @@
+"""The project's volumes, and how far each has come."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+
+from fiberstudio.gui import theme
+from fiberstudio.gui.commands import Commands
+from fiberstudio.gui.state import State
+from fiberstudio.gui.widgets import STRETCH, column, label, link, row, tool_button
+from fiberstudio.gui.wording import tooltip
+from fiberstudio.project.document import VolumeEntry
+
+_ROWS_SHOWN = 5
+_LOOKS = {
+    "Not analysed yet": ("circle-outline", "muted"),
+    "Waiting or being analysed": ("progress-clock", "accent"),
+    "Analysed": ("check-circle", "success"),
+    "Out of date: the settings have changed": ("update", "warning"),
+}
+
+
+class VolumesPanel(QWidget):
+    def __init__(self, state: State, commands: Commands) -> None:
+        super().__init__()
+        self._state = state
+        self.list = QListWidget(textElideMode=Qt.TextElideMode.ElideMiddle, uniformItemSizes=True)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        for text, command in (
+            ("Add Again, for Another Series or Channel", self._add_again),
+            ("Remove", commands.remove_volume),
+        ):
+            self.list.addAction(action := QAction(text, self))
+            action.triggered.connect(lambda _=False, command=command: command())
+        self.facts, self.problem = label(role="muted", wrap=True), label(role="error", wrap=True)
+        self.find_button = link("Find the missing volumes…", commands.find_missing)
+        add = tool_button("mdi6.plus", "Add images", commands.add_files)
+        remove = tool_button("mdi6.minus", "Remove this volume from the project", commands.remove_volume)
+        heading = row(label("Volumes", "heading"), STRETCH, add, remove, spacing=0)
+        self.setLayout(column(heading, self.list, self.facts, self.problem, self.find_button, spacing=4))
+        self.list.currentRowChanged.connect(self._choose)
+        for signal in (state.project_changed, state.volume_changed, theme.events.changed):
+            signal.connect(self._show)
+        self._show()
+
+    def status(self, entry: VolumeEntry) -> str:
+        state, (new, queued, done, stale) = self._state, _LOOKS
+        if entry.id in state.queued:
+            return queued
+        return state.failures.get(entry.id) or (
+            stale if state.project.is_stale(entry.id) else done if entry.result else new
+        )
+
+    def _choose(self, index: int) -> None:
+        if index >= 0:
+            self._state.select_volume(self._state.project.volumes[index].id)
+
+    def _add_again(self) -> None:
+        if entry := self._state.entry:
+            self._state.select_volume(self._state.project.add_volume(entry.identity, again=True).id)
+
+    def _show(self) -> None:
+        state, entries, shown = self._state, self._state.project.volumes, self._state.entry
+        with QSignalBlocker(self.list):
+            while self.list.count() > len(entries):
+                self.list.takeItem(len(entries))
+            for index, entry in enumerate(entries):
+                item, status = self.list.item(index) or QListWidgetItem(self.list), self.status(entry)
+                icon, color = _LOOKS.get(status, ("alert-circle", "error"))
+                series = entry.settings.get("series", 1)
+                item.setText(entry.name if series == 1 else f"{entry.name}, series {series}")
+                item.setIcon(theme.icon(f"mdi6.{icon}", color))
+                item.setToolTip(tooltip(f"{entry.identity.path}\n{status}"))
+                if shown and entry.id == shown.id:
+                    self.list.setCurrentRow(index)
+        self.list.setFixedHeight(min(len(entries), _ROWS_SHOWN) * max(self.list.sizeHintForRow(0), 0) + 2)
+        if volume := state.volume:
+            depth, height, width = volume.shape
+            sides = " \N{MULTIPLICATION SIGN} ".join(map(str, (width, height, depth)[: 2 + (depth > 1)]))
+            self.facts.setText(f"{sides} {'voxels' if depth > 1 else 'pixels'}, {volume.dtype.itemsize * 8}-bit")
+        self.facts.setVisible(volume is not None)
+        self.problem.setText(state.volume_problem.replace("/", "/\N{ZERO WIDTH SPACE}"))
+        self.problem.setVisible(bool(state.volume_problem))
+        self.find_button.setVisible(bool(state.volume_problem) and volume is None)

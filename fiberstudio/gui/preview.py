@@ -1,0 +1,83 @@
+"""Keeps a preview of the part in view up to date, as the view and the settings change."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.tiles import Box, box_shape
+from fiberstudio.gui import tasks
+from fiberstudio.gui.state import State
+from fiberstudio.gui.viewer.viewer import SliceViewer
+
+if TYPE_CHECKING:
+    from fiberstudio.workflows.layers import Preparer
+    from fiberstudio.workflows.measure import Analysis
+
+_PAUSE_MS = 200
+
+
+class Preview(QObject):
+    switched = Signal(bool)
+
+    def __init__(self, state: State, viewer: SliceViewer) -> None:
+        super().__init__(viewer)
+        self.on = False
+        self._state, self._viewer = state, viewer
+        self._preparer: Preparer | None = None
+        self._asked: tuple[Recipe, Box] | None = None
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._run)
+        viewer.view_changed.connect(self._follow)
+        state.project_changed.connect(self._follow)
+        state.volume_changed.connect(self._follow_volume)
+
+    def preparer(self) -> "Preparer":
+        """Of the volume on show. The computed layers share it."""
+        from fiberstudio.workflows.layers import Preparer
+
+        assert self._state.volume
+        self._preparer = self._preparer or Preparer(self._state.volume)
+        return self._preparer
+
+    def switch(self, on: bool) -> None:
+        if on == self.on:
+            return
+        self.on, self._asked = on, None
+        self.switched.emit(on)
+        if on:
+            self._run()
+        else:
+            self._state.jobs.cancel("preview")
+            self._state.show_preview(None)
+
+    def _follow_volume(self) -> None:
+        if self._preparer and self._preparer.volume is not self._state.volume:
+            self._preparer = None
+            self.switch(False)
+
+    def _follow(self) -> None:
+        if self._state.entry and self._state.entry.id in self._state.queued:
+            self.switch(False)
+        if self.on and self._asked != (self._state.recipe, self._viewer.visible_stack()):
+            self._pause.start()
+
+    def _run(self) -> None:
+        state, box = self._state, self._viewer.visible_stack()
+        if self.on and state.volume and 0 not in box_shape(box):
+            self._asked = state.recipe, box
+            work = partial(self._analyse, self.preparer(), *self._asked)
+            state.jobs.submit(
+                "Previewing", work, lambda answer: state.show_preview(*answer), self._failed, key="preview"
+            )
+
+    def _analyse(self, preparer: "Preparer", recipe: Recipe, box: Box, progress: Progress) -> tuple["Analysis", Box]:
+        from fiberstudio.workflows.preview import preview
+
+        tasks.report_device(recipe, self._state.device_chosen.emit, progress)
+        return preview(preparer, recipe, box, progress=progress)
+
+    def _failed(self, _: str) -> None:
+        self.switch(False)

@@ -1,0 +1,154 @@
+"""A sortable table of any length, over a polars frame."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
+
+from fiberstudio.gui import theme
+from fiberstudio.gui.wording import column_title, number, tooltip
+
+_Index = QModelIndex | QPersistentModelIndex
+_Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+_MOST_RANGES = 200
+"""Qt's selection slows with each separate run of rows; beyond this many the rows are only tinted."""
+
+
+class _Model(QAbstractTableModel):
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.table = pl.DataFrame()
+        self.columns: list[pl.Series] = []
+        self.order = np.empty(0, np.int64)
+        """For each line on screen, its row of the table."""
+        self.marked = np.empty(0, bool)
+        self.tips: dict[str, str] = {}
+
+    def show(self, table: pl.DataFrame, column: int, descending: bool) -> None:
+        self.beginResetModel()
+        self.table, self.columns = table, table.get_columns()
+        self.order = np.arange(len(table))
+        if 0 <= column < table.width:
+            self.order = self.columns[column].arg_sort(descending=descending, nulls_last=True).to_numpy()
+        self.endResetModel()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.DisplayRole:
+            value = self.columns[index.column()][int(self.order[index.row()])]
+            if isinstance(value, bool):
+                return "yes" if value else "no"
+            return number(value) if value is None or isinstance(value, float) else str(value)
+        if role == _Role.TextAlignmentRole and self.columns[index.column()].dtype != pl.String:
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.BackgroundRole and self.marked[self.order[index.row()]]:
+            return QColor(theme.colors().accent_soft)
+        return None
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
+            return column_title(self.columns[section].name)
+        if role == _Role.ToolTipRole and orientation == Qt.Orientation.Horizontal:
+            return tooltip(tip) if (tip := self.tips.get(self.columns[section].name)) else None
+        return None
+
+
+class TableView(QTableView):
+    rows_chosen = Signal(object)
+    """The rows of the table that the user selected, whatever the sorting."""
+
+    def __init__(self) -> None:
+        super().__init__(showGrid=False, wordWrap=False, selectionBehavior=QTableView.SelectionBehavior.SelectRows)
+        self._model = _Model(self)
+        self._choosing = False
+        self.setModel(self._model)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(23)
+        # With the shared selection, the header would ask about every selected row each time it is drawn.
+        header = self.horizontalHeader()
+        header.setSelectionModel(QItemSelectionModel(self._model, self))
+        header.setHighlightSections(False)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.setSortIndicatorShown(True)
+        header.sectionPressed.disconnect()
+        header.sectionEntered.disconnect()
+        header.sortIndicatorChanged.connect(self._sort)
+
+    def set_table(self, table: pl.DataFrame, tips: dict[str, str] | None = None) -> None:
+        """`tips` explain columns, by name."""
+        is_new = table.columns != self._model.table.columns
+        self._model.marked, self._model.tips = np.zeros(len(table), bool), tips or {}
+        self._show(table)
+        for index, series in enumerate(table.get_columns() if is_new else ()):
+            texts = [column_title(series.name), *(series.head(50).drop_nulls() if series.dtype == pl.String else ())]
+            self.setColumnWidth(index, min(320, max(map(self.fontMetrics().horizontalAdvance, texts)) + 22))
+
+    def choose_rows(self, rows: np.ndarray) -> None:
+        """Select these rows of the table and scroll to the first, without `rows_chosen`."""
+        model = self._model
+        if self._choosing:
+            return
+        model.marked[:] = False
+        model.marked[rows] = True
+        edges = np.flatnonzero(np.diff(model.marked[model.order], prepend=False, append=False)).reshape(-1, 2)
+        selection = QItemSelection()
+        for first, stop in edges if len(edges) <= _MOST_RANGES else ():
+            selection.select(model.index(first, 0), model.index(stop - 1, model.columnCount() - 1))
+        self._choosing = True
+        self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        self._choosing = False
+        if len(edges):
+            first = model.index(edges[0, 0], max(0, self.columnAt(0)))
+            self.selectionModel().setCurrentIndex(first, QItemSelectionModel.SelectionFlag.NoUpdate)
+            self.scrollTo(first)
+        self.viewport().update()
+
+    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        self.viewport().update()
+        if self._choosing:
+            return
+        model, selection = self._model, self.selectionModel().selection()
+        model.marked[:] = False
+        for index in range(selection.count()):
+            model.marked[model.order[selection.at(index).top() : selection.at(index).bottom() + 1]] = True
+        self._choosing = True
+        self.rows_chosen.emit(np.flatnonzero(model.marked))
+        self._choosing = False
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy):
+            order = self._model.order
+            chosen = self._model.table[order[self._model.marked[order]]]
+            QApplication.clipboard().setText(chosen.write_csv(separator="\t"))
+        else:
+            super().keyPressEvent(event)
+
+    def _show(self, table: pl.DataFrame) -> None:
+        header = self.horizontalHeader()
+        self._model.show(
+            table, header.sortIndicatorSection(), header.sortIndicatorOrder() != Qt.SortOrder.AscendingOrder
+        )
+
+    def _sort(self) -> None:
+        self._show(self._model.table)
+        self.choose_rows(np.flatnonzero(self._model.marked))
+        self.scrollToTop()

@@ -1,0 +1,77 @@
+"""What the state has done off the GUI thread. Libraries are imported here on first use, so the window opens at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fiberstudio.core.errors import FiberStudioError, describe
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.result import Tracing
+from fiberstudio.core.volume import Volume
+from fiberstudio.project.document import StoredResult, VolumeEntry
+from fiberstudio.project.store import Project
+
+if TYPE_CHECKING:
+    from fiberstudio.workflows.measure import Analysis
+
+
+@dataclass(frozen=True)
+class Opened:
+    volume: Volume | None = None
+    frame: Frame | None = None
+    channel: int = 0
+    problem: str = ""
+
+
+def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tuple[list[VolumeEntry], list[str]]:
+    """The entries of the files that open, and a line for each that does not."""
+    from fiberstudio.io import open_volume
+    from fiberstudio.io.identity import identify
+    from fiberstudio.workflows.inputs import find_inputs
+
+    entries, failures = [], []
+    for path in find_inputs(paths, progress=progress):
+        progress.check()
+        try:
+            open_volume(path).close()
+            entries.append(project.add_volume(identify(path)))
+        except (FiberStudioError, OSError) as error:
+            failures.append(describe(error))
+    return entries, failures
+
+
+def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progress) -> Opened:
+    """`volume` is the entry's, if it is open already. A setting that does not fit it leaves it on show."""
+    from fiberstudio.io import open_volume
+    from fiberstudio.workflows.prepare import choose_channel, frame_of
+    from fiberstudio.workflows.relink import locate
+
+    try:
+        recipe = project.recipe_for(entry_id)
+        volume = volume or open_volume(locate(project, entry_id), recipe.series)
+        return Opened(volume, frame_of(volume, recipe), choose_channel(volume, recipe))
+    except (FiberStudioError, OSError) as error:
+        return Opened(volume, volume and Frame.of(volume.shape, volume.spacing), problem=describe(error))
+
+
+def measure_stored(
+    project: Project, result: StoredResult, recipe: Recipe, found: tuple[str, Tracing] | None, _: Progress
+) -> tuple[tuple[str, Tracing], "Analysis"]:
+    """`found` is the token and tracing that were loaded last."""
+    from fiberstudio.workflows.projects import remeasure
+
+    if not found or found[0] != result.token:
+        found = result.token, project.load_result(result)
+    return found, remeasure(found[1], result.edits, recipe)
+
+
+def report_device(recipe: Recipe, report: Callable[[str, str], None], progress: Progress) -> None:
+    if not recipe.from_mask:
+        progress.update(0, "Loading the model")
+        from fiberstudio.nn.device import choose_device
+
+        device = choose_device(recipe.device)
+        report(device.name, device.reason)

@@ -1,0 +1,1 @@
+"""The slice viewer, its layers and its tools."""

@@ -1,0 +1,113 @@
+"""The switches above the image, and what keeps the viewer's layers in line with the state."""
+
+from typing import TYPE_CHECKING, Literal
+
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.volume import Volume
+from fiberstudio.gui.form import Choice
+from fiberstudio.gui.state import State
+from fiberstudio.gui.viewer.viewer import SliceViewer
+from fiberstudio.gui.widgets import link, row
+from fiberstudio.project.staleness import changed_settings
+from fiberstudio.workflows.scene import COLORINGS
+
+if TYPE_CHECKING:
+    from fiberstudio.gui.preview import Preview
+
+_STAGES: dict[Literal["filtered", "probability"], tuple[str | None, tuple[float, float]]] = {
+    "filtered": (None, (0.0, 1.2)),
+    "probability": ("#ff9f1c", (0.0, 1.0)),
+}
+
+
+class LayerBar(QWidget):
+    def __init__(self, state: State, viewer: SliceViewer, preview: "Preview") -> None:
+        super().__init__()
+        self._state, self._viewer, self._preview = state, viewer, preview
+        self._computed: dict[str, tuple[Volume, Recipe]] = {}
+        self.switches = {
+            "filtered": QCheckBox("Filtered", toolTip="The image as the model gets it, in place of the raw one"),
+            "probability": QCheckBox("Probability", toolTip="How sure the model is of a fiber's centerline"),
+            "junctions": QCheckBox("Junctions", toolTip="A dot for a branch, a cross for a crossing"),
+            "fibers": QCheckBox("Fibers", toolTip="The traced fibers (Space). Dim where they leave this slice."),
+        }
+        self.switches["fibers"].setChecked(True)
+        self.coloring = Choice()
+        self.coloring.offer([(f"by {name}", name) for name in COLORINGS], "angle")
+        self.coloring.setToolTip("What the fibers' colours show")
+        self.coloring.setFixedWidth(104)
+        self.use_button = link("Analyse this one", self._use_shown, "Another channel or time point is set for analysis")
+        viewer.controls.extras.addWidget(self.use_button)
+        self.setLayout(row(*self.switches.values(), self.coloring, spacing=10))
+        for switch in self.switches.values():
+            switch.toggled.connect(self._apply_switches)
+        self.coloring.currentIndexChanged.connect(self._apply_switches)
+        state.volume_changed.connect(self._show_volume)
+        state.project_changed.connect(self._show_stages)
+        state.analysis_changed.connect(self._show_analysis)
+        state.selection_changed.connect(self._show_selection)
+        state.fiber_wanted.connect(self._go_to_fiber)
+        viewer.view_changed.connect(self._compare_with_analysed)
+        viewer.failed.connect(self._failed)
+        viewer.canvas.key_pressed.connect(lambda key: key == ord(" ") and self.switches["fibers"].click())
+        self._show_volume()
+        self._show_analysis()
+
+    def _show_volume(self) -> None:
+        state, volume = self._state, self._state.volume
+        time = min(state.recipe.time, volume.timepoints) - 1 if volume else 0
+        self._viewer.set_volume(volume, state.channel, time, state.frame)
+        self._show_stages()
+
+    def _show_analysis(self) -> None:
+        self._viewer.fibers.set_result(self._state.analysis)
+        for part in (self.switches["fibers"], self.switches["junctions"], self.coloring):
+            part.setEnabled(self._state.analysis is not None)
+
+    def _show_selection(self) -> None:
+        self._viewer.fibers.change(selection=self._state.selection)
+
+    def _apply_switches(self) -> None:
+        shown = {name: self.switches[name].isChecked() for name in ("fibers", "junctions")}
+        self._viewer.fibers.change(coloring=self.coloring.currentData(), **shown)
+        self._show_stages()
+
+    def _show_stages(self) -> None:
+        volume, recipe = self._state.volume, self._state.recipe
+        for stage, (color, levels) in _STAGES.items():
+            self.switches[stage].setEnabled(volume is not None)
+            before = self._computed.get(stage)
+            if not volume or not self.switches[stage].isChecked():
+                if self._computed.pop(stage, None):
+                    self._viewer.set_layer(stage, None, color)
+            elif not before or before[0] is not volume or changed_settings(before[1], recipe):
+                from fiberstudio.workflows.layers import StageVolume
+
+                self._computed[stage] = volume, recipe
+                self._viewer.set_layer(stage, StageVolume(self._preview.preparer(), recipe, stage), color, 0.9, levels)
+
+    def _compare_with_analysed(self) -> None:
+        state, viewer = self._state, self._viewer
+        analysed = state.analysis.tracing.run.recipe if state.analysis else state.recipe
+        if viewer.fibers.look.same_time != (viewer.time + 1 == analysed.time):
+            viewer.fibers.change(same_time=viewer.time + 1 == analysed.time)
+        self.use_button.setVisible((viewer.channel, viewer.time + 1) != (state.channel, state.recipe.time))
+
+    def _use_shown(self) -> None:
+        self._state.change_settings(channel=self._viewer.channel + 1, time=self._viewer.time + 1)
+
+    def _go_to_fiber(self, fiber_row: int) -> None:
+        if self._state.analysis:
+            points, canvas = self._state.analysis.network.polyline(fiber_row), self._viewer.canvas
+            low, high = points.min(axis=0), points.max(axis=0)
+            needed = max(high[2] - low[2], (high[1] - low[1]) * canvas.width() / canvas.height())
+            width = min(max(canvas.box.viewRect().width(), 1.3 * needed), max(3 * needed, 300))
+            _, y, x = ((low + high) / 2).tolist()
+            self._viewer.go_to(float(points[len(points) // 2, 0]), y, x, float(width))
+
+    def _failed(self, message: str) -> None:
+        for stage in _STAGES:
+            self.switches[stage].setChecked(False)
+        self._state.complain(message)

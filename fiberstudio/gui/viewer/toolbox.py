@@ -1,0 +1,86 @@
+"""The strip of tools beside the image."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QToolButton
+
+from fiberstudio.gui.state import State
+from fiberstudio.gui.viewer.fiber_tools import DeleteTool, DrawTool, JoinTool, SelectTool, SplitTool, traced_ids
+from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, RegionMarks
+from fiberstudio.gui.viewer.viewer import SliceViewer
+from fiberstudio.gui.widgets import STRETCH, column, rule, tool_button
+from fiberstudio.project.document import Delete
+
+_TOOLS = {
+    "select": (SelectTool, "cursor-default-outline", "Select a fiber, or drag to pan", "V"),
+    "delete": (DeleteTool, "eraser", "Delete a fiber", "E"),
+    "split": (SplitTool, "content-cut", "Split a fiber", "S"),
+    "join": (JoinTool, "link-variant", "Join two fibers", "J"),
+    "draw": (DrawTool, "draw", "Draw a fiber", "D"),
+    "include": (IncludeTool, "shape-polygon-plus", "Draw a region to measure", "I"),
+    "exclude": (ExcludeTool, "selection-remove", "Draw a region to leave out", "X"),
+    "axis": (AxisTool, "arrow-top-right-bottom-left", "Set the tissue's axis with two clicks", "T"),
+}
+_CORRECTING = ("delete", "split", "join", "draw")
+
+
+class Toolbox(QFrame):
+    def __init__(self, state: State, viewer: SliceViewer) -> None:
+        super().__init__()
+        self.setProperty("role", "panel")
+        self._state, self._viewer = state, viewer
+        self._marks = RegionMarks(state, viewer.canvas)
+        self.tools = {name: kind(state, viewer) for name, (kind, *_) in _TOOLS.items()}
+        self.buttons: dict[str, QToolButton] = {
+            name: tool_button(f"mdi6.{icon}", f"{tip} ({key})", partial(self.choose, name), checkable=True)
+            for name, (_, icon, tip, key) in _TOOLS.items()
+        }
+        buttons = list(self.buttons.values())
+        self.setLayout(column(buttons[0], rule(), *buttons[1:5], rule(), *buttons[5:], STRETCH, margin=4, spacing=4))
+        viewer.tool_changed.connect(self._show_tool)
+        viewer.canvas.key_pressed.connect(self._use_key)
+        state.volume_changed.connect(self._put_down)
+        for signal in (state.project_changed, state.volume_changed, state.analysis_changed):
+            signal.connect(self._enable)
+        self.choose("select")
+        self._enable()
+
+    def choose(self, name: str) -> None:
+        if name != "select":
+            self._viewer.view3d_button.setChecked(False)
+        self._viewer.set_tool(self.tools[name])
+        self._viewer.canvas.setFocus()
+
+    def delete_selected(self) -> None:
+        if ids := traced_ids(self._state, self._state.selection):
+            self._state.correct(Delete(fibers=tuple(sorted(set(ids)))))
+
+    def _put_down(self) -> None:
+        if self._viewer.canvas.tool in self.tools.values():
+            self._viewer.set_tool(self.tools["select"])
+
+    def _show_tool(self) -> None:
+        if self._viewer.canvas.tool is None:
+            self._viewer.set_tool(self.tools["select"])
+        for name, button in self.buttons.items():
+            button.setChecked(self.tools[name] is self._viewer.canvas.tool)
+
+    def _enable(self) -> None:
+        state = self._state
+        for name, button in self.buttons.items():
+            can_correct = state.analysis is not None and not state.preview_box
+            button.setEnabled(state.volume is not None and (can_correct or name not in _CORRECTING))
+            if button.isChecked() and not button.isEnabled() and name != "select":
+                self._put_down()
+        self._marks.refresh()
+
+    def _use_key(self, key: int) -> None:
+        if key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            self.delete_selected()
+        elif key == Qt.Key.Key_Escape:
+            self._state.select([])
+            self.choose("select")
+        for name, (*_, letter) in _TOOLS.items():
+            if key == ord(letter):
+                self.buttons[name].click()

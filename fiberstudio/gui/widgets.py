@@ -1,0 +1,158 @@
+"""The small parts that every page is built from."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from fiberstudio.gui import theme
+
+STRETCH = None
+Item = QWidget | QLayout | None
+Box = TypeVar("Box", bound=QBoxLayout)
+
+
+def set_style(widget: QWidget, **properties: object) -> None:
+    """Change properties that the style sheet selects on."""
+    for name, value in properties.items():
+        widget.setProperty(name, value)
+    widget.style().unpolish(widget)
+    widget.style().polish(widget)
+
+
+class _ThemedIcon(QObject):
+    def __init__(self, owner: QAbstractButton) -> None:
+        super().__init__(owner)
+        self.look = ("", "")
+        theme.events.changed.connect(self.paint)
+
+    def paint(self) -> None:
+        self.parent().setProperty("icon", theme.icon(*self.look))
+
+
+def set_icon(owner: QAbstractButton, name: str, color: str = "text") -> None:
+    """An icon that follows the theme."""
+    themed = owner.findChild(_ThemedIcon) or _ThemedIcon(owner)
+    themed.look = (name, color)
+    themed.paint()
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    made.setProperty("role", role)
+    return made
+
+
+def button(
+    text: str, callback: Callable[[], object] | None = None, icon: str = "", primary: bool = False, tip: str = ""
+) -> QPushButton:
+    made = QPushButton(text.replace("&", "&&"), toolTip=tip)
+    made.setProperty("role", "primary" if primary else "")
+    if icon:
+        set_icon(made, icon, "on_accent" if primary else "text")
+    return _wired(made, callback)
+
+
+def link(text: str, callback: Callable[[], object], tip: str = "") -> QPushButton:
+    made = button(text, callback, tip=tip)
+    made.setProperty("role", "link")
+    made.setCursor(Qt.CursorShape.PointingHandCursor)
+    return made
+
+
+def tool_button(
+    icon: str, tip: str, callback: Callable[[], object] | None = None, checkable: bool = False
+) -> QToolButton:
+    made = QToolButton(toolTip=tip, accessibleName=tip, checkable=checkable, iconSize=QSize(20, 20))
+    set_icon(made, icon)
+    return _wired(made, callback)
+
+
+Button = TypeVar("Button", bound=QAbstractButton)
+
+
+def _wired(made: Button, callback: Callable[[], object] | None) -> Button:
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    # A number that is still being typed must count before the button acts.
+    made.pressed.connect(finish_typing)
+    if callback:
+        made.clicked.connect(lambda: callback())
+    return made
+
+
+def finish_typing() -> None:
+    typing = QApplication.focusWidget()
+    if isinstance(typing, QLineEdit) and typing.isModified():
+        typing.clearFocus()
+
+
+def _filled(box: Box, items: tuple[Item, ...], margin: int | tuple[int, int, int, int], spacing: int) -> Box:
+    box.setContentsMargins(*((margin,) * 4 if isinstance(margin, int) else margin))
+    box.setSpacing(spacing)
+    for item in items:
+        if item is STRETCH:
+            box.addStretch(1)
+        elif isinstance(item, QLayout):
+            box.addLayout(item)
+        else:
+            box.addWidget(item)
+    return box
+
+
+def row(*items: Item, margin: int | tuple[int, int, int, int] = 0, spacing: int = 8) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, margin, spacing)
+
+
+def column(*items: Item, margin: int | tuple[int, int, int, int] = 0, spacing: int = 8) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, margin, spacing)
+
+
+def panel(layout: QLayout, role: str = "panel") -> QFrame:
+    made = QFrame()
+    made.setProperty("role", role)
+    made.setLayout(layout)
+    return made
+
+
+def rule(*, upright: bool = False) -> QFrame:
+    made = panel(row(), "rule")
+    (made.setFixedWidth if upright else made.setFixedHeight)(1)
+    return made
+
+
+def scrolled(content: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    content.setAutoFillBackground(False)
+    return area
+
+
+class Section(QWidget):
+    """A heading that folds its content away."""
+
+    def __init__(self, title: str, content: QWidget, folded: bool = True) -> None:
+        super().__init__()
+        self.content = content
+        self.header = button(title, lambda: self.set_folded(not self.content.isHidden()))
+        self.header.setProperty("role", "section")
+        self.setLayout(column(self.header, content, spacing=2))
+        self.set_folded(folded)
+
+    def set_folded(self, folded: bool) -> None:
+        self.content.setHidden(folded)
+        set_icon(self.header, "mdi6.chevron-right" if folded else "mdi6.chevron-down", "muted")

@@ -1,0 +1,31 @@
+"""Analysing only the part in view, quickly enough to try settings."""
+
+import math
+
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.tiles import Box, box_shape
+from fiberstudio.workflows.analyze import trace
+from fiberstudio.workflows.layers import Preparer
+from fiberstudio.workflows.measure import Analysis, measure
+
+_MOST_VOXELS = 8e6
+"""Of the model's, without the context around them."""
+
+
+def _middle(part: slice, size: float) -> slice:
+    spare = max(0, part.stop - part.start - round(size))
+    return slice(part.start + spare // 2, part.stop - (spare - spare // 2))
+
+
+def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress = SILENT) -> tuple[Analysis, Box]:
+    """The analysis of the box, or of its middle if it is large, and the part that was analysed."""
+    if recipe.method == "thesis":
+        raise SettingError("The thesis method works on whole slices, so it has no preview. Choose Analyse.")
+    prepared = preparer(recipe, progress.part(0, 0.2))
+    depth, height, width = box_shape(box)
+    area = max(_MOST_VOXELS * math.prod(prepared.grid.step) / depth, 128**2)
+    rows = min(height, max(math.sqrt(area), area / width))
+    box = box[0], _middle(box[1], rows), _middle(box[2], area / rows)
+    return measure(trace(prepared, box=box, progress=progress.part(0.2, 1))), box

@@ -1,0 +1,73 @@
+"""Finding a project's volumes by what they hold, wherever they are now."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fiberstudio.core.errors import FiberStudioError, InputError
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.result import Identity
+from fiberstudio.io import is_volume_path
+from fiberstudio.io.identity import identify
+from fiberstudio.project.store import Project
+
+
+class MissingVolumeError(InputError):
+    """The file is gone, or is no longer the one that was added."""
+
+
+def _content(identity: Identity) -> tuple[int, str]:
+    return identity.size, identity.digest
+
+
+def locate(project: Project, entry_id: str) -> Path:
+    entry = project.entry(entry_id)
+    present = [place for place in project.places_of(entry_id) if place.exists()]
+    for place in present:
+        if _content(identify(place)) == _content(entry.identity):
+            return place
+    cause = "has changed since it was added" if present else "is missing"
+    raise MissingVolumeError(
+        f"{project.path_of(entry_id)} {cause}. In the window, choose File > Find Missing Volumes, or add it again."
+    )
+
+
+def missing_volumes(project: Project, progress: Progress = SILENT) -> list[str]:
+    missing = []
+    for entry in project.volumes:
+        progress.check()
+        try:
+            locate(project, entry.id)
+        except (FiberStudioError, OSError):
+            missing.append(entry.id)
+    return missing
+
+
+def _candidates(place: Path, sizes: set[int]) -> Iterator[Path]:
+    """Files of a wanted size, stores such as OME-Zarr, and folders of slices that add up to about such a size."""
+    if place.is_file():
+        yield place
+    for folder, subfolders, names in os.walk(place):
+        files = {file: file.stat().st_size for name in names if (file := Path(folder, name)).is_file()}
+        if is_volume_path(folder):
+            subfolders.clear()
+        if is_volume_path(folder) or any(0.9 * size <= sum(files.values()) <= 1.1 * size for size in sizes):
+            yield Path(folder)
+        yield from (file for file, size in files.items() if size in sizes)
+
+
+def relink(project: Project, place: Path, *, progress: Progress = SILENT) -> tuple[int, int]:
+    """Look for the missing volumes at or under `place`. Gives how many were found, and how many are still missing."""
+    wanted = {entry_id: _content(project.entry(entry_id).identity) for entry_id in missing_volumes(project, progress)}
+    missing = len(wanted)
+    for candidate in _candidates(place, {size for size, _ in wanted.values()}):
+        if not wanted:
+            break
+        progress.update(1 - len(wanted) / missing, candidate.name)
+        with suppress(FiberStudioError, OSError):
+            identity = identify(candidate)
+            for entry_id in [entry_id for entry_id, content in wanted.items() if content == _content(identity)]:
+                project.relink(entry_id, identity)
+                del wanted[entry_id]
+    return missing - len(wanted), len(wanted)
