@@ -1,0 +1,50 @@
+"""What a start-up may load. Each case is a new process, since this one has loaded everything."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+
+QT = {"PySide6", "pyqtgraph"}
+HEAVY = {"torch", "polars", "matplotlib", "numba", "scipy", "skimage", "zarr", *QT}
+
+
+def loaded_by(code, *arguments):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def loaded_by_command(*arguments):
+    return loaded_by("from fiberstudio.cli.app import run\nassert run(sys.argv[1:]) == 0", *arguments)
+
+
+@pytest.fixture
+def image(tmp_path):
+    tifffile.imwrite(tmp_path / "image.tif", np.eye(64, dtype=np.uint8))
+    return tmp_path / "image.tif"
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    assert not loaded_by("import fiberstudio") & HEAVY
+
+
+def test_help_loads_every_command_and_nothing_heavy():
+    loaded = loaded_by_command("--help")
+    assert "fiberstudio.cli.train" in loaded
+    assert not loaded & HEAVY
+
+
+def test_info_loads_neither_torch_nor_qt(image):
+    loaded = loaded_by_command("info", image)
+    assert "tifffile" in loaded
+    assert not loaded & {"torch", *QT}
+
+
+def test_analyze_loads_no_qt(image, tmp_path):
+    loaded = loaded_by_command("analyze", image, "--out", tmp_path / "results")
+    assert "polars" in loaded
+    assert not loaded & QT
