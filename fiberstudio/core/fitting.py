@@ -10,6 +10,8 @@ from fiberstudio.core.recipe import Device, Position, setting
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Inputs, target and weight, each with the examples along the first axis. A weight of 0 hides a pixel."""
 
+CHECKPOINT_NAME = "resume.state"
+
 Minutes = Annotated[float, Field(gt=0, le=1e6)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Optimizer = Literal["adamw", "adam", "adamax", "muon"]
@@ -20,16 +22,16 @@ class FitSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    minutes: Minutes | None = setting(2.0, "Budget", "Minutes", "How long to train.")
-    epochs: Position | None = setting(None, "Budget", "Epochs", "Stop after this many passes over the data.")
+    minutes: Minutes | None = setting(2.0, "Training", "Minutes", "How long to train.")
+    epochs: Position | None = setting(None, "Stopping", "Epochs", "Stop after this many passes over the data.")
     clock: Literal["wall", "cpu"] = setting(
-        "wall", "Budget", "Clock", "cpu counts processor time, which makes runs on a busy computer comparable."
+        "wall", "Stopping", "Clock", "cpu counts processor time, which makes runs on a busy computer comparable."
     )
     patience: Position | None = setting(
-        None, "Budget", "Patience", "Stop early after this many checks in a row without a better validation loss."
+        None, "Stopping", "Patience", "Stop early after this many checks in a row without a better validation loss."
     )
     checkpoint_epochs: tuple[Position, ...] = setting(
-        (), "Budget", "Checkpoints", "Epochs after which a copy of the model is kept."
+        (), "Stopping", "Checkpoints", "Epochs after which a copy of the model is kept."
     )
 
     optimizer: Optimizer = setting("adamw", "Optimizer", "Optimizer", "The rule that updates the weights.")

@@ -2,6 +2,7 @@
 
 import re
 
+import torch
 from torch import nn
 
 from fiberstudio.core.errors import FiberStudioError, SettingError
@@ -9,8 +10,10 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.unet import UNet
 
 
-def build(card: ModelCard, *, pretrained: bool = False) -> nn.Module:
+def build(card: ModelCard, *, pretrained: bool = False, seed: int | None = None) -> nn.Module:
     """A network with fresh weights. `pretrained` downloads ImageNet weights for the encoder of a U-Net++."""
+    if seed is not None:
+        torch.manual_seed(seed)
     channels = card.in_channels, card.out_channels
     match card.architecture:
         case "compact":
@@ -47,7 +50,7 @@ def _nested_unet(in_channels: int, out_channels: int, pretrained: bool, encoder:
     try:
         module = smp.UnetPlusPlus(
             f"tu-{encoder}",
-            encoder_weights="imagenet" if pretrained else None,
+            encoder_weights=pretrained or None,
             in_channels=in_channels,
             classes=out_channels,
         )

@@ -8,7 +8,6 @@ from fiberstudio.core.model_file import Weights, open_arrays, write_arrays
 from fiberstudio.nn.learner import Learner
 from fiberstudio.nn.weights import set_weights, weights_of
 
-CHECKPOINT_NAME = "resume.state"
 _REMEDY = "Delete it to train from the start."
 
 

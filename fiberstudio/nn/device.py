@@ -1,5 +1,6 @@
 """Where a network runs, and in which precision."""
 
+import shutil
 from dataclasses import dataclass
 
 import torch
@@ -24,14 +25,19 @@ def choose_device(name: str = "auto") -> ChosenDevice:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name != "auto":
         if not available.get(name):
-            raise SettingError(f"The device {name} is not available on this computer. Choose auto or cpu.")
+            raise SettingError(f"The device {name} is not available: {_why_no_gpu()}. Choose auto or cpu.")
         return ChosenDevice(name, "as requested")
     if available["cuda"]:
         return ChosenDevice("cuda", torch.cuda.get_device_name())
     if available["mps"]:
         return ChosenDevice("mps", "Apple graphics processor")
-    built_for_gpu = torch.backends.cuda.is_built() or torch.backends.mps.is_built()
-    return ChosenDevice("cpu", "no usable graphics card found" if built_for_gpu else "this build has no GPU support")
+    return ChosenDevice("cpu", _why_no_gpu())
+
+
+def _why_no_gpu() -> str:
+    if torch.version.cuda is None and shutil.which("nvidia-smi"):
+        return "this PC has an NVIDIA card, but this copy of FiberStudio is the CPU variant; the CUDA variant uses it"
+    return "no usable graphics card was found"
 
 
 def _cpu_has_bf16() -> bool:

@@ -11,11 +11,11 @@ import torch
 from torch import nn
 
 from fiberstudio.core.errors import Cancelled, FiberStudioError
-from fiberstudio.core.fitting import Batch, Check, FitHistory, FitSettings
+from fiberstudio.core.fitting import CHECKPOINT_NAME, Batch, Check, FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX, Weights, write_model
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.nn.checkpoint import CHECKPOINT_NAME, load_checkpoint, save_checkpoint
+from fiberstudio.nn.checkpoint import load_checkpoint, save_checkpoint
 from fiberstudio.nn.learner import Learner
 from fiberstudio.nn.losses import Loss, bce_dice
 from fiberstudio.nn.optimizers import learning_rate

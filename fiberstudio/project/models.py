@@ -1,11 +1,13 @@
 """The model library: the models that ship, and the user's own. Nothing here loads torch."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from fiberstudio.core.errors import InputError, SettingError, describe
 from fiberstudio.core.files import shipped, user_folder
+from fiberstudio.core.fitting import CHECKPOINT_NAME
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card, read_model, write_model
 
@@ -31,9 +33,26 @@ def library_folder() -> Path:
     return user_folder() / "models"
 
 
+def checkpoint_folder(model_path: Path) -> Path:
+    """Where the training of this model keeps its checkpoints and loss curve."""
+    return model_path.with_suffix(".checkpoints")
+
+
+def can_resume(model_path: Path) -> bool:
+    return (checkpoint_folder(model_path) / CHECKPOINT_NAME).exists()
+
+
+def discard_unfinished(model_path: Path) -> None:
+    (checkpoint_folder(model_path) / CHECKPOINT_NAME).unlink(missing_ok=True)
+
+
 def list_models() -> list[LibraryModel]:
     """Shipped models first."""
     return [_entry(path) for path in _library_paths()]
+
+
+def model_names(purpose: str) -> list[str]:
+    return [model.name for model in list_models() if model.card and model.card.purpose == purpose]
 
 
 def find_model(name_or_path: str | Path) -> Path:
@@ -52,7 +71,7 @@ def new_model_path(name_or_path: str | Path, *, replace: bool = False) -> Path:
     if Path(given).name != given or given.endswith(MODEL_SUFFIX):
         path = Path(f"{Path(given.removesuffix(MODEL_SUFFIX))}{MODEL_SUFFIX}")
         if path.exists() and not replace:
-            raise InputError(f"{path}: this file exists already. Choose another name, or ask to replace it.")
+            raise InputError(f"{path}: this file exists already. Choose another name, or replace it with --replace.")
         return path
     return _free_library_path(given, replace=replace)
 
@@ -62,13 +81,16 @@ def import_model(source: Path, name: str | None = None, *, replace: bool = False
     weights, card = read_model(source)
     target = _free_library_path(name or source.stem, replace=replace)
     write_model(weights, card, target)
+    target.with_suffix(".json").unlink(missing_ok=True)
     return target
 
 
-def export_model(name: str, target: Path) -> Path:
+def export_model(name: str, target: Path, *, replace: bool = False) -> Path:
     """Write a model as one file, which holds its card too. `target` may be a folder."""
     source = find_model(name)
     target = target / source.name if target.is_dir() else target
+    if target.exists() and not replace:
+        raise InputError(f"{target}: this file exists already. Choose another name, or replace it with --replace.")
     write_model(*read_model(source), target)
     return target
 
@@ -77,11 +99,20 @@ def rename_model(name: str, new_name: str) -> Path:
     source = _own_model(name, "renamed")
     only_case_changes = new_name.casefold() == source.stem.casefold()
     target = source.with_stem(new_name) if only_case_changes else _free_library_path(new_name, replace=False)
-    return source.rename(target)
+    source.rename(target)
+    source.with_suffix(".json").unlink(missing_ok=True)
+    if checkpoint_folder(source).is_dir() and not checkpoint_folder(target).exists():
+        checkpoint_folder(source).rename(checkpoint_folder(target))
+    return target
 
 
-def remove_model(name: str) -> None:
-    _own_model(name, "removed").unlink()
+def remove_model(name: str) -> Path:
+    """With its checkpoints."""
+    path = _own_model(name, "removed")
+    path.unlink()
+    path.with_suffix(".json").unlink(missing_ok=True)
+    shutil.rmtree(checkpoint_folder(path), ignore_errors=True)
+    return path
 
 
 def _library_paths() -> list[Path]:
@@ -120,5 +151,7 @@ def _free_library_path(name: str, *, replace: bool) -> Path:
     if taken and _is_shipped(taken):
         raise InputError(f"{name} is the name of a model that ships with FiberStudio. Choose another name.")
     if taken and not replace:
-        raise InputError(f"The library already has a model named {name}. Choose another name, or ask to replace it.")
+        raise InputError(
+            f"The library already has a model named {name}. Choose another name, or replace it with --replace."
+        )
     return taken or library_folder() / f"{name}{MODEL_SUFFIX}"

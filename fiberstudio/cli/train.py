@@ -1,0 +1,70 @@
+"""`fiberstudio train`"""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from fiberstudio.cli.evaluate import Data
+from fiberstudio.cli.options import setting_parameter, with_recipe
+from fiberstudio.cli.terminal import terminal_progress
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.workflows.train_settings import PRESETS, THESIS_IMAGES, TrainSettings
+
+if TYPE_CHECKING:
+    from fiberstudio.workflows.train import Glimpse
+
+app = typer.Typer()
+
+
+def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """An option for each training setting, in place of `**given`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    options = [setting_parameter(name, field) for name, field in TrainSettings.model_fields.items()]
+    command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
+    return command
+
+
+@app.command("train")
+@with_recipe
+@_with_settings
+def train(
+    recipe: Recipe,
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="MODEL", help="A name in the model library, or a path.")],
+    preset: Annotated[
+        Literal["default", "thesis"], typer.Option(help="thesis has the published settings and image steps.")
+    ] = "default",
+    replace: Annotated[bool, typer.Option("--replace", help="Replace a model or unfinished run of that name.")] = False,
+    model: Annotated[str | None, typer.Option(hidden=True)] = None,
+    **given: Any,
+) -> None:
+    """Train or fine-tune a model. After a stop or a crash, the same command goes on where it was.
+
+    Images are read and filtered as the recipe's options say, so give the same ones when you analyse.
+    """
+    if model:
+        raise SettingError("To fine-tune a model, name it with --init.")
+    settings = PRESETS[preset].changed(**{name: value for name, value in given.items() if value is not None})
+    if preset == "thesis":
+        recipe = recipe.changed(**THESIS_IMAGES | recipe.model_dump(exclude_unset=True))
+
+    from fiberstudio.workflows.labels import open_dataset
+    from fiberstudio.workflows.train import train
+
+    dataset = open_dataset(data)
+    with terminal_progress() as progress:
+        trained = train(dataset, out, settings, recipe, replace=replace, on_glimpse=_tell, progress=progress)
+    if trained.history.stopped_early:
+        print("Stopped early: the validation loss no longer fell.")
+    print(trained.verdict or "No fibers were held out, so the model was not compared with another.")
+    method = " --recipe thesis" if recipe.method == "thesis" else ""
+    print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}")
+
+
+def _tell(glimpse: "Glimpse") -> None:
+    check = glimpse.history.checks[-1]
+    held_out = "" if check.validation_loss is None else f", validation {check.validation_loss:.4f}"
+    print(f"{check.seconds:6.0f} s, step {check.step}: loss {check.training_loss:.4f}{held_out}", flush=True)

@@ -1,0 +1,176 @@
+"""The Annotate panel: marking fibers and complete regions in the viewer, to train on."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent, QUndoCommand
+from PySide6.QtWidgets import QGridLayout, QPushButton, QSlider, QWidget
+
+from fiberstudio.core.errors import FiberStudioError, describe
+from fiberstudio.core.progress import Progress
+from fiberstudio.gui.state import State
+from fiberstudio.gui.training import annotation_tools as tools
+from fiberstudio.gui.training.annotation_layer import AnnotationLayer
+from fiberstudio.gui.viewer.tools import Tool
+from fiberstudio.gui.viewer.viewer import SliceViewer
+from fiberstudio.gui.widgets import STRETCH, button, column, label, link, panel, row, scrolled
+from fiberstudio.gui.wording import count
+from fiberstudio.project.annotations import Annotations, Stroke, annotation_key, load_annotations, save_annotations
+
+_TOOLS: list[tuple[str, str, Callable[["AnnotatePanel"], Tool]]] = [
+    ("Region", "mdi6.select", tools.Region),
+    ("Trace", "mdi6.vector-polyline", tools.Trace),
+    ("Brush", "mdi6.brush", tools.Brush),
+    ("Erase", "mdi6.eraser", tools.Eraser),
+    ("No Fiber", "mdi6.cancel", tools.Background),
+]
+
+
+class _Change(QUndoCommand):
+    def __init__(self, text: str, save: Callable[[Annotations], None], before: Annotations, after: Annotations) -> None:
+        super().__init__(text)
+        self._save, self._before, self._after = save, before, after
+
+    def redo(self) -> None:
+        self._save(self._after)
+
+    def undo(self) -> None:
+        self._save(self._before)
+
+
+class AnnotatePanel(QWidget):
+    def __init__(self, state: State, viewer: SliceViewer, train: Callable[[], None]) -> None:
+        super().__init__()
+        self._state, self._viewer = state, viewer
+        self.annotations, self.layer = Annotations(), AnnotationLayer()
+        self._key: str | None = None
+        self._tools = {name: make(self) for name, _, make in _TOOLS}
+        self.buttons: dict[str, QPushButton] = {}
+        for name, icon, _ in _TOOLS:
+            self.buttons[name] = button(name, partial(self._choose_tool, name), icon, tip=self._tools[name].hint)
+            self.buttons[name].setCheckable(True)
+        self.width_slider = QSlider(
+            Qt.Orientation.Horizontal, minimum=2, maximum=60, value=6, accessibleName="Brush width"
+        )
+        self.fill = button(
+            "Start from the Model's Fibers", self._fill, "mdi6.auto-fix", tip="In this slice's unmarked regions"
+        )
+        self.train = button("Train on These…", train, "mdi6.school-outline", primary=True)
+        self.tally = label(role="muted", wrap=True)
+        self.next = link("Go to the next region", self._next_region)
+        self._visited = -1
+        self._lay_out()
+        viewer.add_overlay(self.layer)
+        viewer.z_changed.connect(self._slice_changed)
+        viewer.tool_changed.connect(self._show_tool)
+        state.project_changed.connect(self._load)
+        state.volume_changed.connect(self._load)
+        self._load()
+
+    @property
+    def radius(self) -> float:
+        return self.width_slider.value() / 2
+
+    @property
+    def plane_shape(self) -> tuple[int, int]:
+        return self._state.volume.shape[1:] if self._state.volume else (0, 0)
+
+    def change(self, text: str, annotations: Annotations) -> None:
+        state = self._state
+        if self._viewer.projected or self._viewer.time != state.recipe.time - 1:
+            state.say("Marks belong to one slice of the time point that is analysed. Show that first.", "warning")
+        elif self._key and annotations != self.annotations:
+            save = partial(save_annotations, state.project, self._key)
+            state.undo.push(_Change(text, save, self.annotations, annotations))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.layer.show()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.layer.hide()
+        if self._viewer.canvas.tool in self._tools.values():
+            self._viewer.set_tool(None)
+
+    def _lay_out(self) -> None:
+        grid = QGridLayout(spacing=6)
+        for place, name in enumerate(["Trace", "Brush", "Erase", "No Fiber"]):
+            grid.addWidget(self.buttons[name], *divmod(place, 2))
+        steps = column(
+            label("1. Choose a region", "heading"),
+            label("A typical part of one slice, with some dozens of fibers.", "muted", wrap=True),
+            self.buttons["Region"],
+            label("2. Mark every fiber in it", "heading"),
+            label("What you leave unmarked there is learned as no fiber. The rest is ignored.", "muted", wrap=True),
+            self.fill,
+            grid,
+            row(label("Brush width", "muted"), self.width_slider),
+            label("3. Train", "heading"),
+            self.tally,
+            self.next,
+            self.train,
+            STRETCH,
+            margin=12,
+        )
+        self.setLayout(column(scrolled(panel(steps))))
+
+    def _load(self) -> None:
+        state = self._state
+        self._key = annotation_key(state.project, state.entry.id) if state.entry and state.volume else None
+        try:
+            self.annotations = load_annotations(state.project, self._key) if self._key else Annotations()
+        except FiberStudioError as error:
+            self._key, self.annotations = None, Annotations()
+            state.complain(describe(error))
+        regions, strokes = self.annotations.regions, self.annotations.strokes
+        for each in (self.fill, *self.buttons.values()):
+            each.setEnabled(self._key is not None)
+        self.next.setVisible(bool(regions))
+        self.tally.setText(f"This volume has {count(len(regions), 'region')} and {count(len(strokes), 'mark')}.")
+        self.layer.show_slice(self.annotations, self._viewer.z)
+
+    def _slice_changed(self, z: int) -> None:
+        if (tool := self._viewer.canvas.tool) and tool in self._tools.values():
+            tool.leave()
+        self.layer.show_slice(self.annotations, z)
+
+    def _choose_tool(self, name: str) -> None:
+        self._viewer.set_tool(self._tools[name] if self.buttons[name].isChecked() else None)
+        self._viewer.canvas.setFocus()
+
+    def _show_tool(self) -> None:
+        for name, tool in self._tools.items():
+            self.buttons[name].setChecked(self._viewer.canvas.tool is tool)
+
+    def _next_region(self) -> None:
+        self._visited = (self._visited + 1) % len(self.annotations.regions)
+        z, y, x = self.annotations.regions[self._visited].box
+        across = max(x.stop - x.start, (y.stop - y.start) * self._viewer.canvas.width() / self._viewer.canvas.height())
+        self._viewer.go_to(z.start, (y.start + y.stop) / 2, (x.start + x.stop) / 2, 1.15 * across)
+
+    def _fill(self) -> None:
+        state, key, entry = self._state, self._key, self._state.entry
+        regions = [region for region in self.annotations.unmarked_regions() if region.z == self._viewer.z]
+        if not (regions and entry):
+            state.say("Draw a region in this slice first. Regions that have marks already are left as they are.")
+            return
+        # A result on show has the user's corrections.
+        shown = state.analysis.tracing.network if state.analysis and not state.preview_box else None
+        project, recipe = state.project, state.recipe
+
+        def work(progress: Progress) -> list[Stroke]:
+            from fiberstudio.workflows.relink import locate
+            from fiberstudio.workflows.suggestions import suggested_strokes
+
+            return suggested_strokes(
+                shown if shown is not None else locate(project, entry.id), recipe, regions, progress
+            )
+
+        def done(strokes: list[Stroke]) -> None:
+            if key == self._key:
+                self.change("Start from the Model's Fibers", self.annotations.with_strokes(strokes))
+                state.say(
+                    f"Added {count(len(strokes), 'fiber')}. Erase the wrong ones, and trace those that are missing."
+                )
+
+        state.jobs.submit("Finding fibers to start from", work, done, key="suggest")

@@ -1,0 +1,92 @@
+"""A training run as it goes: its loss curves, a sample prediction and, at the end, old against new."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from fiberstudio.gui import theme
+from fiberstudio.gui.plot import Plot
+from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, set_style
+
+if TYPE_CHECKING:
+    from fiberstudio.workflows.train import Glimpse, Trained
+
+_SAMPLE_SIDE = 170
+_IDLE = "Two minutes on a few dozen marked fibers are usually enough. Part of the labels is held out, to compare on."
+
+
+def _pixmap(values: np.ndarray) -> QPixmap:
+    grey = np.ascontiguousarray(values.clip(0, 1) * 255, np.uint8)
+    image = QImage(grey.data, grey.shape[1], grey.shape[0], grey.shape[1], QImage.Format.Format_Grayscale8)
+    smooth = Qt.TransformationMode.SmoothTransformation
+    return QPixmap.fromImage(image.copy()).scaledToHeight(_SAMPLE_SIDE, smooth)
+
+
+class Monitor(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.status = label(_IDLE, "heading", wrap=True)
+        self.plot = Plot("Seconds", "Loss")
+        self._legend = self.plot.addLegend(offset=(-10, 6))
+        self.training, self.validation = self.plot.plot(name="Training"), self.plot.plot(name="Held out")
+        self.samples = [label() for _ in range(3)]
+        self.scores = QGridLayout(horizontalSpacing=22)
+        pictures = row(spacing=10)
+        for picture, title in zip(self.samples, ("Held-out image", "Its labels", "Prediction"), strict=True):
+            picture.setFixedSize(_SAMPLE_SIDE, _SAMPLE_SIDE)
+            picture.setProperty("role", "tile")
+            pictures.addLayout(column(label(title, "muted"), picture, spacing=4))
+        below = panel(row(pictures, column(self.scores, STRETCH), STRETCH, margin=12, spacing=28), "card")
+        layout = column(self.status, panel(row(self.plot, margin=8), "card"), below, margin=14, spacing=10)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        theme.events.changed.connect(self._restyle)
+        self._restyle()
+
+    def say(self, text: str, role: str = "heading") -> None:
+        self.status.setText(text)
+        set_style(self.status, role=role)
+
+    def clear(self) -> None:
+        self.say("Reading the labelled images…")
+        for part in (self.training, self.validation, *self.samples):
+            part.clear()
+        while item := self.scores.takeAt(0):
+            item.widget().deleteLater()
+
+    def show_glimpse(self, glimpse: "Glimpse") -> None:
+        checks = glimpse.history.checks
+        seconds = [check.seconds for check in checks]
+        self.training.setData(seconds, [check.training_loss for check in checks])
+        if glimpse.sample:
+            self.validation.setData(seconds, [check.validation_loss for check in checks])
+            for picture, values in zip(self.samples, glimpse.sample, strict=True):
+                picture.setPixmap(_pixmap(values))
+        self.say(f"Training: step {glimpse.history.step:,}")
+
+    def show_result(self, trained: "Trained") -> None:
+        from fiberstudio.workflows.held_out import MEASURES
+
+        verdict, saved = trained.verdict, f"Saved as {trained.card.name}."
+        early = " Training stopped early, since it no longer helped." * trained.history.stopped_early
+        if verdict is None:
+            self.say(f"{saved}{early} No fibers were held out, so it was not compared with another model.")
+            return
+        self.say(f"{saved}{early} {verdict}", "warning" if verdict.is_worse else "heading")
+        rows = [("", "Old", "New")]
+        rows += [(title, f"{verdict.before[key]:.3f}", f"{verdict.after[key]:.3f}") for key, title in MEASURES.items()]
+        for line, cells in enumerate(rows):
+            for place, text in enumerate(cells):
+                self.scores.addWidget(label(text, "figure" if line and place else "muted"), line, place)
+
+    def _restyle(self) -> None:
+        colors = theme.colors()
+        self.training.setPen(pg.mkPen(colors.muted, width=2))
+        self.validation.setPen(pg.mkPen(colors.accent, width=2))
+        self._legend.setLabelTextColor(colors.text)
+        for _, text in self._legend.items:
+            text.setText(text.text)

@@ -1,0 +1,93 @@
+"""The labelled images that training, evaluation and sweeps work on, and the controls that choose them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.gui import dialogs, preferences
+from fiberstudio.gui.form import Choice
+from fiberstudio.gui.state import State
+from fiberstudio.gui.widgets import STRETCH, Item, button, column, label, panel, row, rule, scrolled
+
+if TYPE_CHECKING:
+    from fiberstudio.workflows.labels import Dataset
+
+_KINDS = {
+    "annotations": ("Annotations in this project", "Marked in the Annotate panel, beside the image."),
+    "folder": ("A folder of images and masks", "Choose a folder with the subfolders images and masks."),
+    "simulated": ("The simulator", "Simulated tissue, whose fibers are known exactly."),
+}
+
+
+class Source(QObject):
+    """One choice for all tabs, remembered so that a stopped run is easy to resume."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        kind, folder = (str(preferences.stored().value(f"training/{key}", "")) for key in ("source", "folder"))
+        self.kind = kind if kind in _KINDS else "annotations"
+        self.folder = Path(folder) if folder else None
+
+    def choose(self, kind: str, folder: Path | None = None) -> None:
+        self.kind, self.folder = kind, folder or self.folder
+        preferences.stored().setValue("training/source", kind)
+        preferences.stored().setValue("training/folder", str(self.folder or ""))
+        self.changed.emit()
+
+    def opener(self, state: State) -> Callable[[], tuple["Dataset", Recipe]]:
+        """For a job: the data as chosen now, and the project's settings without those of any one volume."""
+        kind, folder, project = self.kind, self.folder, state.project
+        recipe = project.recipe
+
+        def open_data() -> tuple["Dataset", Recipe]:
+            from fiberstudio.workflows import labels
+
+            if kind == "annotations":
+                return labels.project_dataset(project), recipe
+            if kind == "simulated":
+                return labels.simulated_dataset(), recipe
+            if folder is None:
+                raise SettingError(_KINDS["folder"][1])
+            return labels.folder_dataset(folder), recipe
+
+        return open_data
+
+
+class SourceChooser(QWidget):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source = source
+        self.kinds, self._note = Choice(), label(role="muted", wrap=True)
+        self.kinds.setAccessibleName("Labelled images")
+        self.browse = button("Choose Folder…", self._browse, "mdi6.folder-open-outline")
+        self.setLayout(column(label("Labelled images", "heading"), self.kinds, self.browse, self._note, spacing=5))
+        self.kinds.currentIndexChanged.connect(lambda: source.choose(self.kinds.currentData()))
+        source.changed.connect(self._show)
+        self._show()
+
+    def _browse(self) -> None:
+        if folder := dialogs.choose_folder(self, "A folder with images and masks"):
+            self._source.choose("folder", folder)
+
+    def _show(self) -> None:
+        kind, folder = self._source.kind, self._source.folder
+        self.kinds.offer([(title, key) for key, (title, _) in _KINDS.items()], kind)
+        self.browse.setVisible(kind == "folder")
+        self._note.setText(str(folder) if kind == "folder" and folder else _KINDS[kind][1])
+
+
+def lay_out_tab(tab: QWidget, settings: list[Item], actions: list[Item], results: QWidget) -> None:
+    """Settings on the left, above buttons that stay in view, and what comes of them on the right."""
+    form = scrolled(panel(column(*settings, STRETCH, margin=14, spacing=10)))
+    side = panel(column(form, rule(), column(*actions, margin=12), spacing=0))
+    side.setFixedWidth(350)
+    layout = row(side, rule(upright=True), results, spacing=0)
+    layout.setStretch(2, 1)
+    tab.setLayout(layout)

@@ -1,0 +1,130 @@
+"""Batches of patches cut from labelled images: at random and distorted for training, side by side for validation."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, product
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from fiberstudio.core.fitting import Batch
+
+_CENTRES = 4096
+_ZOOM = 1.25
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A labelled piece of an image on the model's grid. Arrays are (z, y, x)."""
+
+    images: np.ndarray
+    """What the network is fed; it may hold more slices than are labelled."""
+    slices: np.ndarray
+    """For each labelled slice, the slices of `images` that are its input channels."""
+    target: np.ndarray
+    weight: np.ndarray
+    """False where nothing is known."""
+
+    @cached_property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.weight))
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """Labelled voxels, evenly spread."""
+        per_slice = max(_CENTRES // len(self.weight), 64)
+        step = max(self.area // (per_slice * len(self.weight)), 1) | 1
+        return np.concatenate([np.insert(np.argwhere(plane)[::step], 0, z, 1) for z, plane in enumerate(self.weight)])
+
+    def window(self, z: int, top: int, left: int, side: int, channels: np.ndarray) -> np.ndarray:
+        """These slices of the images, then target and weight. Beyond the sheet the image is mirrored, and unknown."""
+        height, width = self.target.shape[1:]
+        rows, columns = slice(max(top, 0), top + side), slice(max(left, 0), left + side)
+        parts = self.images[channels, rows, columns], self.target[z, None, rows, columns]
+        pads = (max(-top, 0), max(top + side - height, 0)), (max(-left, 0), max(left + side - width, 0))
+        weight = np.pad(self.weight[z, rows, columns], pads)[None]
+        return np.concatenate([np.pad(np.concatenate(parts), ((0, 0), *pads), "reflect"), weight], dtype=np.float32)
+
+
+def stacked(examples: Sequence[Batch]) -> Batch:
+    inputs, target, weight = (np.stack(part, dtype=np.float32) for part in zip(*examples, strict=True))
+    return inputs, target, weight
+
+
+def flipped(example: Batch, random: np.random.Generator) -> Batch:
+    """One of the eight turns and mirrors of a square."""
+    turns, mirror = random.integers(4), random.choice([-1, 1])
+    inputs, target, weight = (np.rot90(part[:, ::mirror], turns, (1, 2)) for part in example)
+    return inputs, target, weight
+
+
+def random_batches(
+    sheets: Sequence[Sheet], side: int, size: int, seed: int, first_step: int, *, distort: bool, vary_light: bool
+) -> Iterator[Batch]:
+    """Endless. A batch depends on the seed and its step alone, so a resumed run sees the same ones."""
+    areas = np.array([sheet.area for sheet in sheets])
+    for step in count(first_step):
+        random = np.random.default_rng([seed, step])
+        chosen = random.choice(len(sheets), size, p=areas / areas.sum())
+        yield stacked([_random_patch(sheets[index], side, random, distort, vary_light) for index in chosen])
+
+
+def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> list[Batch]:
+    """At most `most` patches that do not overlap, evenly chosen, with the richest in fibers first."""
+    places = [
+        (sheet, z, top, left)
+        for sheet in sheets
+        for z, top, left in product(*map(range, (0, 0, 0), sheet.weight.shape, (1, side, side)))
+        if sheet.weight[z, top : top + side, left : left + side].any()
+    ]
+    chosen = places[:: math.ceil(len(places) / most)]
+    windows = [sheet.window(z, top, left, side, sheet.slices[z]) for sheet, z, top, left in chosen]
+    windows.sort(key=lambda window: -float((window[-2] * window[-1]).sum()))
+    examples = [(window[:-2], window[-2:-1], window[-1:]) for window in windows]
+    return [stacked(examples[start : start + size]) for start in range(0, len(examples), size)]
+
+
+def _random_patch(sheet: Sheet, side: int, random: np.random.Generator, distort: bool, vary_light: bool) -> Batch:
+    z, *centre = sheet.centres[random.integers(len(sheet.centres))]
+    top, left = (
+        int(np.clip(middle - side // 2, min(0, (length - side) // 2), max(length - side, (length - side) // 2)))
+        for middle, length in zip(centre, sheet.weight.shape[1:], strict=True)
+    )
+    # A lone image is several equal channels, and needs to be distorted only once.
+    channels, order = np.unique(sheet.slices[z], return_inverse=True)
+    # Resampling smooths the noise, so some patches stay as the microscope made them.
+    if distort and random.random() < 0.8:
+        extra = side // 2
+        window = _warped(sheet.window(z, top - extra, left - extra, side + 2 * extra, channels), side, random)
+    else:
+        window = sheet.window(z, top, left, side, channels)
+    images = _relit(window[:-2], random) if vary_light else window[:-2]
+    example = images[order], window[-2:-1], window[-1:]
+    return flipped(example, random) if distort else example
+
+
+def _warped(window: np.ndarray, side: int, random: np.random.Generator) -> np.ndarray:
+    """The middle of the window, turned by any angle, zoomed, stretched and gently bent."""
+    angle = random.uniform(0, 2 * math.pi)
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    zoom = _ZOOM ** (random.uniform(-0.7, 0.7) + random.uniform(-0.5, 0.5, 2))
+    knots = np.linspace(-side / 2, side / 2, side // 24 + 2)
+    places = np.tensordot(turn * zoom, np.stack(np.meshgrid(knots, knots)), 1)
+    places += random.normal(0, random.uniform(0, 3), places.shape)
+    coarse = torch.from_numpy(places[None] * 2 / window.shape[-1]).float()
+    grid = functional.interpolate(coarse, (side, side), mode="bicubic", align_corners=True).permute(0, 2, 3, 1)
+    source = torch.from_numpy(window[None])
+    smooth = functional.grid_sample(source[:, :-1], grid, "bicubic", "reflection", align_corners=False).clamp_(min=0)
+    smooth[:, -1].clamp_(max=1)
+    weight = functional.grid_sample(source[:, -1:], grid, "nearest", align_corners=False)
+    return torch.cat([smooth, weight], 1)[0].numpy()
+
+
+def _relit(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Another gain, contrast and noise."""
+    relit = np.float32(1.2 ** random.uniform(-1, 1)) * images ** np.float32(1.2 ** random.uniform(-1, 1))
+    noise = max(random.uniform(-0.03, 0.06), 0) * random.standard_normal(images.shape, np.float32)
+    return np.maximum(relit + noise, 0)

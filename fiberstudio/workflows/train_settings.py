@@ -1,0 +1,125 @@
+"""Every setting of a training run. The command's options and the window's form follow from it."""
+
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError, field_validator, model_validator
+
+from fiberstudio.core.errors import SettingError, describe
+from fiberstudio.core.fitting import FitSettings, Minutes, Optimizer, Rate
+from fiberstudio.core.recipe import Position, setting
+
+Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
+
+
+class TrainSettings(FitSettings):
+    """`auto` and `None` are filled in to suit the network, and whether it is new or fine-tuned."""
+
+    init: str | None = setting(
+        None,
+        "Training",
+        "Start from",
+        "The model to fine-tune, by name or as a file. Default: the shipped model, unless an architecture is chosen.",
+    )
+    architecture: Architecture = setting(
+        "auto",
+        "Training",
+        "Architecture",
+        "Train a new network of this kind. auto keeps that of the model to start from.",
+    )
+    minutes: Minutes | None = setting(
+        None, "Training", "Minutes", "How long to train. Default: 2, or no limit if a number of epochs is given."
+    )
+    refines: str | None = setting(
+        None,
+        "Network",
+        "Refiner for",
+        "Train a refiner that mends the output of this model, rather than a fiber model.",
+    )
+    encoder: str = setting("resnet34", "Network", "Encoder", "The encoder of a new U-Net++: the name of a timm model.")
+    pretrained: bool = setting(
+        False, "Network", "ImageNet weights", "Start the encoder of a new U-Net++ from ImageNet, downloaded once."
+    )
+
+    patience: Position | None = setting(
+        10, "Stopping", "Patience", "Stop early after this many checks in a row without a better validation loss."
+    )
+    optimizer: Literal["auto", Optimizer] = setting(  # type: ignore[assignment]
+        "auto", "Optimizer", "Optimizer", "The rule that updates the weights."
+    )
+    learning_rate: Rate | None = setting(  # type: ignore[assignment]
+        None, "Optimizer", "Learning rate", "The largest size of an update. Default: suited to the network."
+    )
+    encoder_rate: float | None = setting(  # type: ignore[assignment]
+        None,
+        "Optimizer",
+        "Encoder rate",
+        "The encoder's share of the learning rate; 0 freezes it. Default: 0.3 if it comes from ImageNet, else 1.",
+        ge=0,
+        le=1,
+    )
+
+    validation_share: float = setting(
+        0.2, "Examples", "Held out", "The share of images, or of each image, kept for validation.", ge=0, le=0.5
+    )
+    batch_size: int = setting(8, "Examples", "Batch size", "Patches in one update.", ge=1, le=256)
+    patch_size: int = setting(
+        128, "Examples", "Patch size", "The side of a patch in pixels.", ge=64, le=1024, multiple_of=32
+    )
+    augment: bool = setting(
+        True, "Examples", "Augment", "Turn, mirror, stretch and relight the patches, so that few images go far."
+    )
+
+    @field_validator("architecture", "optimizer", "schedule", "clock", "device", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("checkpoint_epochs", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        """`for_fit` gives it one."""
+        return self
+
+    def changed(self, **settings: Any) -> Self:
+        """A validated copy with these settings."""
+        try:
+            return self.model_validate({**self.model_dump(exclude_unset=True), **settings})
+        except ValidationError as error:
+            raise SettingError(describe(error)) from None
+
+    @property
+    def start(self) -> str | None:
+        """The model to fine-tune, or None for a new network."""
+        return self.init or ("default" if self.architecture == "auto" and not self.refines else None)
+
+    def for_fit(self, architecture: str) -> FitSettings:
+        optimizer = self.optimizer if self.optimizer != "auto" else "muon" if architecture == "compact" else "adamw"
+        rate = (4e-3 if architecture == "compact" else 2e-3) / (4 if self.start else 1)
+        encoder_rate = self.encoder_rate if self.encoder_rate is not None else 0.3 if self.pretrained else 1.0
+        chosen = {"optimizer": optimizer, "learning_rate": self.learning_rate or rate, "encoder_rate": encoder_rate}
+        minutes = self.minutes or (None if self.epochs else FitSettings().minutes)
+        return FitSettings(**self.model_dump(include=set(FitSettings.model_fields)) | chosen | {"minutes": minutes})
+
+
+PRESETS = {
+    "default": TrainSettings(),
+    "thesis": TrainSettings(
+        architecture="unet",
+        epochs=1200,
+        patience=None,
+        checkpoint_epochs=(500, 1000),
+        optimizer="adam",
+        learning_rate=1e-4,
+        schedule="constant",
+        validation_share=0.2,
+        batch_size=8,
+        patch_size=256,
+        augment=False,
+    ),
+}
+THESIS_IMAGES: dict[str, Any] = {"method": "thesis", "mode": "2d", "thesis_low_cut": 5}
+"""The recipe's part of the thesis preset."""
