@@ -38,12 +38,12 @@ def run_here(work: Work[Answer], tasks: Sequence[Task], progress: Progress) -> I
     for position, task in enumerate(tasks):
         part = progress.part(position / len(tasks), (position + 1) / len(tasks))
         if len(tasks) > 1:
-            part = _labelled(part, task, f"{position + 1} of {len(tasks)}")
+            part = labelled(part, task, f"{position + 1} of {len(tasks)}")
         part.update(0.0, "Opening")
         yield task, attempt(work, task, part)
 
 
-def _labelled(progress: Progress, task: Task, place: str) -> Progress:
+def labelled(progress: Progress, task: Task, place: str) -> Progress:
     name, own = task.name, f"{volume_name(task.path)}: "
     return replace(
         progress,

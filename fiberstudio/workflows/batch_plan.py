@@ -63,7 +63,7 @@ def _wanted_names(samples: Sequence[Sample], recipes: Sequence[Recipe]) -> list[
     parts = [tuple(getattr(recipe, part) for part in PARTS_OF_A_FILE) for recipe in recipes]
     parts_of = defaultdict(list)
     for sample, own in zip(samples, parts, strict=True):
-        if own in parts_of[sample.file]:
+        if own in parts_of[sample.file] and not sample.entry:
             raise InputError(f"{sample.file} is listed twice. Remove one row, or give each its own series or channel.")
         parts_of[sample.file].append(own)
     return [

@@ -10,12 +10,15 @@ from pydantic import BaseModel, ConfigDict
 
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.metrics import statistics
+from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.metrics.statistics import ALPHA, Difference
 from fiberstudio.workflows.samples import LABELS
 
 Test = Literal["welch", "permutation"]
 
 FEWEST_TISSUES = 3
+USUAL_METRICS = ("alignment", "axis_alignment", "mean_angle_to_axis_deg", "connectivity", "mean_straightness")
+"""Those that every summary has, whatever its unit."""
 _USUAL_REFERENCE = re.compile(r"(controls?|ctrl|ctl|wt|wild.?type|vehicle|untreated|baseline|sham|dmso)\b", re.I)
 _ONLY_ON_REQUEST = re.compile(
     r"axis_angle_deg|border_share|mean_intensity|closed_count|cluster_count|largest_cluster_share|striated_share"
@@ -85,6 +88,22 @@ def compare_groups(volumes: pl.DataFrame, groups: list[str], design: Design) -> 
                 f"Too few tissues for {tests} tests at once: p cannot fall below {floor:.2g} before correction."
             )
     return Comparison(pl.DataFrame(rows, _SCHEMA), tissues, groups)
+
+
+def plotted_values(comparison: Comparison, metric: str) -> dict[str, tuple[pl.DataFrame, float | None]]:
+    """Each group's tissues that have the measure, and their mean. Angles stay together: 89 and -89 become 89 and 91."""
+    known = comparison.tissues.filter(pl.col(metric).is_finite())
+    centre = statistics.axial_mean(known[metric].to_numpy()) if is_angle(metric) and len(known) else 0.0
+    plotted: dict[str, tuple[pl.DataFrame, float | None]] = {}
+    for group in comparison.groups:
+        own = known.filter(pl.col("group") == group)
+        values = own[metric].to_numpy()
+        mean = float(values.mean()) if len(own) else None
+        if is_angle(metric) and len(own):
+            mean = centre + float(wrap_angle(statistics.axial_mean(values) - centre))
+            own = own.with_columns(pl.Series(metric, centre + wrap_angle(values - centre)))
+        plotted[group] = own, mean
+    return plotted
 
 
 def _metrics(volumes: pl.DataFrame, wanted: tuple[str, ...]) -> list[str]:

@@ -41,6 +41,8 @@ class Sample(BaseModel):
     batch: str = ""
     settings: dict[str, JsonValue] = {}
     """What differs from the shared recipe because it describes this volume, such as its channel."""
+    entry: str = ""
+    """Its id, if it is a project's volume."""
 
     @property
     def labels(self) -> dict[str, str]:

@@ -14,6 +14,8 @@ from fiberstudio.core.errors import InputError
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_BYTES = 32 * 2**20
 _TITLE_ROWS = 50
+_GUARD = re.compile(r"^'(?='*\s*[=+\-@])")
+"""The apostrophe that keeps a name such as +drug from being a formula."""
 
 Grid = list[list[str]]
 
@@ -99,7 +101,7 @@ def _find_table(grids: Iterable[Grid], source: str, key: str, column_of: Callabl
     if twice := next((column for column in sheet.columns if sheet.columns.count(column) > 1), None):
         raise sheet.fault(start + 1, f'two columns mean "{twice}". Rename or remove one.')
     for number, row in enumerate(grid[start + 1 :], start + 2):
-        cells = [clean_text(cell) for cell in row]
+        cells = [_GUARD.sub("", clean_text(cell)) for cell in row]
         if not any(cells) or [column_of(cell) for cell in cells] == columns:
             continue
         if any(cells[len(columns) :]):

@@ -89,7 +89,13 @@ def run_study(
     progress: Progress = SILENT,
 ) -> StudyResult:
     """Analyse what is not in `out` already. A volume that fails is reported, and the others still finish."""
-    samples = checked_design(samples, progress=progress)
+    cautions: list[str] = []
+
+    def caution(text: str) -> None:
+        cautions.append(text)
+        progress.note(text)
+
+    samples = checked_design(samples, progress=replace(progress, on_note=caution))
     groups = [sample.group for sample in samples if sample.group]
     groups = ordered_groups(groups, options.design.reference) if groups else []
     if options.design != Design() and len(groups) < 2:
@@ -106,15 +112,13 @@ def run_study(
             Task(sample, own, folder.path / name, options.kinds, options.dialect)
             for sample, own, name in zip(samples, recipes, names, strict=True)
         ]
-        cautions = []
         if options.is_study:
-            cautions = header_differences(dict(zip(names, samples, strict=True)), recipes, progress=progress)
-        for caution in cautions:
-            progress.note(caution)
+            for text in header_differences(dict(zip(names, samples, strict=True)), recipes, progress=progress):
+                caution(text)
         was_unfinished = folder.unfinished
         folder.mark(unfinished=True)
         try:
-            run.analyse(tasks, progress.part(0, 0.95))
+            run.analyse(tasks, caution, progress.part(0, 0.95))
             rows = run.rows(tasks, progress)
         finally:
             if not was_unfinished and saved_runs(folder.path) == run.earlier:
@@ -142,9 +146,9 @@ class _Run:
         self.outcomes[task.name] = Outcome(task.sample, task.folder, failure, was_there)
         self.on_outcome(self.outcomes[task.name])
 
-    def analyse(self, tasks: list[Task], progress: Progress) -> None:
+    def analyse(self, tasks: list[Task], caution: Callable[[str], None], progress: Progress) -> None:
         if self.options.is_study and len(tasks) > 1 and needs_scale(tasks[0].recipe):
-            tasks = settle_scale(tasks, self.folder, self.analyst.runner, self._end, progress.part(0, 0.1))
+            tasks = settle_scale(tasks, self.folder, self.analyst.runner, self._end, caution, progress.part(0, 0.1))
             self.analyst.at_scale(tasks)
             progress = progress.part(0.1, 1)
         for task in tasks:

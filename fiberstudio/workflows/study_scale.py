@@ -19,8 +19,13 @@ KEPT_WITHIN = 0.1
 UNUSUAL_RATIO = 1.6
 
 
+def automatic(recipe: Recipe) -> list[str]:
+    """The parts of the scale that the recipe leaves to be estimated."""
+    return [name for name in Scale.model_fields if getattr(recipe, name) is None]
+
+
 def needs_scale(recipe: Recipe) -> bool:
-    return recipe.fiber_width is None and recipe.method == "fiberstudio" and not recipe.from_mask
+    return bool(automatic(recipe)) and recipe.method == "fiberstudio" and not recipe.from_mask
 
 
 def sight(task: Task, progress: Progress) -> Sighting:
@@ -32,7 +37,12 @@ def sight(task: Task, progress: Progress) -> Sighting:
 
 
 def settle_scale(
-    tasks: Sequence[Task], folder: StudyFolder, runner: Runner, fail: Callable[[Task, str], None], progress: Progress
+    tasks: Sequence[Task],
+    folder: StudyFolder,
+    runner: Runner,
+    fail: Callable[[Task, str], None],
+    caution: Callable[[str], None],
+    progress: Progress,
 ) -> list[Task]:
     """The tasks that could be looked at, with the study's scale in their recipes. Pixels and µm each have their own."""
     record, keys = folder.record, {}
@@ -51,15 +61,16 @@ def settle_scale(
     for unit in sorted({sighting.unit for sighting in seen.values()}):
         scales = {name: sighting.scale for name, sighting in seen.items() if sighting.unit == unit}
         record.scales[unit] = common_scale(list(scales.values()), record.scales.get(unit))
-        _tell(record.scales[unit], scales, unit.replace("um", "µm"), progress)
+        _tell(record.scales[unit], scales, unit.replace("um", "µm"), caution, progress)
     if seen:
         record.sightings = {keys[name]: sighting for name, sighting in seen.items()}
         folder.save_record()
-    return [
-        replace(task, recipe=task.recipe.changed(**record.scales[seen[task.name].unit].model_dump(exclude_none=True)))
-        for task in tasks
-        if task.name in seen
-    ]
+    return [_at_scale(task, record.scales[seen[task.name].unit]) for task in tasks if task.name in seen]
+
+
+def _at_scale(task: Task, scale: Scale) -> Task:
+    """What the user gave stays."""
+    return replace(task, recipe=task.recipe.changed(**{name: getattr(scale, name) for name in automatic(task.recipe)}))
 
 
 def common_scale(scales: Sequence[Scale], earlier: Scale | None = None) -> Scale:
@@ -67,7 +78,7 @@ def common_scale(scales: Sequence[Scale], earlier: Scale | None = None) -> Scale
     widths = [scale.fiber_width for scale in scales if scale.fiber_width]
     periods = [scale.striation_period for scale in scales if scale.striation_period]
     width = float(f"{median(widths):.3g}") if widths else None
-    period = float(f"{median(periods):.3g}") if periods and 2 * len(periods) >= len(widths) else None
+    period = float(f"{median(periods):.3g}") if periods and 2 * len(periods) >= len(widths) else 0.0
     if earlier and _close(earlier.fiber_width, width) and _close(earlier.striation_period, period):
         return earlier
     return Scale(fiber_width=width, striation_period=period)
@@ -85,14 +96,16 @@ def _key(task: Task) -> str:
         return ""
 
 
-def _tell(common: Scale, scales: dict[str, Scale], unit: str, progress: Progress) -> None:
+def _tell(
+    common: Scale, scales: dict[str, Scale], unit: str, caution: Callable[[str], None], progress: Progress
+) -> None:
     if not (width := common.fiber_width):
         return
     period = f" and a striation period of {common.striation_period:g} {unit}" if common.striation_period else ""
     progress.note(f"One scale for the study: a fiber width of {width:g} {unit}{period}.")
     for name, scale in scales.items():
         if scale.fiber_width and not 1 / UNUSUAL_RATIO < scale.fiber_width / width < UNUSUAL_RATIO:
-            progress.note(
+            caution(
                 f"{name}: its fibers look {scale.fiber_width:.2g} {unit} wide, unlike the study's {width:g}. "
                 "Check its channel and pixel size."
             )

@@ -8,6 +8,11 @@ from fiberstudio.export.canvas import readable
 from fiberstudio.metrics.definitions import define
 from fiberstudio.metrics.statistics import ALPHA
 from fiberstudio.workflows.compare import Comparison
+from fiberstudio.workflows.export import SavedRun
+
+MUCH_SATURATED = 0.01
+MANY_CUT = 0.5
+"""Beyond this share of border-cut fibers, even the median length is that of a cut fiber."""
 
 
 def metric_title(metric: str) -> str:
@@ -58,3 +63,35 @@ def verdicts(comparison: Comparison) -> list[str]:
             titles = ", ".join(map(metric_title, metrics)) if len(metrics) <= 3 else f"{len(metrics)} measures"
             lines.append(f"  {titles}: {note}")
     return lines
+
+
+def comparison_cells(row: dict[str, Any]) -> dict[str, str]:
+    """A row of the comparison as people read it, by heading."""
+    return {
+        "Measure": metric_title(row["metric"]),
+        "Group": row["group"],
+        "n": f"{row['n_group']} / {row['n_reference']}",
+        "Means": f"{readable(row['mean_group'])} / {readable(row['mean_reference'])}",
+        "Difference": readable(row["difference"]),
+        "95% CI": interval_text(row),
+        "p": p_text(row["p_value"]),
+        "Adjusted p": p_text(row["p_adjusted"]),
+        "Note": row["note"] or "",
+    }
+
+
+def quality_facts(run: SavedRun, labels: dict[str, str]) -> list[tuple[str, str, bool]]:
+    """What a contact sheet says of a volume: a name, a value, and whether it calls for attention."""
+    saturated, usable, cut = run.estimates.saturated_share, run.estimates.usable_slices, run.summary.get("border_share")
+    depth = f" of {run.frame.shape[0]}" if run.frame else ""
+    return [
+        *((label.title(), text, False) for label, text in labels.items() if text),
+        ("Fibers", readable(run.summary["fiber_count"]), not run.summary["fiber_count"]),
+        ("Saturated", f"{saturated:.2%}", saturated > MUCH_SATURATED),
+        (
+            "Usable slices",
+            f"{usable[0]} to {usable[1]}{depth}" if usable else "none",
+            not (usable or run.recipe.from_mask),
+        ),
+        ("Cut by border", readable(None) if cut is None else f"{cut:.0%}", (cut or 0) > MANY_CUT),
+    ]

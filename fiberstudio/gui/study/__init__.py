@@ -1,0 +1,55 @@
+"""The study page: many volumes in, a comparison out."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from PySide6.QtWidgets import QWidget
+
+from fiberstudio.core.progress import Progress
+from fiberstudio.workflows.sheets import SHEET_SUFFIXES
+
+if TYPE_CHECKING:
+    from fiberstudio.gui.study.page import StudyPage
+    from fiberstudio.gui.window import MainWindow
+
+PAGE = "study"
+
+
+def install(window: "MainWindow") -> None:
+    window.add_page(PAGE, "Study", "mdi6.table-large", partial(_build, window))
+    window.add_drop_handler(partial(_take_drop, window))
+
+
+def _build(window: "MainWindow") -> QWidget:
+    from fiberstudio.gui.study.page import StudyPage
+
+    return StudyPage(window)
+
+
+def _take_drop(window: "MainWindow", paths: list[Path]) -> bool:
+    """A sample sheet, a folder of several volumes, or anything that is dropped on the page itself."""
+
+    def to_study() -> None:
+        cast("StudyPage", window.show_page(PAGE)).add(paths)
+
+    def counted(count: int) -> None:
+        if count > 1:
+            to_study()
+        else:
+            window.state.add_volumes(paths)
+            window.show_page("image")
+
+    if window.page_buttons[PAGE].isChecked() or any(path.suffix.lower() in SHEET_SUFFIXES for path in paths):
+        to_study()
+    elif any(path.is_dir() for path in paths):
+        window.state.quick.submit("Looking into the folder", partial(_count_volumes, paths), counted)
+    else:
+        return False
+    return True
+
+
+def _count_volumes(paths: list[Path], progress: Progress) -> int:
+    from fiberstudio.workflows.inputs import find_inputs
+
+    return len(find_inputs(paths, progress=Progress(stop=progress.stop)))

@@ -1,0 +1,256 @@
+"""The study page: the sample table, the run, and what it found."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QModelIndex, QTimer, Signal
+from PySide6.QtGui import QImage, QShowEvent
+from PySide6.QtWidgets import QTabWidget, QWidget
+
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.gui import dialogs
+from fiberstudio.gui.study.choices import Choices
+from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_pictures
+from fiberstudio.gui.study.sample_model import SampleModel
+from fiberstudio.gui.study.sample_view import SampleView
+from fiberstudio.gui.widgets import STRETCH, button, column, label, link, row
+from fiberstudio.project.store import Project
+from fiberstudio.workflows.compare import USUAL_METRICS
+from fiberstudio.workflows.samples import column_of, samples_of
+from fiberstudio.workflows.sheets import SHEET_SUFFIXES, parse_sheet
+from fiberstudio.workflows.study import Options, Outcome, StudyResult
+from fiberstudio.workflows.study_folder import REPORT, WORKBOOK
+from fiberstudio.workflows.study_project import corrections_at_risk, run_project
+from fiberstudio.workflows.study_table import add_samples, change_plan, load_samples, plan_of, save_samples
+
+if TYPE_CHECKING:
+    from fiberstudio.gui.window import MainWindow
+
+_SAMPLES, _COMPARISON, _CONTACT_SHEET = range(3)
+_EMPTY = "Drop a folder of volumes here, or a sample sheet with the columns file, tissue and group."
+_DISCARD = "Discard the corrections"
+
+
+class StudyPage(QWidget):
+    _volume_ended = Signal(object)
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self._window, self._state = window, window.state
+        self._ran_with: object = None
+        self._metrics = list(USUAL_METRICS)
+        self.model = SampleModel(self._state, self)
+        self.table, self.comparison, self.contact_sheet = SampleView(self.model), ComparisonView(), ContactSheet()
+        self.choices, self.summary, self.cautions = Choices(self._state), label(role="muted"), label(wrap=True)
+        self.outdated = label("The study has changed since these results: run it again.")
+        self.folder_link = link("", self.choose_folder, "Change the folder for the results")
+        self.run_button = button("Run study", self.run, "mdi6.play", primary=True)
+        self._openers = [
+            button(title, partial(self._open, name), icon)
+            for title, name, icon in (
+                ("Report", REPORT, "mdi6.file-document-outline"),
+                ("Workbook", WORKBOOK, "mdi6.file-excel-outline"),
+                ("Folder", "", "mdi6.folder-outline"),
+            )
+        ]
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(self._samples_tab(), "Samples")
+        self.tabs.addTab(self.comparison, "Comparison")
+        self.tabs.addTab(self.contact_sheet, "Contact sheet")
+        corner = QWidget()
+        corner.setLayout(row(self.outdated, *self._openers, margin=(0, 0, 0, 4)))
+        self.tabs.setCornerWidget(corner)
+        bar = row(self.choices, STRETCH, self.folder_link, self.run_button)
+        self.setLayout(column(self.tabs, bar, margin=12))
+
+        self._refresh_soon = QTimer(self, singleShot=True, interval=0)
+        self._refresh_soon.timeout.connect(self._refresh)
+        self._state.project_changed.connect(self._refresh_soon.start)
+        self._state.project_opened.connect(self._forget)
+        self._volume_ended.connect(self._show_outcome)
+        self.model.refreshed.connect(self._show_plan)
+        self.table.doubleClicked.connect(self._look_at_row)
+        self.table.sheet_pasted.connect(self._take_pasted)
+        self.table.refused.connect(self._state.complain)
+        self.contact_sheet.chosen.connect(self._look_at)
+        self._forget()
+
+    def _samples_tab(self) -> QWidget:
+        self._tools = QWidget()
+        self._tools.setLayout(
+            row(
+                button("Add folder", self._add_folder, "mdi6.folder-plus-outline"),
+                button("Add files", lambda: self.add(dialogs.open_files(self, "Add volumes")), "mdi6.plus"),
+                button("Remove", self.remove, "mdi6.minus", tip="Take the selected volumes out of the project"),
+                button("Load sheet", self._load_sheet, "mdi6.table-arrow-left", tip="Fill the table from CSV or XLSX"),
+                button("Save sheet", self._save_sheet, "mdi6.table-arrow-right"),
+                link("Settings", lambda: self._window.show_page("image"), "One recipe for all, on the Images page"),
+                STRETCH,
+                self.summary,
+            )
+        )
+        tab = QWidget()
+        tab.setLayout(column(self._tools, self.table, self.cautions, margin=(0, 8, 0, 0)))
+        return tab
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if self.isVisible():
+            self.model.refresh()
+
+    def _forget(self) -> None:
+        self._ran_with = None
+        self.model.statuses.clear()
+        self.contact_sheet.clear()
+        self._offer_results(compared=False)
+
+    def _offer_results(self, *, compared: bool) -> None:
+        has_run = self._ran_with is not None
+        self.tabs.setTabEnabled(_COMPARISON, compared)
+        self.tabs.setTabEnabled(_CONTACT_SHEET, has_run)
+        self.tabs.setCurrentIndex(_COMPARISON if compared else _CONTACT_SHEET if has_run else _SAMPLES)
+        for opener in self._openers:
+            opener.setEnabled(has_run)
+
+    def _show_plan(self) -> None:
+        samples, out = self.model.samples, plan_of(self._state.project).out
+        groups = list(dict.fromkeys(sample.group for sample in samples if sample.group))
+        counts = (f"{group}: n = {len({one.tissue for one in samples if one.group == group})}" for group in groups[:4])
+        self.summary.setText("   ·   ".join([f"{len(samples)} volumes", *counts]) if samples else "")
+        self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
+        self.cautions.setVisible(bool(self.cautions.text()))
+        self.choices.show_plan(groups, self._metrics)
+        self.folder_link.setText(f"Results in {Path(out).name}".replace("&", "&&") if out else "Folder for results…")
+        for part in self._tools, self.choices, self.folder_link:
+            part.setEnabled(not self.model.locked)
+        self.run_button.setEnabled(bool(samples) and not self.model.locked)
+        self.outdated.setVisible(not self.model.locked and self._ran_with not in (None, self._inputs()))
+
+    def _inputs(self) -> object:
+        """All that the results depend on."""
+        project = self._state.project
+        volumes = [(entry.id, entry.settings, entry.result) for entry in project.volumes]
+        return project.recipe, volumes, plan_of(project)
+
+    def _submit(self, title: str, work: Callable[..., object], *arguments: object) -> None:
+        project = self._state.project
+        self._state.quick.submit(title, lambda progress: work(project, *arguments, progress=progress))
+
+    def add(self, paths: list[Path]) -> None:
+        if self.model.locked:
+            self._state.say("The study is running. Add to it once it has finished, or cancel it.", "warning")
+        elif paths:
+            self.tabs.setCurrentIndex(_SAMPLES)
+            self._submit("Adding volumes", add_samples, paths)
+
+    def _add_folder(self) -> None:
+        if folder := dialogs.choose_folder(self, "Add a folder of volumes"):
+            self.add([folder])
+
+    def _load_sheet(self) -> None:
+        kinds = f"Sample sheets ({' '.join(f'*{suffix}' for suffix in SHEET_SUFFIXES)})"
+        if sheet := dialogs.open_file(self, "Load a sample sheet", kinds):
+            self.add([sheet])
+
+    def _take_pasted(self, text: str) -> None:
+        def load(project: Project, *, progress: Progress) -> None:
+            samples = samples_of(parse_sheet(text, "The pasted table", "file", column_of), progress=progress)
+            load_samples(project, samples, project.path.parent, progress=progress)
+
+        if not self.model.locked:
+            self._submit("Pasting", load)
+
+    def _save_sheet(self) -> None:
+        if path := dialogs.save_file(self, "Save the sample sheet", "samples.xlsx", "Workbook (*.xlsx);;CSV (*.csv)"):
+            self._submit("Saving the sheet", save_samples, path)
+
+    def remove(self) -> None:
+        project = self._state.project
+        entries = [
+            project.entry(key) for key in {self.model.samples[row].entry for row, _ in self.table.selected_cells()}
+        ]
+        if any(entry.result for entry in entries):
+            detail = "Their results and corrections leave the project. The files themselves stay."
+            if dialogs.ask(self, "Remove the selected volumes?", detail, ["Remove", dialogs.CANCEL]) == dialogs.CANCEL:
+                return
+        for entry in entries:
+            project.remove_volume(entry.id)
+
+    def _look_at_row(self, index: QModelIndex) -> None:
+        if index.column() == 0:
+            self._look_at(self.model.samples[index.row()].entry)
+
+    def _look_at(self, entry_id: str) -> None:
+        self._state.select_volume(entry_id)
+        self._window.show_page("image")
+
+    def _open(self, name: str) -> None:
+        dialogs.show_folder(Path(plan_of(self._state.project).out) / name)
+
+    def choose_folder(self) -> bool:
+        if folder := dialogs.choose_folder(self, "Choose a folder for the study's results"):
+            change_plan(self._state.project, out=str(folder))
+        return folder is not None
+
+    def run(self) -> None:
+        project = self._state.project
+        if names := corrections_at_risk(project):
+            detail = "A study traces all its volumes with one scale and recipe, and these were traced with others."
+            question = f"Trace {', '.join(names)} anew, without your corrections?"
+            if dialogs.ask(self, question, detail, [_DISCARD, dialogs.CANCEL]) != _DISCARD:
+                return
+        if not (plan_of(project).out and Path(plan_of(project).out).is_dir()) and not self.choose_folder():
+            return
+        plan = plan_of(project)
+        options = Options(True, self.choices.design(), plan.kinds, workbook=True, report=True, dialect=plan.dialect)
+        self.model.statuses = {sample.entry: ("waiting", "muted") for sample in self.model.samples}
+        self._lock(locked=True)
+        self.tabs.setCurrentIndex(_SAMPLES)
+        work = partial(self._work, project, Path(plan.out), options)
+        self._state.jobs.submit("Study", work, partial(self._finished, project), self._stopped, self._stopped)
+
+    def _work(
+        self, project: Project, out: Path, options: Options, progress: Progress
+    ) -> tuple[StudyResult, dict[str, QImage]]:
+        quiet = replace(progress, on_note=SILENT.on_note)  # What matters comes back among the findings.
+        result = run_project(project, out, options, on_outcome=self._volume_ended.emit, progress=quiet)
+        return result, contact_pictures(out, result.findings, progress) if result.findings else {}
+
+    def _lock(self, *, locked: bool) -> None:
+        self.model.locked = locked
+        self.model.refresh()
+
+    def _show_outcome(self, outcome: Outcome) -> None:
+        self.model.statuses[outcome.sample.entry] = (
+            (outcome.failure, "error") if outcome.failure else ("done", "success")
+        )
+        self.model.repaint()
+
+    def _stopped(self, _: str = "") -> None:
+        self.model.statuses = {key: status for key, status in self.model.statuses.items() if status[1] != "muted"}
+        self._lock(locked=False)
+
+    def _finished(self, project: Project, answer: tuple[StudyResult, dict[str, QImage]]) -> None:
+        result, pictures = answer
+        findings, count = result.findings, len(result.outcomes)
+        if project is self._state.project and findings:
+            self._ran_with = self._inputs()
+            self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
+            self.comparison.show_findings(findings)
+            self.contact_sheet.show_findings(findings, pictures)
+            self._offer_results(compared=findings.comparison is not None)
+            told = [
+                f"{count - len(result.failures)} of {count} volumes analysed.",
+                *result.failures[:1],
+                *findings.cautions[:1],
+            ]
+            action = "Open report", partial(self._open, REPORT)
+            self._state.say(" ".join(told), "warning" if len(told) > 1 else "success", action)
+        elif result.failures:
+            self._state.complain(f"No volume could be analysed. {result.failures[0]}")
+        self._stopped()

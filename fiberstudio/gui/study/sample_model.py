@@ -1,0 +1,192 @@
+"""The project's volumes as a table that can be edited."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QColor
+
+from fiberstudio.core.errors import FiberStudioError, describe
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.gui import theme
+from fiberstudio.gui.state import State
+from fiberstudio.gui.wording import tooltip
+from fiberstudio.workflows.samples import LABELS, Sample, parse_setting
+from fiberstudio.workflows.sheets import clean_text
+from fiberstudio.workflows.study_checks import Header, differences, odd_ones, read_header, traits
+from fiberstudio.workflows.study_table import samples_of_project, set_labels
+
+COLUMNS = {
+    "file": ("File", "Double-click to look at the volume, or to draw its regions."),
+    "tissue": ("Tissue", "Volumes of the same tissue get the same name: they are averaged, and count once."),
+    "group": ("Group", "The treatment. With two groups or more, they are compared."),
+    "batch": ("Batch", "Optional: the day or cell batch. Groups are then compared within batches."),
+    "channel": ("Channel", "By number or name. Empty: the most fibrous."),
+    "series": ("Series", "The series or tile of the file, counted from 1."),
+    "pixel_size": ("Pixel size (µm)", "Grey: as the file says."),
+    "z_step": ("Z step (µm)", "Grey: as the file says."),
+    "size": ("Size", "Width, height and slices."),
+    "status": ("Status", ""),
+}
+NAMES = list(COLUMNS)
+_SETTINGS = ("channel", "series", "pixel_size", "z_step")
+_TRAIT_OF = {"channel": "channel names", "pixel_size": "pixel size", "z_step": "z step"}
+_Index = QModelIndex | QPersistentModelIndex
+_Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+_Source = tuple[str, int, str]
+"""A file, its series and its digest."""
+
+
+class SampleModel(QAbstractTableModel):
+    refreshed = Signal()
+
+    def __init__(self, state: State, parent: QObject) -> None:
+        super().__init__(parent)
+        self.state = state
+        self.samples: list[Sample] = []
+        self.cautions: list[str] = []
+        self.statuses: dict[str, tuple[str, str]] = {}
+        """By the volume's id: a text and its colour."""
+        self.locked = False
+        self._recipes: list[Recipe] = []
+        self._sources: list[_Source] = []
+        self._headers: dict[_Source, Header] = {}
+        self._odd: set[tuple[str, str]] = set()
+
+    def refresh(self) -> None:
+        project = self.state.project
+        samples = samples_of_project(project)
+        same_rows = [sample.entry for sample in samples] == [sample.entry for sample in self.samples]
+        if not same_rows:
+            self.beginResetModel()
+        self.samples, self._recipes = samples, [project.recipe_for(sample.entry) for sample in samples]
+        self._sources = [
+            (sample.file, recipe.series, project.entry(sample.entry).identity.digest)
+            for sample, recipe in zip(samples, self._recipes, strict=True)
+        ]
+        if not same_rows:
+            self.endResetModel()
+        self._take_headers({})
+        if unread := [source for source in self._sources if source not in self._headers]:
+            self.state.quick.submit(
+                "Reading headers", partial(_read_headers, unread), self._take_headers, key="headers"
+            )
+
+    def _take_headers(self, headers: dict[_Source, Header]) -> None:
+        known = self._headers | headers
+        self._headers = {source: known[source] for source in self._sources if source in known}
+        found = {
+            sample.entry: traits(header, self._recipes[row])
+            for row, sample in enumerate(self.samples)
+            if (header := self._header(row)) and not header.problem
+        }
+        names = {sample.entry: Path(sample.file).name for sample in self.samples}
+        self.cautions = differences({names[key]: own for key, own in found.items()})
+        self._odd = {
+            (key, name)
+            for name, trait in _TRAIT_OF.items()
+            for key in odd_ones({key: own[trait] for key, own in found.items()})
+        }
+        self.repaint()
+        self.refreshed.emit()
+
+    def repaint(self) -> None:
+        if self.samples:
+            self.dataChanged.emit(self.index(0, 0), self.index(len(self.samples) - 1, len(NAMES) - 1))
+
+    def _header(self, row: int) -> Header | None:
+        return self._headers.get(self._sources[row])
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.samples)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return len(NAMES)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Horizontal and role in (_Role.DisplayRole, _Role.ToolTipRole):
+            return COLUMNS[NAMES[section]][role == _Role.ToolTipRole]
+        return None
+
+    def flags(self, index: _Index) -> Qt.ItemFlag:
+        is_editable = NAMES[index.column()] in (*LABELS, *_SETTINGS) and not self.locked
+        return super().flags(index) | Qt.ItemFlag.ItemIsEditable if is_editable else super().flags(index)
+
+    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+        if role not in (_Role.DisplayRole, _Role.EditRole, _Role.ForegroundRole, _Role.ToolTipRole):
+            return None
+        row, name = index.row(), NAMES[index.column()]
+        given = self._given(row, name)
+        text, color = (given, "text") if given else self._found(row, name)
+        if role == _Role.ForegroundRole:
+            return QColor(getattr(theme.colors(), "warning" if (self.samples[row].entry, name) in self._odd else color))
+        if role == _Role.ToolTipRole:
+            return tooltip(self.samples[row].file if name == "file" else text) if text else None
+        return given if role == _Role.EditRole else text
+
+    def _given(self, row: int, name: str) -> str:
+        sample = self.samples[row]
+        if name == "file":
+            return Path(sample.file).name
+        if name in LABELS:
+            return sample.labels[name]
+        value = getattr(self._recipes[row], name) if name in _SETTINGS else None
+        return "" if value is None or (name, value) == ("series", 1) else str(value)
+
+    def _found(self, row: int, name: str) -> tuple[str, str]:
+        """What stands in a cell that the user left empty, and its colour."""
+        header = self._header(row)
+        if name == "status":
+            problem = header.problem if header else ""
+            text, color = self.statuses.get(self.samples[row].entry) or (problem, "error")
+            return text.removeprefix(f"{self.samples[row].file}: "), color
+        if not header or header.problem or name in LABELS:
+            return "", "muted"
+        pixel, step = (f"{size:.4g}" if size else "unknown" for size in (header.spacing.x, header.spacing.z))
+        texts = {
+            "channel": header.channels[0] if len(header.channels) == 1 else f"automatic ({', '.join(header.channels)})",
+            "series": f"1 of {header.series_count}",
+            "pixel_size": pixel,
+            "z_step": step if header.shape[0] > 1 else "",
+            "size": " \N{MULTIPLICATION SIGN} ".join(map(str, header.shape[::-1])),
+        }
+        return texts[name], "muted"
+
+    def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
+        return self.write([(index.row(), index.column(), str(value))])
+
+    def write(self, cells: Iterable[tuple[int, int, str]]) -> bool:
+        """Rows, columns and texts: all of them, or none if one is wrong. Read-only cells are passed over."""
+        if self.locked:
+            return False
+        labels: dict[str, dict[str, str]] = defaultdict(dict)
+        settings: dict[str, dict[str, object]] = defaultdict(dict)
+        for row, column, text in cells:
+            sample, name, text = self.samples[row], NAMES[column], clean_text(text)
+            try:
+                if name in LABELS:
+                    labels[sample.entry][name] = text
+                elif name in _SETTINGS:
+                    settings[sample.entry][name] = parse_setting(name, text) if text else getattr(Recipe(), name)
+            except FiberStudioError as error:
+                self.state.complain(f"{Path(sample.file).name}: {describe(error)}")
+                return False
+        if labels:
+            set_labels(self.state.project, labels)
+        for key, own in settings.items():
+            self.state.project.change_settings(key, **own)
+        self.refresh()
+        return True
+
+
+def _read_headers(sources: list[_Source], progress: Progress) -> dict[_Source, Header]:
+    headers = {}
+    for source in sources:
+        progress.check()
+        headers[source] = read_header(*source[:2])
+    return headers
