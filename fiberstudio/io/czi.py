@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import imagecodecs
 import numpy as np
+from czifile.czifile import CziFile, Segment
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.volume import Spacing
@@ -18,8 +19,7 @@ from fiberstudio.io.raw import RawPlane
 from fiberstudio.io.source import damaged
 from fiberstudio.io.units import micrometres
 
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    from czifile.czifile import CziFile, Segment
+warnings.filterwarnings("ignore", module="czifile")  # What it warns of is checked here, and reported once.
 
 _UNCOMPRESSED, _JPEG_XR, _ZSTD, _ZSTD_WITH_HEADER = 0, 4, 5, 6
 _SEGMENT_HEADER_BYTES = 32

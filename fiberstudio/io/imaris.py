@@ -63,7 +63,7 @@ class _Chunks:
         if self._filters in (_GZIP, _SHUFFLED_GZIP) and (packed := self._packed(corner)):
             chunk = np.empty(self.size, self._dtype)
             unpacked = chunk.reshape(-1).view(np.uint8)
-            if len(imagecodecs.deflate_decode(packed, out=unpacked)) != chunk.nbytes:
+            if len(imagecodecs.deflate_decode(packed, out=unpacked.data)) != chunk.nbytes:
                 raise EOFError("a chunk is too short")
             if self._filters == _SHUFFLED_GZIP:
                 return np.stack(list(unpacked.reshape(chunk.itemsize, *self.size)), axis=-1).view(self._dtype)[..., 0]

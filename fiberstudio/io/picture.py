@@ -1,5 +1,7 @@
 """PNG, JPEG and BMP pictures. Their resolution is a print setting, never a calibration."""
 
+import logging
+
 import imagecodecs
 import numpy as np
 from PIL import Image
@@ -8,6 +10,7 @@ from fiberstudio.io.limits import check_limits, check_piece
 from fiberstudio.io.planes import RGB, PlaneVolume
 from fiberstudio.io.source import damaged
 
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # libpng remarks on harmless colour profiles.
 Image.MAX_IMAGE_PIXELS = None  # Stitched images are larger than Pillow allows; `limits` decides instead.
 
 _FORMATS = ("PNG", "JPEG", "BMP")

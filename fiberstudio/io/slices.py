@@ -86,7 +86,9 @@ class SliceFolder(PlaneVolume):
         files, counters = _numbered_files(self.path)
         first = self._open_member(files[0])
         self.files |= first.files
-        if set(files) <= first.files.keys():  # An OME set, which knows its own order.
+        if set(map(Path.resolve, files)) <= set(
+            map(Path.resolve, first.files)
+        ):  # An OME set, which knows its own order.
             files, counters = files[:1], []
         _check_complete(self.path, files, counters)
         self._axes = Axes(self.path, [each.role for each in counters], [len(each.values) for each in counters])

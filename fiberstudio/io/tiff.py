@@ -3,6 +3,7 @@
 import json
 import logging
 import struct
+from functools import partial
 from math import prod
 from pathlib import Path
 from xml.etree import ElementTree
@@ -111,12 +112,14 @@ class TiffVolume(PlaneVolume):
         with TiffFile(self.path) as tiff:
             xml = tiff.ome_metadata if len(tiff.pages) else None
         pointer = ElementTree.fromstring(xml).find("{*}BinaryOnly") if xml and "BinaryOnly" in xml else None
+        # Micro-Manager's files are OME-TIFF too, and only the OME part has the voxel size and channel names.
+        open_ome = partial(TiffFile, is_mmstack=False, is_shaped=False)
         if pointer is None:
-            return TiffFile(self.path)
+            return open_ome(self.path) if xml else TiffFile(self.path)
         master = self.path.with_name(Path(pointer.get("MetadataFile", "")).name)
         if not master.is_file():
             raise InputError(f"{self.path}: {master.name}, which describes it, is missing. Put both in one folder.")
-        return TiffFile(self.path, omexml=master.read_text("utf-8")) if master.suffix == ".ome" else TiffFile(master)
+        return open_ome(self.path, omexml=master.read_text("utf-8")) if master.suffix == ".ome" else open_ome(master)
 
     def _choose(self, found: list[TiffPageSeries], series: int) -> TiffPageSeries:
         names: list[str] = []

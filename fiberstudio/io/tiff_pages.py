@@ -105,10 +105,9 @@ def pages_of(series: TiffPageSeries, path: Path) -> list[Page]:
 
     pages = []
     for stored in series:
-        if stored is None:
+        if stored is None or stored.keyframe is None:
             raise InputError(f"{path}: planes of this image are missing. Put all its files, whole, in one folder.")
         layout, offsets, counts = stored.keyframe, stored.dataoffsets, stored.databytecounts
-        assert layout is not None
         is_raw = layout.is_final and not layout.is_tiled and np.array_equal(np.diff(offsets), counts[:-1])
         if is_raw:
             offsets, counts = offsets[:1], (layout.nbytes,)

@@ -32,6 +32,10 @@ def _set(group: h5py.Group, **attributes: object) -> None:
         group.attrs[name] = np.frombuffer(str(value).encode(), "S1")
 
 
+def _gzip(chunk: np.ndarray) -> bytes:
+    return bytes(imagecodecs.deflate_encode(chunk.tobytes(), _GZIP_LEVEL))
+
+
 def _halve(plane: np.ndarray) -> np.ndarray:
     height, width = (size // 2 * 2 for size in plane.shape)
     mean = plane[0:height:2, 0:width:2].astype(np.float32)
@@ -77,8 +81,8 @@ class _Level:
             if not self._is_gzip:
                 self._data[z : z + len(band), y : y + band.shape[1]] = band
                 continue
-            chunks = map(np.ascontiguousarray, np.split(band, band.shape[2] // self._chunk[2], axis=2))
-            for index, packed in enumerate(parallel_map(lambda c: imagecodecs.deflate_encode(c, _GZIP_LEVEL), chunks)):
+            chunks = np.split(band, band.shape[2] // self._chunk[2], axis=2)
+            for index, packed in enumerate(parallel_map(_gzip, chunks)):
                 self._data.id.write_direct_chunk((z, y, index * self._chunk[2]), packed)
 
     def _write_histogram(self) -> None:

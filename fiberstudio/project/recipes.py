@@ -22,8 +22,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         name = re.sub(r"[\s-]+", "_", key.strip(" -").lower())
-        if found.setdefault(name, value) != value:
+        if name in found and found[name] != value:
             raise ValueError(f"{name} is given twice")
+        found[name] = value
     return found
 
 

@@ -38,7 +38,7 @@ def test_as_people_type_it(tmp_path, encoding):
         ('{"fibre_width": 2}', "Did you mean fiber_width"),
         ('{"fiber_width": -2}', "fiber_width: .*greater"),
         ('{"fiber_width": "1,5"}', "fiber_width: .*number"),
-        ('{"fiber_width": NaN}', "fiber_width"),
+        ('{"fiber_width": NaN}', "fiber_width: .*finite"),
         ('{"fiber_width": true}', "fiber_width"),
         ('{"fiber_width": 2, "Fiber_Width": 3}', "given twice"),
         ('{"format_version": 2, "novelty": 1}', "Update FiberStudio"),

@@ -1,0 +1,185 @@
+"""The thesis's pipeline as published, weaknesses included, for comparison with it. See docs/thesis.md."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.spatial import KDTree
+from skimage.morphology import skeletonize
+
+from fiberstudio.core.contrast import compress
+from fiberstudio.core.grid import Grid
+from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.result import Estimates, RunRecord, Thumbnail, Tracing
+from fiberstudio.core.tiles import Block, Box, blocks, box_shape, box_within, parallel_map
+from fiberstudio.core.volume import Volume
+from fiberstudio.filters.chain import apply_filters, filter_margin
+from fiberstudio.filters.levels import Levels, mask_levels, take_sample
+from fiberstudio.filters.resample import cell_means
+from fiberstudio.filters.thesis import hard_ring, slice_range
+from fiberstudio.io.identity import identify
+from fiberstudio.metrics.thesis import highest_of_each, measure_components
+from fiberstudio.tracing.chains import BlockChains, chains_in_block
+from fiberstudio.tracing.ridges import CONTEXT
+from fiberstudio.tracing.settings import TraceSettings
+from fiberstudio.tracing.thinning import mask_ridges
+from fiberstudio.tracing.trace import assemble
+from fiberstudio.workflows.analyze import thumbnail_cell, trace_settings
+from fiberstudio.workflows.centerlines import Finder
+from fiberstudio.workflows.measure import Analysis, measure
+from fiberstudio.workflows.prepare import Prepared, choose_channel, frame_of, notes_of
+
+PATCH = 256
+_PATCHES_AT_ONCE = 8
+_SLAB_VOXELS = 2**27
+"""Slices are read a few at a time, because an Imaris file decodes several to give one."""
+_BLOCK_SIDE = 1024
+_STAGE = "Finding fibers as the thesis does"
+
+
+def _unscaled(volume: Volume, recipe: Recipe) -> Prepared:
+    """The volume at its own resolution and with its own values; a mask as 0 and 1."""
+    channel, depth = choose_channel(volume, recipe), volume.shape[0]
+    levels = Levels(0.0, 1.0, 0.0, np.ones(depth))
+    if recipe.from_mask:
+        levels = mask_levels(
+            take_sample(partial(volume.read, channel=channel, time=recipe.time - 1), volume.shape), depth
+        )
+    return Prepared(volume, recipe, channel, frame_of(volume, recipe), levels, Grid(volume.shape, volume.shape))
+
+
+def _slabs(source: Prepared) -> list[Box]:
+    _, height, width = shape = source.frame.shape
+    return [block.core for block in blocks(shape, (max(_SLAB_VOXELS // (height * width), 1), height, width))]
+
+
+def _read_slab(source: Prepared, slab: Box, progress: Progress, ranges: np.ndarray | None = None) -> np.ndarray:
+    """With `ranges`, each slice is scaled alone from 0 to 1, and then the recipe's filters are applied."""
+    recipe, frame = source.recipe, source.frame
+    margin = (0, 0, 0) if ranges is None else filter_margin(recipe, frame.voxel)
+    voxels = np.empty(box_shape(slab), np.float32)
+    for block in blocks(frame.shape, (len(voxels), _BLOCK_SIDE, _BLOCK_SIDE), margin, slab):
+        progress.check()
+        part = source.scaled(block.padded)
+        if ranges is not None:
+            black, span = ranges[block.padded[0]].T[..., None, None]
+            part = apply_filters(np.maximum(part - black, 0) / span, recipe, frame.voxel, frame.voxel[2])
+        voxels[box_within(block.core, slab)] = part[block.inner]
+    return voxels
+
+
+def _slice_ranges(source: Prepared, progress: Progress) -> np.ndarray:
+    """For each slice, its black level and the span from there to white."""
+    found: list[tuple[float, float]] = []
+    for slab in _slabs(source):
+        progress.update(slab[0].start / source.frame.shape[0], "Looking at the volume")
+        found += map(slice_range, _read_slab(source, slab, progress))
+    return np.array([(black, white - black or 1) for black, white in found], np.float32)
+
+
+def _scaled_slices(source: Prepared, progress: Progress) -> Iterator[np.ndarray]:
+    """`progress` is that of a first pass over the volume."""
+    ranges = None if source.recipe.from_mask else _slice_ranges(source, progress)
+    for slab in _slabs(source):
+        yield from _read_slab(source, slab, progress, ranges)
+
+
+def _model_input(plane: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """The tone curve is not the thesis's, but every model here was trained on it."""
+    return compress(hard_ring(plane, recipe.thesis_low_cut, recipe.thesis_high_cut))
+
+
+def _probability(finder: Finder, plane: np.ndarray, progress: Progress) -> np.ndarray:
+    """Patches are predicted apart and put side by side; those at the edges are filled up with black."""
+    if finder.model is None:
+        return plane
+    image = _model_input(plane, finder.prepared.recipe)
+    boxes = [block.core[1:] for block in blocks((1, plane.shape[0], plane.shape[1]), (1, PATCH, PATCH))]
+    for first in range(0, len(boxes), _PATCHES_AT_ONCE):
+        progress.update(first / len(boxes), _STAGE)
+        patches = [image[box] for box in boxes[first : first + _PATCHES_AT_ONCE]]
+        fed = np.stack([np.pad(patch, [(0, PATCH - size) for size in patch.shape]) for patch in patches])[:, None]
+        found = finder.model(fed.repeat(finder.model.card.in_channels, axis=1))
+        if finder.refiner:
+            found = finder.refiner(np.concatenate([found, fed], axis=1)[:, : finder.refiner.card.in_channels])
+        for patch, probability in zip(patches, found[:, 0], strict=True):
+            patch[:] = probability[: patch.shape[0], : patch.shape[1]]  # No patch is read again.
+    return image
+
+
+def thesis_inputs(volume: Volume, recipe: Recipe) -> Iterator[np.ndarray]:
+    """Each slice as a model is fed it, float32 (y, x)."""
+    return (_model_input(plane, recipe) for plane in _scaled_slices(_unscaled(volume, recipe), SILENT))
+
+
+def thesis_probabilities(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Iterator[np.ndarray]:
+    """Each slice as the recipe's model and refiner answer it, float32 (y, x)."""
+    source = _unscaled(volume, recipe)
+    finder, depth = Finder.of(source), volume.shape[0]
+    for z, plane in enumerate(_scaled_slices(source, progress.part(0, 0.05))):
+        yield _probability(finder, plane, progress.part(0.05, 1).part(z / depth, (z + 1) / depth))
+
+
+def _chains(source: Prepared, skeleton: np.ndarray, z: int, settings: TraceSettings) -> Iterator[BlockChains]:
+    """The same skeleton as smooth centerlines, from which the usual measures are made."""
+
+    def chains(block: Block) -> BlockChains:
+        ridges = mask_ridges(skeleton[None, *block.padded[1:]], planar=True)
+        return chains_in_block(ridges, block, source.scaled(block.padded), block.padded, settings)
+
+    plane = slice(z, z + 1), slice(None), slice(None)
+    return parallel_map(chains, blocks(source.frame.shape, (1, _BLOCK_SIDE, _BLOCK_SIDE), (0, *CONTEXT[1:]), plane))
+
+
+def _name_longest_fibers(network: FiberNetwork, slices: list[tuple[np.ndarray, ...]]) -> None:
+    """A fiber belongs to the component that its middle point lies on."""
+    middles = network.points[(network.offsets[:-1] + network.offsets[1:]) // 2]
+    for z, (components, pixels, labels) in enumerate(slices):
+        if len(fibers := np.flatnonzero(middles[:, 0] == z)):
+            owners = labels[KDTree(pixels).query(middles[fibers, 1:])[1]]
+            longest = highest_of_each(owners, np.diff(network.offsets)[fibers])
+            components["fiber"][owners[longest]] = network.ids[fibers[longest]]
+
+
+def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Tracing:
+    """One slice at a time: scale, band-pass, predict, threshold, thin, merge."""
+    started, recipe = time.perf_counter(), recipe.changed(mode="2d")
+    source = _unscaled(volume, recipe)
+    notes = (*notes_of(source), "The thesis's method was followed; its own measures are in the thesis_ columns.")
+    for note in notes:
+        progress.note(f"{volume.name}: {note}")
+    finder, cell, depth = Finder.of(source), thumbnail_cell(source), volume.shape[0]
+    settings = replace(trace_settings(source), from_mask=True)
+
+    thumbnail, slices = [], []
+    parts: list[BlockChains] = []
+    for z, plane in enumerate(_scaled_slices(source, progress.part(0, 0.05))):
+        share = progress.part(0.05, 0.9).part(z / depth, (z + 1) / depth)
+        thumbnail.append(cell_means(plane, cell))
+        skeleton = skeletonize(_probability(finder, plane, share.part(0, 0.6)) > recipe.threshold)
+        share.update(0.7, _STAGE)
+        slices.append(measure_components(skeleton, z, recipe.thesis_merge_distance))
+        parts += _chains(source, skeleton, z, settings)
+    network = assemble(parts, settings, source.grid, source.frame, progress=progress.part(0.9, 1))
+    _name_longest_fibers(network, slices)
+
+    run = RunRecord(
+        recipe=recipe,
+        estimates=Estimates(channel=source.channel + 1, channel_name=volume.channels[source.channel]),
+        input=identify(volume.path) if volume.path else None,
+        model_hash=finder.model.card.sha256 if finder.model else None,
+        refiner_hash=finder.refiner.card.sha256 if finder.refiner else None,
+        device=finder.model.device.name if finder.model else "cpu",
+        timings={"find": time.perf_counter() - started},
+        notes=notes,
+    )
+    components = np.concatenate([components for components, _, _ in slices])
+    return Tracing(volume.name, network, Thumbnail(np.stack(thumbnail), (1, cell, cell)), run, components)
+
+
+def analyze_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Analysis:
+    return measure(trace_thesis(volume, recipe, progress.part(0, 0.95)), progress=progress.part(0.95, 1))
