@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from fiberstudio.core.recipe import Recipe
@@ -18,7 +19,7 @@ def _parameter(name: str, kind: Any, *flags: str, **option: Any) -> inspect.Para
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _setting_parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+def setting_parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     """Values stay text, since the recipe parses and checks them."""
     text = field.description or ""
     is_length = isinstance(field.json_schema_extra, dict) and field.json_schema_extra["length"]
@@ -32,6 +33,18 @@ def _setting_parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     return _parameter(name, str, help=text, metavar=choices or ("LENGTH" if is_length else "VALUE"))
 
 
+def with_options(model: type[BaseModel]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command an option for each setting of `model`, in place of its `**given`. Unused ones are None."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        *own, _ = inspect.signature(command).parameters.values()
+        options = [setting_parameter(name, field) for name, field in model.model_fields.items()]
+        command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
 def with_recipe(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `recipe: Recipe` parameter by `--recipe` and an option for each setting.
 
@@ -40,7 +53,7 @@ def with_recipe(command: Callable[..., None]) -> Callable[..., None]:
     """
     own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "recipe"]
     taken = _NOT_OPTIONS | {parameter.name for parameter in own}
-    settings = [_setting_parameter(name, field) for name, field in Recipe.model_fields.items() if name not in taken]
+    settings = [setting_parameter(name, field) for name, field in Recipe.model_fields.items() if name not in taken]
     source = _parameter(
         "recipe", str, "--recipe", metavar="NAME|FILE", help="default, thesis, a recipe file or an earlier run.json."
     )

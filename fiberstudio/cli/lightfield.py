@@ -1,0 +1,158 @@
+"""`fiberstudio lightfield`"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from fiberstudio.cli.options import with_options
+from fiberstudio.cli.terminal import terminal_progress
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.recipe import Device
+from fiberstudio.lightfield.optics import Optics
+from fiberstudio.lightfield.settings import LightFieldSettings
+
+app = typer.Typer()
+group = typer.Typer(help="From a Fourier light-field capture to a segmented, measured volume.")
+app.add_typer(group, name="lightfield")
+
+Preset = Annotated[
+    Literal["compact", "paper"], typer.Option(help="paper trains three full U-Nets with the published settings.")
+]
+Minutes = Annotated[float, typer.Option(min=0.001, max=1e6, help="Processor time for all networks together.")]
+
+
+def _settings(given: dict[str, Any]) -> LightFieldSettings:
+    return LightFieldSettings().changed(**{name: value for name, value in given.items() if value is not None})
+
+
+@group.command("calibrate")
+@with_options(Optics)
+def calibrate(
+    image: Annotated[Path, typer.Argument(help="A white frame, or else a capture.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.json", help="A white frame is copied beside it.")],
+    **given: Any,
+) -> None:
+    """Find the lenslet grid. Give the optics too, and results come in micrometres."""
+    from fiberstudio.workflows.lightfield_input import find_lenslets, read_frame, save_lenslets
+
+    settings = _settings(given)
+    settings.scales()
+    if out.suffix.lower() != ".json":
+        raise SettingError(f"{out}: the name of a calibration must end in .json.")
+    with terminal_progress() as progress:
+        lenslets = find_lenslets(read_frame(image), str(image), progress=progress)
+    save_lenslets(lenslets.with_optics(settings), out)
+    print(f"Wrote {out}")
+
+
+@group.command("segment")
+@with_options(LightFieldSettings)
+def segment(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A frame, or a stack or folder of views.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")],
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Default: the grid is found in the frame itself.")
+    ] = None,
+    fibers: Annotated[bool, typer.Option("--fibers", help="Also trace and measure fibers in the mask.")] = False,
+    truth: Annotated[Path | None, typer.Option(help="A true mask to score against, in scores.csv.")] = None,
+    export: Annotated[
+        list[str] | None, typer.Option(metavar="KIND", help="Also write: probability, networks, deconvolved, views.")
+    ] = None,
+    **given: Any,
+) -> None:
+    """Write a capture's focal stack, mask and objects."""
+    from fiberstudio.workflows import lightfield_results as results
+    from fiberstudio.workflows.lightfield_input import load_lenslets, read_capture
+    from fiberstudio.workflows.reconstruct import reconstruct
+
+    settings = _settings(given)
+    extras = [kind.strip().lower() for kinds in export or () for kind in kinds.split(",")]
+    results.check_extras(extras)
+    if sum(map(bool, (calibration, settings.grid, settings.focal_stack))) > 1:
+        raise SettingError("Give only one of --calibration (a frame), --grid (views) and --focal-stack.")
+    if "networks" in extras and settings.route == "volume" and not (settings.focal_stack or settings.merge):
+        raise SettingError("F, H and V run only with --route planes or --route paper.")
+    with terminal_progress() as progress:
+        lenslets = load_lenslets(calibration, progress=progress) if calibration else None
+        capture = read_capture(source, settings, progress=progress)
+        result = reconstruct(capture, settings, lenslets, progress=progress.part(0, 0.85))
+        true_mask = results.read_truth(truth, result.mask.shape) if truth else None
+        results.save_reconstruction(result, out, extras=extras, truth=true_mask, progress=progress.part(0.85, 0.9))
+        if fibers:
+            results.trace_fibers(result, progress=progress.part(0.9, 1)).save(out)
+    print(f"{result.name}: {len(result.objects.voxels)} objects in {len(result.mask)} planes. Wrote {out}")
+
+
+@group.command("simulate")
+def simulate(
+    out: Annotated[Path, typer.Option(metavar="DIR")],
+    kind: Literal["cells", "particles", "bacteria", "fibers"] = "cells",
+    grid: str = "5x5",
+    disparity: Annotated[str, typer.Option(metavar="MIN:MAX:STEP")] = "-8:8:0.25",
+    size: Annotated[int, typer.Option(help="Pixels across a view.")] = 192,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any setting in scene.json: opacity=1.")
+    ] = None,
+) -> None:
+    """Write simulated views, the camera frame and white frame that go with them, and their true volume."""
+    from fiberstudio.workflows.lightfield_scenes import save_scene, scene_and_camera, simulate_scene
+
+    given = {name.replace("-", "_"): value for name, _, value in (change.partition("=") for change in changes or ())}
+    scene, camera = scene_and_camera({**given, "kind": kind, "seed": seed, "shape": (1, size, size)})
+    save_scene(simulate_scene(scene, camera, grid, disparity), out)
+    print(f"Wrote {out}")
+
+
+@group.command("train")
+def train(
+    out: Annotated[str, typer.Option(metavar="MODEL", help="A name in the model library, or a path.")],
+    data: Annotated[Path | None, typer.Argument(help="A folder of scenes. Default: simulated ones.")] = None,
+    scenes: Annotated[int, typer.Option(min=1, max=20000, help="How many to simulate, without DATA.")] = 700,
+    minutes: Minutes = 20.0,
+    preset: Preset = "compact",
+    init: Annotated[str | None, typer.Option(metavar="MODEL", help="Fine-tune this model: lightfield.")] = None,
+    device: Device = "auto",
+    replace: Annotated[bool, typer.Option("--replace", help="Replace a model of that name.")] = False,
+) -> None:
+    """Train the light-field networks. After a stop or a crash, the same command goes on where it was."""
+    from fiberstudio.workflows.lightfield_study import train_model
+    from fiberstudio.workflows.lightfield_training import Course
+
+    with terminal_progress() as progress:
+        course = Course(minutes, preset, init, device)
+        paths = train_model(data or scenes, out, course, replacing=replace, progress=progress)
+    route = " --route paper" if preset == "paper" else ""
+    print(f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent}. Use them with --model {out}{route}")
+
+
+@group.command("evaluate")
+def evaluate(
+    data: Annotated[Path, typer.Argument(help="A scene, or a folder of scenes.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for scores.csv.")],
+    model: str = "lightfield",
+    dense: Annotated[bool, typer.Option("--dense", help="Give F, H and V the focal stack of dense views.")] = False,
+    leave_one_out: Annotated[
+        bool, typer.Option("--leave-one-out", help="For each scene, train new networks on all the others.")
+    ] = False,
+    minutes: Minutes = 2.0,
+    preset: Preset = "compact",
+    device: Device = "auto",
+) -> None:
+    """Score every route against the truth, with the measures of the light-field paper."""
+    from fiberstudio.export.tables import write_csv
+    from fiberstudio.workflows import lightfield_study as study
+    from fiberstudio.workflows.lightfield_training import Course
+
+    settings = _settings({"model": model, "device": device, "route": "paper" if dense else None})
+    out.mkdir(parents=True, exist_ok=True)
+    with terminal_progress() as progress:
+        if leave_one_out:
+            table = study.leave_one_out(data, Course(minutes, preset, device=device), settings, progress=progress)
+        else:
+            table = study.evaluate_scenes(data, settings, progress=progress)
+    write_csv(table, out / "scores.csv")
+    for method, dice in table.select("method", "dice").group_by("method", maintain_order=True).mean().iter_rows():
+        print(f"{method:26} Dice {dice:.3f}")
+    print(f"Wrote {out / 'scores.csv'}")

@@ -1,0 +1,45 @@
+"""The light-field page: settings, viewer and objects side by side."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from fiberstudio.gui.lightfield.display import Display
+from fiberstudio.gui.lightfield.panels import CapturePanel, ObjectsPanel
+from fiberstudio.gui.lightfield.session import Session
+from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, rule
+
+if TYPE_CHECKING:
+    from fiberstudio.gui.window import MainWindow
+
+_INVITATION = (
+    "A camera frame of a Fourier light-field microscope, a stack or folder of its views, or a focal stack.\n"
+    "Drop a white frame or a calibration with it, if you have one."
+)
+
+
+class LightFieldPage(QWidget):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self.session = Session(window.state, self)
+        self.capture_panel, self.display = CapturePanel(self.session), Display(self.session)
+        self.objects = ObjectsPanel(self.session)
+        texts = label("Drop a light field here", "title"), label(_INVITATION, "muted", wrap=True)
+        for text in texts:
+            text.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._middle = QStackedWidget()
+        self._middle.addWidget(panel(column(STRETCH, *texts, STRETCH, margin=24), ""))
+        self._middle.addWidget(self.display)
+        left, self._right = panel(row(self.capture_panel)), panel(row(rule(upright=True), self.objects, spacing=0))
+        left.setFixedWidth(320)
+        self._right.setFixedWidth(340)
+        self.setLayout(row(left, rule(upright=True), self._middle, self._right, spacing=0))
+        self.objects.pointed.connect(self.display.go_to)
+        self.objects.traced.connect(lambda: window.show_page("image"))
+        self.session.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._middle.setCurrentIndex(int(self.session.capture is not None))
+        self._right.setVisible(self.session.result is not None)

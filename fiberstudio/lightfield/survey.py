@@ -1,0 +1,72 @@
+"""A first look at a light field: its field stop, the disparities that it holds, and how wide its objects are."""
+
+import numpy as np
+from scipy import ndimage
+
+from fiberstudio.lightfield.evidence import shared_detail
+from fiberstudio.lightfield.levels import measure_levels, smoothed
+from fiberstudio.lightfield.shifts import Shifts
+from fiberstudio.lightfield.views import LightField, disc
+
+_SIDE = 200
+_STEPS = np.array([0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 4, 8])
+_USUAL_PLANES = 128
+_WIDEST_RADIUS = 16.0
+"""In pixels: about the widest objects that the shipped networks have seen."""
+
+
+def without_round_stop(field: LightField) -> LightField:
+    """Views that were cut out with their black corners: the stop's edge would pass for objects at disparity 0."""
+    radius = min(field.shape) / 2
+    if radius < 16:
+        return field
+    brightest = measure_levels(field).scaled(field).views.max(axis=0)
+    rim = disc(field.shape, 0.98 * radius) & ~disc(field.shape, 0.95 * radius)
+    beyond = ~disc(field.shape, radius + 2)
+    if np.percentile(brightest[beyond], 99.9) > 0.02 or np.mean(brightest[rim] > 0.1) < 0.1:
+        return field
+    return LightField.of(field.views, field.positions, field.seen & disc(field.shape, 0.98 * radius - 1))
+
+
+def occupied_disparities(field: LightField) -> tuple[float, float]:
+    """The range in which the views agree on some detail; (0, 0) if they agree on none."""
+    binning = -(-max(field.shape) // _SIDE)
+    coarse = field.binned(binning)
+    levels = measure_levels(coarse)
+    reach = int(0.25 * max(coarse.shape))
+    disparities = np.arange(-reach, reach + 1) / coarse.baseline
+    shifts = Shifts(coarse.positions, disparities, coarse.shape)
+    coverage = shifts.summed(shifts.pad(coarse.seen), slice(0, coarse.shape[0])) / len(coarse.seen)
+    agreement = shared_detail(coarse, disparities, levels, 13) * (coverage > 0.75)
+    # A fiber agrees with itself, and so does haze, at any disparity: only a peak in depth counts.
+    best = agreement.max(axis=0)
+    sure = (best > max(0.8 * best.max(), 0.35)) & (np.maximum(agreement[0], agreement[-1]) < 0.7 * best)
+    if not sure.any():
+        return 0.0, 0.0
+    low, high = np.percentile(disparities[agreement.argmax(axis=0)[sure]], [0.5, 99.5])
+    return float(low * binning), float(high * binning)
+
+
+def propose_disparities(field: LightField) -> str:
+    """MIN:MAX:STEP, with room for the objects' thickness and about half a pixel of blur from plane to plane."""
+    low, high = occupied_disparities(field)
+    spare = 0.15 * (high - low) + (3 + 0.5 * object_radius(field)) / field.baseline
+    wanted = max(0.45 / field.baseline, (high - low + 2 * spare) / _USUAL_PLANES)
+    step = _STEPS[min(np.searchsorted(_STEPS, wanted), len(_STEPS) - 1)]
+    return f"{np.floor((low - spare) / step) * step:g}:{np.ceil((high + spare) / step) * step:g}:{step:g}"
+
+
+def object_radius(field: LightField) -> float:
+    """In pixels: half the typical width of what is lit in the central view; 0 where haze or crowding hides it."""
+    central = slice(field.central, field.central + 1)
+    view = LightField(field.views[central], field.positions[central], field.seen[central])
+    light = smoothed(measure_levels(view).scaled(view))[0]
+    lit = light > 0.12
+    dark = light[view.seen[0] & ~lit]
+    if not lit.any() or dark.size < 0.4 * view.seen.sum() or np.median(dark) > 0.035:
+        return 0.0
+    return 2.5 * float(np.median(ndimage.distance_transform_edt(lit)[lit]))
+
+
+def propose_binning(field: LightField) -> int:
+    return min(int(object_radius(field) / _WIDEST_RADIUS) + 1, 16)

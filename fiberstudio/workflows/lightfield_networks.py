@@ -1,0 +1,99 @@
+"""Running the light-field networks over volumes of evidence. Probabilities are bytes: 255 is certain.
+
+A model named NAME is the volume network; NAME-f, NAME-h, NAME-v and NAME-merge are the three U-Nets and their merge.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from fiberstudio.core.errors import InputError
+from fiberstudio.core.model_file import MODEL_SUFFIX, read_card
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.tiles import blocks
+from fiberstudio.lightfield.evidence import CHANNELS, to_input
+from fiberstudio.lightfield.examples import PLANE_AXIS
+from fiberstudio.project.models import find_model, list_models
+
+IN_CHANNELS = {"volume": len(CHANNELS), "f": 1, "h": 1, "v": 1, "merge": 4}
+
+_BLOCK = (112, 208, 208)
+_PIXELS_AT_ONCE = 2**20
+
+
+def network_name(model: str, network: str) -> str:
+    return model if network == "volume" else f"{model.removesuffix(MODEL_SUFFIX)}-{network}"
+
+
+def find_network(model: str, network: str) -> Path:
+    path = find_model(network_name(model, network))
+    card = read_card(path)
+    if card.purpose != "lightfield" or card.in_channels != IN_CHANNELS[network]:
+        raise InputError(f"{path}: this is not a light-field {network} network. The one that ships is 'lightfield'.")
+    return path
+
+
+def model_names() -> list[str]:
+    """The light-field models in the library, each once."""
+    names = (model.name for model in list_models() if model.card and model.card.purpose == "lightfield")
+    return list(dict.fromkeys(re.sub(r"-(f|h|v|merge)$", "", name) for name in names))
+
+
+def _as_bytes(probability: np.ndarray) -> np.ndarray:
+    return (probability * np.float32(255) + np.float32(0.5)).astype(np.uint8)
+
+
+def predict_volume(path: Path, evidence: np.ndarray, device: str, *, progress: Progress = SILENT) -> np.ndarray:
+    """(plane, channel, y, x) to (plane, y, x), in blocks that leave no seams."""
+    from fiberstudio.nn.predict import load_predictor
+
+    predictor = load_predictor(path, device)
+    shape = (evidence.shape[0], *evidence.shape[2:])
+    probability = np.empty(shape, np.uint8)
+    parts = blocks(shape, _BLOCK, (predictor.margin,) * 3)
+    for done, block in enumerate(parts):
+        progress.update(done / len(parts), "Segmenting")
+        planes, rows, columns = block.padded
+        inputs = to_input(evidence[planes, :, rows, columns])
+        probability[block.core] = _as_bytes(predictor(inputs.reshape(1, -1, *inputs.shape[2:]))[0][block.inner])
+    return probability
+
+
+def predict_planes(path: Path, focal: np.ndarray, network: str, device: str, *, progress: Progress) -> np.ndarray:
+    """One of the U-Nets F, H and V over the bytes of a focal stack."""
+    from fiberstudio.nn.predict import load_predictor
+
+    predictor = load_predictor(path, device)
+    probability = np.empty_like(focal)
+    planes, answers = (np.moveaxis(volume, PLANE_AXIS[network], 0) for volume in (focal, probability))
+    count = max(_PIXELS_AT_ONCE // planes[0].size, 1)
+    for first in range(0, len(planes), count):
+        progress.update(first / len(planes), f"Network {network.upper()}")
+        answers[first : first + count] = _as_bytes(predictor(to_input(planes[first : first + count, None]))[:, 0])
+    return probability
+
+
+def predict_three(model: str, focal: np.ndarray, device: str, *, progress: Progress = SILENT) -> dict[str, np.ndarray]:
+    return {
+        name: predict_planes(find_network(model, name), focal, name, device, progress=part)
+        for name, part in zip(PLANE_AXIS, progress.parts(3), strict=True)
+    }
+
+
+def merge_evidence(focal: np.ndarray, three: Mapping[str, np.ndarray]) -> np.ndarray:
+    """What the learned merge sees, with a probability of 0 at the byte of the background."""
+    return np.stack([focal, *(three[name] // 2 + 32 for name in PLANE_AXIS)], axis=1)
+
+
+def merge_three(
+    model: str, focal: np.ndarray, three: Mapping[str, np.ndarray], rule: str, device: str, *, progress: Progress
+) -> np.ndarray:
+    f, h, v = (three[name] for name in PLANE_AXIS)
+    if rule == "vote":
+        # The median passes a threshold exactly where two of the three do.
+        return np.maximum(np.minimum(f, h), np.minimum(np.maximum(f, h), v))
+    if rule == "mean":
+        return ((f.astype(np.uint16) + h + v + 1) // 3).astype(np.uint8)
+    return predict_volume(find_network(model, "merge"), merge_evidence(focal, three), device, progress=progress)
