@@ -17,6 +17,10 @@ from fiberstudio.core.network import FiberNetwork, Junctions
 from fiberstudio.core.progress import SILENT
 from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
+from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.tissue import Tissue
+from fiberstudio.workflows.analyze import analyze
 from fiberstudio.workflows.export import EXPORT_KINDS, save_result
 from fiberstudio.workflows.export_kinds import write_kinds
 from fiberstudio.workflows.measure import measure
@@ -69,8 +73,20 @@ def timed(name, work, folder=None):
     return answer
 
 
+def time_masks(folder):
+    """Their cost follows the voxels, not the fibers, so it is given beside that of analysing the same volume."""
+    tile = SimulatedVolume(Tissue(shape=(8, 512, 512))).read()
+    analyze(tile)
+    volume = ArrayVolume(np.tile(tile, (1, 4, 4)))
+    result = timed("analyze 8 x 2048 x 2048", partial(analyze, volume))
+    for kind in ("ome-tiff", "ome-zarr"):
+        (folder / kind).mkdir()
+        work = partial(write_kinds, result, folder / kind, (kind,), "comma", volume, SILENT)
+        timed(f"--export {kind} of that", work, folder / kind)
+
+
 def main():
-    jobs = ["regions", "save", *(kind for kind in EXPORT_KINDS if not kind.startswith("ome"))]
+    jobs = ["regions", "save", *(kind for kind in EXPORT_KINDS if not kind.startswith("ome")), "masks"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fibers", type=int, default=1_000_000)
     parser.add_argument("--only", nargs="*", choices=jobs, default=jobs)
@@ -91,6 +107,8 @@ def main():
             timed("measure, with a region, a rim and a depth range", partial(measure, replace(tracing, run=run)))
         elif job == "save":
             timed("save", partial(save_result, result, folder), folder)
+        elif job == "masks":
+            time_masks(folder)
         else:
             timed(f"--export {job}", partial(write_kinds, result, folder, (job,), "comma", None, SILENT), folder)
         shutil.rmtree(folder)

@@ -50,7 +50,7 @@ def _background(result: Result, size: tuple[int, int]) -> Image.Image:
     projection = np.nan_to_num(result.tracing.thumbnail.voxels.max(axis=0)).clip(0)
     bright = max(float(np.quantile(projection[::3, ::3], 0.997)), 0.25)
     grey = np.asarray(_fitted((np.minimum(projection / bright, 1) ** 0.75 * 190).astype(np.uint8), result, size))
-    tissue = np.asarray(_fitted(result.tissue.any(axis=0) * np.uint8(255), result, size)) > 127
+    tissue = np.asarray(_fitted(result.tissue.max(axis=0) * np.uint8(255), result, size)) > 127
     picture = Image.fromarray(np.where(tissue, grey, grey // 2)).convert("RGB")
     edge = np.diff(tissue, axis=0, prepend=tissue[:1]) | np.diff(tissue, axis=1, prepend=tissue[:, :1])
     picture.paste(_OUTLINE, mask=Image.fromarray(edge))

@@ -18,9 +18,9 @@ _LEAST_ROOM = (700, 600)
 
 def _describe(result: Result) -> str:
     frame, estimates = result.network.frame, result.tracing.run.estimates
-    axes = slice(0, 3) if frame.shape[0] > 1 else slice(1, 3)
+    shape = frame.shape if frame.shape[0] > 1 else frame.shape[1:]
     times = " \N{MULTIPLICATION SIGN} "
-    parts = [times.join(map(str, frame.shape[axes][::-1])) + (" voxels" if frame.shape[0] > 1 else " pixels")]
+    parts = [times.join(map(str, shape[::-1])) + (" voxels" if frame.shape[0] > 1 else " pixels")]
     sizes = frame.voxel[1:] if frame.planar else frame.voxel
     parts.append(times.join(map(readable, sizes[::-1])) + " µm" if frame.unit == "um" else "no pixel size")
     if frame.z_step_assumed:

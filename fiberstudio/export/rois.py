@@ -11,6 +11,9 @@ from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.export.colors import angle_colors
 
+_LARGEST_WHOLE = 2**15 - 2
+"""Whole coordinates have 16 bits. Fiji uses the sub-pixel ones."""
+
 
 def write_rois(network: FiberNetwork, angles: np.ndarray, path: Path, progress: Progress = SILENT) -> None:
     """A polyline a fiber, coloured by its angle. A ROI is flat, so it is put on the slice of its middle point.
@@ -24,7 +27,7 @@ def write_rois(network: FiberNetwork, angles: np.ndarray, path: Path, progress: 
                 progress.update(index / len(network), "Writing ROIs")
             line = network.polyline(index)
             points = line[:, :0:-1]
-            whole = points.round().astype(np.int32)
+            whole = points.round().clip(0, _LARGEST_WHOLE).astype(np.int32)
             (left, top), (right, bottom) = whole.min(axis=0).tolist(), whole.max(axis=0).tolist()
             roi = ImagejRoi(
                 roitype=ROI_TYPE.POLYLINE,

@@ -1,7 +1,7 @@
 """The tissue's outline and its long axis.
 
-Tissue is where there are fibers or their diffuse glow, with the gaps between them closed. Every level is relative to
-the image's own and every distance to the fibers' own spacing, so neither brightness nor magnification matters.
+Tissue is where there are fibers or a diffuse glow around them, with the gaps closed. Every level is relative to the
+image's own and every distance to the frame or the fibers' spacing, so neither brightness nor pixel size matters.
 """
 
 from collections.abc import Iterable
@@ -17,15 +17,20 @@ from fiberstudio.core.result import Thumbnail
 _GRID_SIDE = 256
 _FEWEST_FIBERS = 10
 """Fewer outline nothing, and the whole frame counts."""
-_GLOW_SHARE = 0.3
-"""Of the way from the darkest part of the image to the brightness around fibers."""
+_MEDIAN_SIDE = 5
+_CLEAR_GLOW = 7.0
+"""In units of the noise that is left after the median."""
+_LEAST_LIT_FIBERS = 0.93
 _LEAST_RADIUS = 0.03 * _GRID_SIDE
 _RADIUS_PER_GAP = 5.0
 """Randomly placed fibers all but never leave a hole this many typical gaps in radius."""
+_MISSING_BY_CHANCE = 20
+"""An empty space that would hold fewer fibers than this may be chance."""
 _SPECK_SHARE = 0.02
 _FIBERS_UNDER_SURFACE = 60
 """The top and bottom at each place are those of about this many fibers around it."""
 _LEAST_COVER = 0.7
+"""A window with less tissue in it holds too few fibers to tell where the surfaces are."""
 _LEAST_ELONGATION = 0.2
 """Alignment of the outline's edges: that of an ellipse 1.3 times as long as wide."""
 
@@ -64,15 +69,6 @@ def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int,
     return top, bottom
 
 
-def _glow(picture: np.ndarray, fibers: np.ndarray) -> np.ndarray:
-    """Diffuse light that reaches a fiber, as debris does not. The median keeps lone fibers from widening it."""
-    diffuse = ndimage.median_filter(picture, 5)
-    darkest = np.quantile(diffuse, 0.01)
-    around_fibers = np.median(ndimage.gaussian_filter(picture, 1.0)[fibers])
-    lit = (diffuse > darkest + _GLOW_SHARE * (around_fibers - darkest)) & (around_fibers > darkest)
-    return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
-
-
 def _typical_gap(occupied: np.ndarray) -> float:
     """From one occupied run of a row or column to the next. The last run has none, so a solid shape gives 0."""
     gaps = []
@@ -83,18 +79,43 @@ def _typical_gap(occupied: np.ndarray) -> float:
     return float(np.quantile(np.concatenate(gaps), 0.65))
 
 
-def _footprint(occupied: np.ndarray) -> np.ndarray:
-    radius = max(_RADIUS_PER_GAP * _typical_gap(occupied), _LEAST_RADIUS)
-    clearance = ndimage.distance_transform_edt(~occupied)
-    open_space = clearance > radius
-    if not open_space.any():
-        return np.ones_like(occupied)
-    # A strip of background along the frame's edge belongs to the open space that it joins, however thin it gets.
-    edge = np.pad(np.zeros(np.maximum(np.subtract(occupied.shape, 2), 0), bool), 1, constant_values=True)
-    strips = edge[: len(occupied), : occupied.shape[1]] & (clearance > radius / 4)
-    closed = (ndimage.distance_transform_edt(~open_space) > radius) | occupied
-    if (joined := ndimage.binary_propagation(open_space, mask=open_space | strips) & strips).any():
-        closed &= (ndimage.distance_transform_edt(~joined) > radius / 4) | occupied
+def _closed(occupied: np.ndarray, radius: float) -> np.ndarray:
+    """What no empty disc covers. Discs may reach in from beyond the frame."""
+    radius = int(np.clip(radius, _LEAST_RADIUS, _GRID_SIDE / 2))
+    occupied = occupied.copy()
+    for lines in (occupied, occupied.T):  # traces stop a little short of the frame's edge
+        lines[0] |= lines[:3].any(axis=0)
+        lines[-1] |= lines[-3:].any(axis=0)
+    centres = ndimage.distance_transform_edt(~np.pad(occupied, radius + 1)) > radius
+    return np.asarray(ndimage.distance_transform_edt(~centres) > radius)[(slice(radius + 1, -radius - 1),) * 2]
+
+
+def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray) -> np.ndarray | None:
+    """The lit area that holds the fibers, if even the gaps among them are clearly brighter than the background."""
+    diffuse = ndimage.median_filter(picture, _MEDIAN_SIDE)
+    distances = ndimage.distance_transform_edt(~fibers)[among_fibers]
+    floor = np.quantile(diffuse[among_fibers][distances >= np.median(distances)], 0.4)
+    darkest = np.quantile(diffuse, 0.01)
+    # From the smallest differences, since the larger ones are structure.
+    noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE, axis=(0, 1))), 0.1)
+    lit = diffuse > (darkest + floor) / 2
+    # Light that misses many of the fibers is uneven illumination.
+    if floor - darkest <= _CLEAR_GLOW * noise or lit[fibers].mean() < _LEAST_LIT_FIBERS:
+        return None
+    return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
+
+
+def _footprint(picture: np.ndarray, fibers: np.ndarray, fiber_count: int) -> np.ndarray:
+    by_count = np.sqrt(_MISSING_BY_CHANCE * fibers.size / fiber_count / np.pi)
+    occupied, closed = fibers, _closed(fibers, max(_RADIUS_PER_GAP * _typical_gap(fibers), by_count))
+    least_space = _MISSING_BY_CHANCE * closed.sum() / fiber_count
+    if (glow := _glow(picture, fibers, closed)) is not None:
+        occupied = fibers | glow
+        closed, least_space = _closed(occupied, _LEAST_RADIUS), min(least_space, _SPECK_SHARE * fibers.size)
+    # Empty space is outside the tissue only if it is wide, and too large to be without fibers by chance.
+    spaces, count = ndimage.label(~closed)
+    is_wide = np.bincount(spaces[ndimage.distance_transform_edt(~occupied) > _LEAST_RADIUS], minlength=count + 1) > 0
+    closed |= ~(is_wide & (np.bincount(spaces.ravel()) > least_space))[spaces]
     pieces, _ = ndimage.label(closed, np.ones((3, 3)))
     sizes = np.bincount(pieces.ravel())
     sizes[0] = 0
@@ -151,7 +172,7 @@ def find_outline(
         return Outline(np.ones(cells, bool), None)
     extent = frame.shape[1] / thumbnail.step[1], frame.shape[2] / thumbnail.step[2]
     picture = _resized(np.nan_to_num(thumbnail.voxels.mean(axis=0)), (rows, columns), extent)
-    footprint = _footprint(fibers | _glow(picture, fibers))
+    footprint = _footprint(picture, fibers, fiber_count)
     mask = (_resized(ndimage.gaussian_filter(footprint.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
         # A window of side w meets (count x w^2 + length x w) / area fibers.

@@ -83,7 +83,7 @@ def clip(network: FiberNetwork, inside: Inside) -> Clipped:
     spans = np.hstack(list(map_steps(lambda steps: _spans_inside(steps, inside), network)))
     spans = spans[:, spans[1] - spans[0] > _SLIVER]
     begins, ends = spans
-    sources = np.searchsorted(network.offsets, begins, side="right") - 1
+    sources = np.asarray(np.searchsorted(network.offsets, begins, side="right")) - 1
     from_start, to_end = begins == network.offsets[sources], ends == network.offsets[sources + 1] - 1
 
     # A ring has no start: the span that begins at its first point continues the one that ends at its last.

@@ -1,4 +1,4 @@
-"""What every column of the result tables means. The workbook, the window and docs/definitions.md follow it."""
+"""What every column of the result tables means, for the workbook and the window."""
 
 import re
 from collections.abc import Iterable
@@ -106,6 +106,28 @@ _COLUMNS = {
     "bin_start": ("Bin start", "", "Lower edge of the bin, which it includes, in the measure's unit."),
     "bin_end": ("Bin end", "", "Upper edge of the bin."),
     "length_share": ("Share of length", "", "Share of the length that is in the bin, 0 to 1."),
+    "thesis_component": (
+        "Thesis: component",
+        "",
+        "A merged piece of the skeleton. In fibers.csv, only its longest fiber has its measures.",
+    ),
+    "thesis_length_U": (
+        "Thesis: length",
+        "U",
+        "Pixels in the component times the pixel size: diagonals come out 29% short.",
+    ),
+    "thesis_angle_deg": ("Thesis: angle", "°", "Of the line between the component's end points, in pixel coordinates."),
+    "thesis_connectivity": ("Thesis: connectivity", "", "Groups of skeleton pixels with more than two neighbours."),
+    "thesis_fiber_count": ("Thesis: fibers", "", "Number of components: fibers that cross count as one."),
+    "thesis_total_length_U": ("Thesis: total length", "U", "Skeleton pixels times the pixel size."),
+    "thesis_mean_length_U": ("Thesis: mean length", "U", "Mean length of the components."),
+    "thesis_mean_angle_deg": (
+        "Thesis: mean angle",
+        "°",
+        "Arithmetic mean of the components' angles: that of +89 and -89 is 0.",
+    ),
+    "thesis_junction_count": ("Thesis: junctions", "", "Summed connectivity of the components."),
+    "thesis_mean_connectivity": ("Thesis: mean connectivity", "", "Mean connectivity of the components."),
 }
 _UNIT = re.compile(r"(?<=_)(um|px)(?=[23]?(_|$))")
 

@@ -42,7 +42,7 @@ def _distances(network: FiberNetwork, rows: np.ndarray) -> np.ndarray:
 
 
 def _draw_to_nodes(points: np.ndarray, offsets: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
-    """Fibers pass a junction's middle at a small distance. Easing them onto it adds no kink, and so almost no length."""
+    """Fibers pass a junction's middle at a small distance. Easing them onto it adds no kink, and little length."""
     reach = np.minimum(np.diff(offsets) - 1, _EASED_STEPS)
     for rows, inward, nodes in ((offsets[:-1], 1, starts), (offsets[1:] - 1, -1, ends)):
         pulls = nodes - points[rows]

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.files import atomic_path
+from fiberstudio.core.frame import Frame
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.result import Result, RunRecord
 from fiberstudio.core.volume import Volume
@@ -34,6 +35,7 @@ __all__ = [
     "save_result",
     "save_with_summary",
     "saved_run",
+    "saved_runs",
     "settings_table",
 ]
 
@@ -45,6 +47,7 @@ class SavedRun(RunRecord):
     dialect: Dialect
     kinds: tuple[str, ...]
     files: tuple[str, ...]
+    frame: Frame | None = None
 
 
 def saved_run(folder: Path) -> SavedRun | None:
@@ -80,29 +83,27 @@ def settings_table(run: RunRecord) -> pl.DataFrame:
     return pl.DataFrame(rows, {"setting": pl.String, "value": pl.String}, orient="row")
 
 
+def _tables(result: Result) -> dict[str, pl.DataFrame]:
+    standard = {"fibers": result.fibers, "slices": result.slices, "junctions": result.junctions}
+    return standard | {"histograms": histogram_table(result)} | result.extra_tables
+
+
 def result_sheets(result: Result) -> dict[str, pl.DataFrame]:
     """The sheets of one volume's workbook."""
-    tables = {
-        "summary": table_of([result.summary]),
-        "fibers": result.fibers,
-        "slices": result.slices,
-        "junctions": result.junctions,
-        "histograms": histogram_table(result),
-    }
+    tables = {"summary": table_of([result.summary])} | _tables(result)
     definitions = definitions_table(column for table in tables.values() for column in table.columns)
     return tables | {"definitions": definitions, "settings": settings_table(result.tracing.run)}
 
 
 def _write_standard_files(result: Result, folder: Path, dialect: Dialect, progress: Progress) -> None:
     progress.update(0.0, "Writing tables")
-    histograms = histogram_table(result)
-    tables = {"fibers": result.fibers, "junctions": result.junctions, "slices": result.slices, "histograms": histograms}
+    tables = _tables(result)
     for name, table in tables.items():
         progress.check()
         write_csv(table, folder / f"{name}.csv", dialect)
     write_traces(result.network, folder / "traces.csv", dialect, progress.part(0.25, 0.8))
     progress.update(0.8, "Drawing the overview")
-    write_overview(result, overlay_picture(result, PICTURE_ROOM), histograms, folder / "overview.png")
+    write_overview(result, overlay_picture(result, PICTURE_ROOM), tables["histograms"], folder / "overview.png")
 
 
 def save_result(
@@ -130,6 +131,7 @@ def save_result(
             write_kinds(result, new, kinds, dialect, source, progress.part(standard, 1))
         files = tuple(sorted(path.name for path in new.iterdir()))
         fields = {name: getattr(result.tracing.run, name) for name in RunRecord.model_fields}
+        fields["frame"] = result.network.frame
         run = SavedRun(**fields, summary=result.summary, dialect=dialect, kinds=kinds, files=files)
         with atomic_path(new / RECORD) as draft:
             draft.write_text(run.model_dump_json(indent=2), encoding="utf-8")

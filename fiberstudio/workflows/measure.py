@@ -69,7 +69,7 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
 
     axis = outline.axis if recipe.axis_angle is None else recipe.axis_angle
     tissue = Tissue(
-        footprint=cell_areas(tracing, mask.any(axis=0, keepdims=True)).item(),
+        footprint=cell_areas(tracing, mask.max(axis=0, keepdims=True)).item(),
         slice_areas=slice_areas(tracing, mask).ravel(),
         slices=selection.slices,
         axis=None if axis is None else float(wrap_angle(axis)),
@@ -83,7 +83,7 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
         traced_ids=kept.traced_ids,
     )
     progress.update(0.85, _STAGE)
-    return Analysis(
+    analysis = Analysis(
         tracing=tracing,
         network=kept.network,
         tissue=mask,
@@ -92,3 +92,8 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
         slices=slice_table(kept.network, geometry, fibers, tissue),
         summary=summarize(tracing.name, kept.network, geometry, fibers, tissue),
     )
+    if tracing.components is None:
+        return analysis
+    from fiberstudio.metrics.thesis import with_thesis_measures
+
+    return with_thesis_measures(analysis, selection.holds)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fiberstudio import analyze
 from fiberstudio.core.frame import Frame
 from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.workflows.measure import measure
@@ -54,6 +55,19 @@ def test_outline_and_axis_at_any_mounting_angle(shape, degrees):
     result, truth = tissue(shape(degrees))
     assert overlap(result, truth) > 0.97
     assert abs(wrap_angle(result.summary["axis_angle_deg"] - degrees)) < 1
+
+
+@pytest.mark.parametrize("count", [40, 400])
+def test_uneven_illumination_is_no_outline(count):
+    y, x = np.ogrid[-1:1:200j, -1:1:300j]
+    for shading in (0.2 * x + 0 * y, 0.2 * (2 - x**2 - y**2)):
+        assert measure(tracing_of(scattered(WIDE, count), np.float32(shading[None]))).tissue.all()
+
+
+def test_the_cardiac_tissue_is_outlined_along_x(real_data):
+    summary = analyze(real_data / "cardiac" / "tissue.tif").summary
+    assert 0.75 < summary["tissue_area_px2"] / (1028 * 1668) < 0.87
+    assert abs(summary["axis_angle_deg"]) < 5
 
 
 def test_fibers_alone_outline_a_tissue_without_glow():
