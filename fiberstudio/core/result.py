@@ -1,6 +1,6 @@
 """What an analysis finds, and the record of how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -83,6 +83,8 @@ class Tracing:
     network: FiberNetwork
     thumbnail: Thumbnail
     run: RunRecord
+    components: np.ndarray | None = None
+    """Thesis method only: the merged pieces of its skeleton, as `metrics.thesis.COMPONENT`."""
 
 
 @dataclass(frozen=True)
@@ -98,3 +100,5 @@ class Result:
     junctions: "pl.DataFrame"
     slices: "pl.DataFrame"
     summary: dict[str, Any]
+    extra_tables: dict[str, "pl.DataFrame"] = field(default_factory=dict)
+    """Saved as NAME.csv beside the others."""

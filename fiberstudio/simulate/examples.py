@@ -1,4 +1,7 @@
-"""Training images, each from a tissue and a microscope drawn at random from wide ranges."""
+"""Training images, labelled where a fiber can really be made out.
+
+A model that is also asked for the fibers it cannot see learns to guess, and then finds them in any dense texture.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,39 +10,15 @@ import numpy as np
 from scipy import ndimage
 
 from fiberstudio.core.contrast import compress
-from fiberstudio.core.volume import Spacing
 from fiberstudio.simulate.confocal import count_photons
 from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, Y, Z, grow
-from fiberstudio.simulate.optics import focal_plane, scatter_debris
+from fiberstudio.simulate.optics import STRIPE_GAIN, focal_plane, scatter_debris
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
+from fiberstudio.simulate.variety import Dice, random_tissue
 
 SLICES = 5
 SIDE = 160
-
-
-class Dice:
-    def __init__(self, seed: int) -> None:
-        self.random = np.random.default_rng([seed, 3])
-
-    def chance(self, probability: float) -> bool:
-        return bool(self.random.random() < probability)
-
-    def between(self, low: float, high: float) -> float:
-        return float(self.random.uniform(low, high))
-
-    def scale(self, low: float, high: float) -> float:
-        return math.exp(self.between(math.log(low), math.log(high)))
-
-    def maybe(self, probability: float, low: float, high: float) -> float:
-        return self.scale(low, high) if self.chance(probability) else 0.0
-
-    def clouds(self, side: int, size: float) -> np.ndarray:
-        """A smooth random field of about unit sigma."""
-        cells = int(side / size) + 3
-        places = (np.arange(side) / size + 1 + self.between(0, 1))[:, None] - np.arange(cells)
-        spread = np.exp(-(places**2)).astype(np.float32) / 1.12
-        return spread @ self.random.standard_normal((cells, cells), np.float32) @ spread.T
 
 
 @dataclass(frozen=True)
@@ -62,30 +41,43 @@ def training_example(seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SIDE) -> Example:
-    """`zoom` enlarges everything but the noise."""
-    section = stack or dice.chance(0.4)
-    tissue = _random_tissue(dice, (SLICES if section else 1, side, side), zoom)
+    """Without `stack`: one optical section, or a projection."""
+    tissue = random_tissue(dice, (SLICES if stack or dice.chance(0.3) else 1, side, side), zoom, stack=stack)
     middle = tissue.shape[0] // 2
     slices = np.arange(SLICES) if stack else np.array([middle])
     if stack and dice.chance(0.2):
         # The top or bottom of a stack, where the last slice is repeated.
-        slices = np.maximum(slices, dice.random.integers(1, 3))[:: dice.random.choice([-1, 1])]
+        ends = np.maximum(slices, dice.random.integers(1, 3))
+        slices = ends if dice.chance(0.5) else SLICES - 1 - ends[::-1]
     strands, debris = grow(tissue), scatter_debris(tissue)
-    shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(side, dice.scale(25, 120) * zoom))
     distinct, order = np.unique(slices, return_inverse=True)
-    light = np.stack([focal_plane(strands, debris, tissue, z) for z in distinct]) * shading
-    light = _add_surroundings(light, dice, tissue, zoom)
+    structure = np.stack([focal_plane(strands, debris, tissue, z) for z in distinct]) + _clutter(dice, tissue, zoom)
+    shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(side, dice.scale(25, 120) * zoom))
+    light = structure * shading
+    if dice.chance(0.5):
+        light *= np.exp(dice.between(0.05, 0.3) * dice.clouds(side, dice.scale(1.2, 4) * zoom))
+    light += _glow(dice, side, zoom)
     light *= np.exp(dice.between(0, 0.06) * dice.random.standard_normal((len(light), 1, 1), np.float32))
-    images = _record(light, dice, tissue, zoom)[order]
+    photons = tissue.photons / zoom ** dice.between(0, 1.5)
+    images, darkest, brightest = _record(light, dice, photons, zoom, burnt=tissue.branching > 0.3 and dice.chance(0.6))
 
-    points = strands.rows[:, :3] / np.array([tissue.z_step, 1, 1]) - (middle, 0, 0)
-    heights = np.ones(len(points))
-    if not stack:
-        sigma_z = np.hypot(tissue.psf_sigma_z, 0.7 * strands.rows[:, WIDTH] / FWHM_PER_SIGMA)
-        off_focus = np.abs(strands.rows[:, Z] - middle * tissue.z_step) / sigma_z
-        heights = np.clip((2.0 - off_focus) / 0.7, 0, 1)
-        points[:, 0] = 0
+    points = strands.rows[:, :3] / np.array([tissue.z_step, 1, 1])
+    voxels = points.round().astype(int).clip((distinct[0], 0, 0), (distinct[-1], side - 1, side - 1))
+    z, y, x = (voxels - (distinct[0], 0, 0)).T
+    off_focus = (points[:, Z] - voxels[:, Z]) * tissue.z_step * (not stack)
+    own = _own_light(strands, tissue, off_focus)
+    around = ndimage.gaussian_filter(structure, zoom, axes=(1, 2))[z, y, x]
+    own_lit, total = _along(own * shading[y, x], strands, 2), _along(light[z, y, x], strands, 4)
+    heights = (
+        _ramp(_along(own / (around + 1e-3), strands, 6), 0.25, 0.45)
+        * _ramp(own_lit * np.sqrt(photons * 12 * strands.rows[:, WIDTH] / (total + 1e-3)), 4, 8)
+        * _ramp(own_lit / (brightest - darkest), 0.025, 0.06)
+        * _ramp(total - darkest, 0, 0.3 * own_lit + 1e-6)
+        * _ramp(-np.abs(off_focus) / tissue.apparent_thickness, -0.85, -0.6)
+    )
+    points[:, Z] = (points[:, Z] - middle) * stack
     target = draw_ridges(points, strands.offsets, heights, (1, side, side))[0]
+    images = images[order]
     if dice.chance(0.06):
         # The blank corner of a turned or stitched image.
         outside = dice.clouds(side, 2.0 * side) > 0.5
@@ -93,97 +85,89 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
     return Example(images, target, *_typical_sizes(strands, heights, tissue))
 
 
-def _random_tissue(dice: Dice, shape: tuple[int, int, int], zoom: float) -> Tissue:
-    striated = dice.chance(0.36)
-    wiry = not striated and dice.chance(0.22)
-    period = dice.scale(5, 11.5)
-    width = period * dice.scale(0.3, 1.25) if striated else dice.scale(1.2, 6.5)
-    z_step = dice.scale(1.5, 10)
-    return Tissue(
-        shape=shape,
-        seed=int(dice.random.integers(10**6, 2**31)),
-        spacing=Spacing(z_step * zoom, 1, 1),
-        density=0 if dice.chance(0.04) else dice.scale(0.1, 0.7) if striated else dice.scale(0.04, 0.45),
-        mean_angle=dice.between(0, 180),
-        spread=dice.scale(5, 120),
-        tilt=dice.scale(15, 60) if wiry or dice.chance(0.15) else dice.scale(1, 12),
-        fiber_length=zoom * (dice.scale(20, 120) if wiry else dice.scale(70 if striated else 30, 400)),
-        fiber_width=zoom * width,
-        width_spread=dice.between(0.05, 0.45),
-        swelling=dice.between(0.1, 0.45) if wiry else dice.between(0, 0.2),
-        bend=dice.scale(15, 45) if wiry else dice.scale(2, 18 if striated else 32),
-        bend_length=zoom * (dice.scale(70, 300) if striated else max(dice.scale(25, 80 if wiry else 250), 9 * width)),
-        branching=dice.between(0.2, 0.55) if wiry else dice.between(0, 0.25),
-        bundling=dice.maybe(0.6, 0.1, 0.5),
-        clearance=dice.between(0.9, 1.8) if dice.chance(0.9) else 0,
-        depth_margin=-2,
-        striation_period=zoom * period if striated else None,
-        striated_share=1 if dice.chance(0.75) else dice.between(0.5, 1),
-        stripe_duty=dice.between(0.15, 0.4) if dice.chance(0.7) else dice.between(0.4, 0.75),
-        stripe_floor=dice.between(0, 0.25) if dice.chance(0.7) else dice.between(0.25, 0.9),
-        stripe_disorder=dice.between(0, 0.55),
-        flatness=dice.between(2.5, 8) if striated else dice.scale(1.7, 5),
-        brightness_spread=dice.between(0.1, 0.8),
-        flicker=dice.between(0.03, 0.55),
-        gaps=dice.maybe(0.25, 0.1, 0.8) / zoom,
-        psf_sigma=dice.scale(0.45, 1.0 if striated else 1.3) * zoom ** dice.between(0.4, 1),
-        psf_sigma_z=zoom * max(dice.scale(1.0, 5.5), 0.33 * z_step),
-        defocus=dice.between(0, 0.7),
-        haze=dice.maybe(0.8, 0.05, 1.2),
-        debris=dice.maybe(0.65, 0.2, 6) / zoom**2,
-        photons=dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
-    )
+def _ramp(values: np.ndarray, low: float, high: float | np.ndarray) -> np.ndarray:
+    return np.clip((values - low) / (high - low), 0, 1)
 
 
-def _add_surroundings(light: np.ndarray, dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
-    """What is in real images and is no fiber: grain, cell bodies with sharp edges, puncta and a faint felt."""
-    side = light.shape[1]
-    if dice.chance(0.5):
-        light *= np.exp(dice.between(0.05, 0.35) * dice.clouds(side, dice.scale(1.2, 4) * zoom))
-    extra = np.full((side, side), dice.maybe(0.6, 0.01, 0.6), np.float32)
-    if dice.chance(0.4):
-        body = dice.clouds(side, dice.scale(25, 90) * zoom) + dice.between(-0.7, 1.2)
-        mottle = np.exp(dice.between(0.05, 0.35) * dice.clouds(side, dice.scale(2, 14) * zoom))
-        extra += dice.scale(0.05, 0.9) * np.clip(body * dice.scale(1, 25), 0, 1) * mottle
-    if dice.chance(0.45 if tissue.striation_period else 0.2):
+def _along(values: np.ndarray, strands: Strands, reach: int) -> np.ndarray:
+    """The mean over this many points to either side, within each fiber."""
+    counts, rows = np.diff(strands.offsets), np.arange(len(values))
+    low = np.maximum(rows - reach, np.repeat(strands.offsets[:-1], counts))
+    high = np.minimum(rows + reach + 1, np.repeat(strands.offsets[1:], counts))
+    sums = np.concatenate([[0], np.cumsum(values, dtype=float)])
+    return (sums[high] - sums[low]) / (high - low)
+
+
+def _own_light(strands: Strands, tissue: Tissue, off_focus: np.ndarray) -> np.ndarray:
+    """What a fiber adds at its own centre. A short gap does not end it, so gaps are averaged over."""
+    striped = tissue.stripe_floor + (STRIPE_GAIN - tissue.stripe_floor) * tissue.stripe_duty
+    brightness = _along(strands.rows[:, BRIGHTNESS], strands, 5 if tissue.gaps else 0)
+    focus = np.exp(-0.5 * (off_focus * FWHM_PER_SIGMA / tissue.apparent_thickness) ** 2)
+    # A steep fiber shines from all the depth of focus at once.
+    steps = np.diff(strands.rows[:, :3], axis=0, append=strands.rows[-1:, :3])
+    steepness = _along(np.abs(steps[:, Z]) / (np.linalg.norm(steps, axis=1) + 1e-6), strands, 2)
+    brightness *= 1 + steepness**2 * tissue.apparent_thickness / tissue.apparent_width
+    return brightness * focus * np.where(np.isnan(strands.rows[:, PHASE]), 1, striped)
+
+
+def _clutter(dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
+    """Fine structure that is no fiber: puncta, and a felt of faint scraps, striped where the tissue is."""
+    side, striated = tissue.shape[1], tissue.striation_period is not None
+    clutter = np.zeros((side, side), np.float32)
+    if dice.chance(0.55 if striated else 0.2):
         size = max(tissue.psf_sigma, dice.between(0.6, 1.3) * zoom)
-        dots = dice.random.exponential(1, extra.shape) * (
-            dice.random.random(extra.shape) < dice.scale(1e-3, 0.03) / zoom**2
-        )
-        extra += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, size)
-    if dice.chance(0.3):
+        dots = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
+        dots = dots * dice.random.exponential(1, clutter.shape)
+        clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, size)
+    if dice.chance(0.5 if striated else 0.3):
         felt = tissue.model_copy(
             update={
                 "shape": (1, side, side),
                 "seed": tissue.seed + 1,
-                "density": dice.between(0.3, 1.0),
+                "density": dice.between(0.4, 1.3),
                 "fiber_length": zoom * dice.scale(8, 40),
-                "fiber_width": tissue.fiber_width * dice.between(0.5, 1),
+                "fiber_width": tissue.fiber_width * (dice.between(0.7, 1.6) if striated else dice.between(0.5, 1)),
                 "brightness_spread": 0.4,
                 "clearance": 0.0,
+                "branching": 0.0,
+                "bundling": 0.0,
             }
         )
-        extra += dice.scale(0.02, 0.14) * focal_plane(grow(felt), np.empty((0, 8)), felt, 0)
-    return light + extra
+        strength = dice.scale(0.1, 0.45) if striated else dice.scale(0.02, 0.11)
+        clutter += strength * focal_plane(grow(felt), np.empty((0, 8)), felt, 0)
+    return clutter
 
 
-def _record(light: np.ndarray, dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
-    """The camera, what people do to images afterwards, and the scaling ahead of a model."""
-    photons = tissue.photons / zoom ** dice.between(0, 1.5)
+def _glow(dice: Dice, side: int, zoom: float) -> np.ndarray:
+    """An even background, and cell bodies whose sharp edges are no fibers."""
+    glow = np.full((side, side), dice.maybe(0.5, 0.01, 0.6), np.float32)
+    if dice.chance(0.35):
+        body = dice.clouds(side, dice.scale(25, 90) * zoom) + dice.between(-0.7, 1.2)
+        mottle = np.exp(dice.between(0.05, 0.3) * dice.clouds(side, dice.scale(2, 14) * zoom))
+        glow += dice.scale(0.05, 0.9) * np.clip(body * dice.scale(1, 25), 0, 1) * mottle
+    return glow
+
+
+def _record(
+    light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool
+) -> tuple[np.ndarray, float, float]:
+    """The camera, later processing and the scaling ahead of a model. Also returns the light at black and at white."""
     images = count_photons(light, photons, dice.maybe(0.7, 0.05, 0.5) * math.sqrt(photons), dice.random) / photons
     if dice.chance(0.3):
         images = ndimage.gaussian_filter(images, dice.between(0.35, 0.8) * zoom ** dice.between(0, 1), axes=(1, 2))
-    if dice.chance(0.3):
-        images = np.maximum(images, np.quantile(images[:, ::3, ::3], dice.between(0.05, 0.7)))
-    if dice.chance(0.25):
-        images = np.minimum(images, images.min() + dice.scale(0.6, 3) + np.median(light[:, ::3, ::3]))
+    if dice.chance(0.6 if burnt else 0.25):
+        images = np.maximum(images, np.quantile(images[:, ::3, ::3], dice.between(0.05, 0.85 if burnt else 0.6)))
+    if burnt or dice.chance(0.2):
+        ceiling = dice.scale(0.3, 1.2) if burnt else dice.scale(0.8, 3)
+        images = np.minimum(images, ceiling + max(images.min(), np.median(light[:, ::3, ::3])))
     low, high = np.quantile(images[:, ::2, ::2], [0.01, 0.998])
+    high = max(high, low + 1e-6)
     # The levels of a whole volume are set by its brightest and darkest parts, which may lie elsewhere.
-    gain = dice.scale(0.7, 1.4) if dice.chance(0.6) else dice.scale(0.15, 2)
-    scaled = np.maximum(images - low, 0) / max(high - low, 1e-6)
+    gain = dice.scale(0.7, 1.4) if dice.chance(0.65) else dice.scale(0.15, 2)
+    scaled = np.maximum(images - low, 0) / (high - low)
     if dice.chance(0.15):
         scaled **= dice.scale(0.6, 1.5)
-    return compress(scaled * gain + dice.maybe(0.35, 0.003, 0.3))
+    return compress(scaled * gain + dice.maybe(0.3, 0.003, 0.3)), low, high
 
 
 def _typical_sizes(strands: Strands, heights: np.ndarray, tissue: Tissue) -> tuple[float, float]:

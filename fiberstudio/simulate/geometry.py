@@ -170,6 +170,8 @@ def _walk(
         z, y, x = path[step, Z], path[step, Y], path[step, X]
         rise = upward * growth.step * math.sin(elevations[step])
         if not 0 <= z + rise <= size[Z]:
+            if abs(rise) > 0.25 * growth.step:
+                return step + 1
             upward, rise = -upward, 0.0
         run = math.sqrt(growth.step**2 - rise**2)
         swerve *= 0.93
@@ -231,12 +233,13 @@ def _grow(growth: _Growth, low: np.ndarray, high: np.ndarray, seed: int) -> tupl
         phase = 100 * np.random.random() if np.random.random() < growth.striated_share else math.nan
         for axis in range(3):
             path[:, 0, axis] = np.random.random() * size[axis]
-        kind = np.random.random() if fibers else 1.0
+        kind = np.random.random() if offsets[fibers] > 0.2 * wanted else 1.0
         branches = kind < growth.branching
         follows = not branches and kind < growth.branching + growth.bundling
         first = last = fork = 0
         if branches or follows:
-            parent = int(np.random.random() * fibers)
+            # Early fibers were seeded anywhere; offspring of offspring would pile up in one place.
+            parent = int(np.random.random() * (1 + 0.5 * fibers))
             first, last = offsets[parent], offsets[parent + 1] - 2
             fork = first + int((0.2 + 0.6 * np.random.random()) * (last - first))
             side = 1 if np.random.random() < 0.5 else -1

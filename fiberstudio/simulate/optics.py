@@ -13,6 +13,7 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 HAZE_CELL = 4
 SAMPLE_STEP = 0.7
 TABLE = 64
+STRIPE_GAIN = 1.5
 
 
 class _Lens(NamedTuple):
@@ -127,20 +128,23 @@ def _shine_fibers(
                 amount *= math.exp(-0.5 * (off_focus / sigma_z) ** 2) * width / blurred
                 amount *= length / samples * SAMPLE_STEP / smears
                 phase = here[PHASE] + share * (there[PHASE] - here[PHASE])
-                stripe_gain, shift, slant = 1.0, 0.0, 0.0
+                stripe_gain, shift, slant, wobble = 1.0, 0.0, 0.0, 0.0
                 if not math.isnan(phase):
                     stripe = math.floor(phase)
-                    stripe_gain = 1.5 * math.exp(1.2 * lens.disorder * _jitter(fiber, stripe, 0))
+                    stripe_gain = STRIPE_GAIN * math.exp(1.2 * lens.disorder * _jitter(fiber, stripe, 0))
                     shift = 0.4 * lens.disorder * width * _jitter(fiber, stripe, 1)
                     slant = skew * (_jitter(fiber, 0, 2) + 0.6 * _jitter(fiber, stripe, 3))
+                    wobble = math.pi * _jitter(fiber, stripe, 4)
                 reach = int(blurred / SAMPLE_STEP)
                 for side in range(-reach, reach + 1):
                     lateral = side * SAMPLE_STEP
                     part = amount * across[int(abs(lateral) / blurred * (TABLE - 1) + 0.5)]
                     if not math.isnan(phase):
-                        within = phase + slant * lateral
+                        # Real stripes are beaded and wavy.
+                        ragged = lens.disorder * math.sin(8 * lateral * (there[PHASE] - here[PHASE]) / length + wobble)
+                        within = phase + slant * lateral + 0.15 * ragged
                         bright = stripes[int((within - math.floor(within)) * TABLE) % TABLE]
-                        part *= lens.floor + (stripe_gain - lens.floor) * bright
+                        part *= lens.floor + (stripe_gain * (1 + ragged) - lens.floor) * bright
                     for piece in range(smears):
                         ahead = ((piece + 0.5) / smears - 0.5) * smear
                         y = here[Y] + share * dy + (lateral + shift) * along_x + ahead * along_y

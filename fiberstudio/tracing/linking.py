@@ -1,6 +1,7 @@
 """Chains joined into whole fibers, through junctions and across gaps, along the straightest way."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,42 +12,75 @@ from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_
 from fiberstudio.tracing.settings import TraceSettings
 
 CONTACT = 3.6
-REACH = 36.0
-"""The longest bridge where the map supports it, as along the stretch that two crossing fibers share."""
-COST_LIMITS = (2.0, 4.0)
-"""Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
-TANGENT_POINTS = 4
-TURN = math.radians(32)
-SIDESTEP = 1.8
-DARK = 6.0
-SHORT_LINE_COST = 1.0
 CHOICES = 4
 """Partners kept for each end."""
 
 
+class Costs(NamedTuple):
+    """A join costs 1 for each of `turn`, `sidestep` (both squared) and `dark` pixels."""
+
+    limits: tuple[float, float] = (2.0, 4.0)
+    """Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
+    turn: float = math.radians(32)
+    sidestep: float = 1.8
+    dark: float = 6.0
+    short_line: float = 1.0
+    length_per_point: float = 4.0
+    """Longer lines may be joined from further apart."""
+    reach: float = 36.0
+    """The longest bridge where the map supports it, as along the stretch that two crossing fibers share."""
+    tangent_points: int = 4
+    across_support: float = 0.4
+    """What a crest counts for where the bridge crosses it rather than follows it."""
+
+
+COSTS = Costs()
+
+
+class _Evidence(NamedTuple):
+    """Every crest that was found, weak ones too."""
+
+    places: Index
+    supports: np.ndarray
+    """(n, 3) int8: along the crest, and 127 long where it is as strong as a fiber."""
+
+
 def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
-    evidence = index_points(chains.rows, 8.0)
-    support = np.minimum(chains.rows[:, STRENGTH] / np.float32(settings.keep_level), 1)
+    evidence = _Evidence(index_points(chains.rows, 8.0), _supports(*chains, settings.keep_level))
     # Where chains meet, the crest may have gone on into the wrong one: cut it, and pair all arms afresh.
-    lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), evidence))
+    lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), evidence.places))
     del chains
-    for done, limit in enumerate(COST_LIMITS):
-        progress.update(done / len(COST_LIMITS), "Joining fibers")
-        partners = _pair_ends(lines, evidence, support, limit, settings.max_gap)
+    for done, limit in enumerate(COSTS.limits):
+        progress.update(done / len(COSTS.limits), "Joining fibers")
+        partners = _pair_ends(lines, evidence, limit, settings.max_gap)
         lines = Lines(*_join(lines.rows, lines.offsets, partners))
         lines = Lines(*subdivide(lines.rows, lines.offsets, 1.6 * STEP)[:2])
     return lines
 
 
-def _pair_ends(lines: Lines, evidence: Index, support: np.ndarray, limit: float, max_gap: float) -> np.ndarray:
+def _pair_ends(lines: Lines, evidence: _Evidence, limit: float, max_gap: float) -> np.ndarray:
     """For end 2i (the start of line i) and end 2i + 1, the end that it is joined to, or -1."""
-    ends = _describe_ends(lines.rows, lines.offsets)
-    reach = max(REACH, max_gap + 2 * STEP)
-    index = index_points(ends, reach / 2)
+    ends = _describe_ends(lines.rows, lines.offsets, COSTS.tangent_points)
+    costs = COSTS._replace(
+        reach=max(COSTS.reach, max_gap + 2 * STEP), dark=COSTS.dark * max(max_gap / TraceSettings.max_gap, 1)
+    )
+    index = index_points(ends, costs.reach / 2)
     offers = in_chunks(
-        lambda start, stop: _offers(ends, start, stop, index, evidence, support, limit, max_gap, reach), len(ends)
+        lambda start, stop: _offers(ends, start, stop, index, evidence, limit, max_gap, costs), len(ends)
     )
     return _take_cheapest(offers[np.argsort(offers[:, 0], kind="stable")], len(ends))
+
+
+@compiled
+def _supports(rows: np.ndarray, offsets: np.ndarray, threshold: float) -> np.ndarray:
+    supports = np.empty((len(rows), 3), np.int8)
+    for line in range(len(offsets) - 1):
+        for row in range(offsets[line], offsets[line + 1]):
+            before, after = max(row - 1, offsets[line]), min(row + 1, offsets[line + 1] - 1)
+            scale = 127 * min(rows[row, STRENGTH] / threshold, 1.0) / (distance(rows, before, after) + 1e-6)
+            for axis in range(3):
+                supports[row, axis] = int((rows[after, axis] - rows[before, axis]) * scale)
+    return supports
 
 
 @compiled
@@ -79,14 +113,14 @@ def _tip_points(count: int) -> int:
 
 
 @compiled
-def _describe_ends(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tangent_points: int) -> np.ndarray:
     """For each end: where a join starts (z, y, x), the outward direction, and the line's number of points."""
     ends = np.zeros((2 * (len(offsets) - 1), 7), np.float32)
     for end in range(len(ends)):
         line, inward = end // 2, 1 - 2 * (end % 2)
         count = offsets[line + 1] - offsets[line]
         anchor = (offsets[line] if inward > 0 else offsets[line + 1] - 1) + inward * _tip_points(count)
-        inner = anchor + inward * min(TANGENT_POINTS, count - 1 - _tip_points(count))
+        inner = anchor + inward * min(tangent_points, count - 1 - _tip_points(count))
         span = distance(rows, anchor, inner) + 1e-9
         for axis in range(3):
             ends[end, axis] = rows[anchor, axis]
@@ -96,7 +130,7 @@ def _describe_ends(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _shape_cost(ends: np.ndarray, a: int, b: int) -> float:
+def _shape_cost(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
     """How far the join is from a straight line or, less dearly, from an arc."""
     tz, ty, tx = ends[a, 3] - ends[b, 3], ends[a, 4] - ends[b, 4], ends[a, 5] - ends[b, 5]
     norm = math.sqrt(tz * tz + ty * ty + tx * tx)
@@ -108,12 +142,12 @@ def _shape_cost(ends: np.ndarray, a: int, b: int) -> float:
     fewest = min(ends[a, 6], ends[b, 6])
     doubt = max(0.0, 5 - fewest) / 3
     turn = 2 * math.acos(min(norm / 2, 1.0))
-    cost = (turn / (TURN * (1 + 0.5 * doubt))) ** 2 + aside2 / (SIDESTEP + 0.04 * ahead) ** 2
-    return cost + SHORT_LINE_COST * doubt + ahead / (8 + 4 * min(fewest, 10))
+    cost = (turn / (costs.turn * (1 + 0.5 * doubt))) ** 2 + aside2 / (costs.sidestep + 0.04 * ahead) ** 2
+    return cost + costs.short_line * doubt + ahead / (costs.length_per_point * (2 + min(fewest, 10)))
 
 
 @compiled
-def _darkness(ends: np.ndarray, a: int, b: int, evidence: Index, support: np.ndarray, found: np.ndarray) -> float:
+def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, across: float, found: np.ndarray) -> float:
     """The length of the join that no crest supports."""
     length = distance(ends, a, b)
     samples = int(length / STEP) + 1
@@ -124,16 +158,21 @@ def _darkness(ends: np.ndarray, a: int, b: int, evidence: Index, support: np.nda
         y = ends[a, Y] + share * (ends[b, Y] - ends[a, Y])
         x = ends[a, X] + share * (ends[b, X] - ends[a, X])
         best = 0.0
-        for row in found[: near(evidence, z, y, x, 2.6, found)]:
-            best = max(best, support[row])
+        for row in found[: near(evidence.places, z, y, x, 2.6, found)]:
+            along = strength2 = 0.0
+            for axis in range(3):
+                part = evidence.supports[row, axis] / 127
+                along, strength2 = along + part * (ends[b, axis] - ends[a, axis]) / length, strength2 + part * part
+            strength = math.sqrt(strength2) + 1e-9
+            best = max(best, strength * max(across, (along / strength) ** 4))
         dark += (1 - best) * length / samples
     return dark
 
 
 @compiled
 def _offers(
-    ends: np.ndarray, start: int, stop: int, index: Index, evidence: Index, support: np.ndarray,
-    limit: float, max_gap: float, reach: float,
+    ends: np.ndarray, start: int, stop: int, index: Index, evidence: _Evidence,
+    limit: float, max_gap: float, costs: Costs,
 ) -> np.ndarray:  # fmt: skip
     """Rows of cost, end and partner."""
     offers, count = np.empty((CHOICES * (stop - start), 3)), 0
@@ -141,16 +180,16 @@ def _offers(
     for a in range(start, stop):
         if ends[a, 6] == 0:
             continue
-        first, half = count, reach / 2 - 1
+        first, half = count, costs.reach / 2 - 1
         z, y, x = ends[a, Z] + half * ends[a, 3], ends[a, Y] + half * ends[a, 4], ends[a, X] + half * ends[a, 5]
-        for b in others[: near(index, z, y, x, reach / 2 + 3, others)]:
+        for b in others[: near(index, z, y, x, half + 4, others)]:
             if b <= a or ends[b, 6] == 0 or (b // 2 == a // 2 and ends[a, 6] < 7):
                 continue
-            cost = _shape_cost(ends, a, b)
+            cost = _shape_cost(ends, a, b, costs)
             if cost > limit:
                 continue
-            dark = _darkness(ends, a, b, evidence, support, found)
-            cost += dark / max(DARK, max_gap / 2)
+            dark = _darkness(ends, a, b, evidence, costs.across_support, found)
+            cost += dark / costs.dark
             if cost > limit or dark > max_gap:
                 continue
             place = count if count < first + CHOICES else first + offers[first:count, 0].argmax()

@@ -12,7 +12,9 @@ from fiberstudio.tracing.settings import TraceSettings
 END_LEVEL = 0.75
 """Of the threshold: a fiber that is accepted is followed down to this."""
 LEAST_SURPLUS = 1.0
-"""Strength above the threshold, summed over a fiber's length in pixels."""
+"""Strength above the threshold, summed along a fiber's best stretch in pixels."""
+LANDING = 6.5
+"""A crest fades where it meets another, so an end that points at a fiber this near is taken up to it."""
 OVERLAP = 2.4
 TOUCH = 6.0
 RUNG_LENGTHS = 1.5
@@ -20,8 +22,17 @@ RUNG_LENGTHS = 1.5
 
 
 def prune(lines: Lines, settings: TraceSettings) -> Lines:
-    lines = lines.keep_rows(_confident(lines.rows, lines.offsets, settings.keep_level, settings.max_gap))
-    lines = lines.take(line_lengths(*lines) >= 0.7 * settings.min_length)
+    lines = lines.keep_rows(
+        _confident(
+            lines.rows,
+            lines.offsets,
+            settings.keep_level,
+            END_LEVEL * settings.keep_level,
+            settings.max_gap,
+            LEAST_SURPLUS,
+        )
+    )
+    lines = lines.take(line_lengths(*lines) >= 0.5 * settings.min_length)
     rows, offsets = lines
     index, owners, lengths = index_points(rows, 8.0), lines.owners(), line_lengths(rows, offsets)
     kept = in_chunks(
@@ -29,14 +40,17 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
         len(lengths),
     )
     lines = lines.keep_rows(kept)
+    del rows
+    _land_ends(*lines, lines.owners(), index_points(lines.rows, 8.0), LANDING)
     return lines.take(line_lengths(*lines) >= settings.min_length)
 
 
 @compiled
-def _confident(rows: np.ndarray, offsets: np.ndarray, threshold: float, max_gap: float) -> np.ndarray:
+def _confident(
+    rows: np.ndarray, offsets: np.ndarray, threshold: float, level: float, max_gap: float, least_surplus: float
+) -> np.ndarray:
     """The stretches that are strong overall: weak tails go, and a long weak stretch splits a line."""
     kept = np.zeros(len(rows), np.bool_)
-    level = END_LEVEL * threshold
     for line in range(len(offsets) - 1):
         first = last = -1
         score = best = 0.0
@@ -49,12 +63,36 @@ def _confident(rows: np.ndarray, offsets: np.ndarray, threshold: float, max_gap:
             elif over or score <= 0 or score < best - 0.5 * level * max_gap:
                 surplus = 0.0
                 for inner in range(max(first, 0), last + 1):
-                    surplus += (rows[inner, STRENGTH] - threshold) * STEP if rows[inner, STRENGTH] > threshold else 0
-                if surplus > LEAST_SURPLUS:
-                    kept[first : last + 1] = True
+                    if not math.isnan(rows[inner, STRENGTH]):
+                        surplus = max(surplus + (rows[inner, STRENGTH] - threshold) * STEP, 0.0)
+                    if surplus > least_surplus:
+                        kept[first : last + 1] = True
+                        break
                 first = last = -1
                 score = best = 0.0
     return kept
+
+
+@compiled
+def _land_ends(rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index: Index, reach: float) -> None:
+    found = np.empty(MOST_NEIGHBOURS, np.int32)
+    tips = np.empty((len(offsets) - 1, 2, 3), np.float32)
+    for line in range(len(tips)):
+        first, last = offsets[line], offsets[line + 1] - 1
+        for end, (tip, inner) in enumerate(((first, min(first + 2, last)), (last, max(last - 2, first)))):
+            span, nearest = distance(rows, tip, inner) + 1e-6, math.inf
+            for other in found[: near(index, rows[tip, Z], rows[tip, Y], rows[tip, X], reach, found)]:
+                ahead = 0.0
+                for axis in range(3):
+                    ahead += (rows[other, axis] - rows[tip, axis]) * (rows[tip, axis] - rows[inner, axis]) / span
+                if owners[other] != line and distance(rows, tip, other) ** 2 - ahead**2 < OVERLAP**2 and ahead > -1:
+                    nearest = min(nearest, ahead)
+            onward = max(nearest - 1, 0.0) if nearest < reach and not is_closed(rows, offsets, line) else 0.0
+            for axis in range(3):
+                tips[line, end, axis] = rows[tip, axis] + onward * (rows[tip, axis] - rows[inner, axis]) / span
+    for line in range(len(tips)):
+        for axis in range(3):
+            rows[offsets[line], axis], rows[offsets[line + 1] - 1, axis] = tips[line, 0, axis], tips[line, 1, axis]
 
 
 @compiled

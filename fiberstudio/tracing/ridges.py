@@ -17,7 +17,7 @@ CONTEXT = (4, 8, 8)
 
 SOFTENED_PEAK = 0.86
 """What `soften` leaves of a model's ridge."""
-LEAST_CURVATURE = 0.05
+SHARP_CURVATURE = 0.27
 FLAT_BIAS = 0.12
 """A model is least sure of depth. This keeps a crest that is smeared in z from being taken for a steep fiber."""
 LINK_REACH = 2
@@ -126,7 +126,7 @@ def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: floa
             zy = (under[south, x] - under[north, x] - over[south, x] + over[north, x]) / 4
             zx = (under[y, east] - under[y, west] - over[y, east] + over[y, west]) / 4
             across = math.sqrt((yy - xx) ** 2 / 4 + yx * yx) - (yy + xx) / 2
-            if across < LEAST_CURVATURE * p:
+            if across < SHARP_CURVATURE * floor:
                 continue
             along, dz, dy, dx = _flattest_direction(zz, yy, xx, zy, zx, yx)
             if along > 0.7 * across:
@@ -147,6 +147,8 @@ def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: floa
             shift_x = 0.0 if axis == 2 else _peak_shift(plane[y, west], p, plane[y, east])
             peak = p + shift_z * (under[y, x] - over[y, x]) / 4 + shift_y * (plane[south, x] - plane[north, x]) / 4
             peak += shift_x * (plane[y, east] - plane[y, west]) / 4
+            # A model that cannot tell where the fiber is answers with a broad hump, which counts for less.
+            peak = min(peak, across / SHARP_CURVATURE)
             found[count, 0], found[count, 1], found[count, 2] = z, y, x
             found[count, 3], found[count, 4], found[count, 5] = shift_z, shift_y, shift_x
             found[count, 6], found[count, 7], found[count, 8], found[count, 9] = dz, dy, dx, peak

@@ -1,11 +1,14 @@
 """A mask as the same kind of centerline map that a model gives."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
 from fiberstudio.core.compiled import compiled
 
 SIGMA = (0.7, 0.8, 0.8)
+LARGEST_RADIUS = 8
 CONTEXT = (16, 32, 32)
 """Voxels of the mask around a block that decide its map."""
 
@@ -24,10 +27,35 @@ def mask_ridges(mask: np.ndarray, *, planar: bool) -> np.ndarray:
         return np.concatenate([mask_ridges(plane[None], planar=True) for plane in mask])
     padded = np.pad(mask.astype(np.uint8), 1)
     _thin(padded.ravel(), np.flatnonzero(padded), _CUBE @ padded.strides, np.array(padded.strides))
+    _drop_overshoots(padded, np.pad(mask, 1))
     sigma = (0 if planar else SIGMA[0], *SIGMA[1:])
     ridges = ndimage.gaussian_filter(padded[1:-1, 1:-1, 1:-1], sigma, output=np.float32, mode="constant")
     ridges *= 3.0 if planar else 3.0 * 1.8
     return ridges
+
+
+@compiled
+def _drop_overshoots(skeleton: np.ndarray, mask: np.ndarray) -> None:
+    """Peeling leaves hooks that run from a fiber's end out to its edge. They lie inside a larger inscribed disc."""
+    voxels = np.argwhere(skeleton)
+    radii = np.zeros(skeleton.shape, np.float32)
+    depth, height, width = skeleton.shape
+    for z, y, x in voxels:
+        nearest2 = LARGEST_RADIUS**2
+        for j in range(max(y - LARGEST_RADIUS, 1), min(y + LARGEST_RADIUS + 1, height - 1)):
+            for i in range(max(x - LARGEST_RADIUS, 1), min(x + LARGEST_RADIUS + 1, width - 1)):
+                if not mask[z, j, i]:
+                    nearest2 = min(nearest2, (j - y) ** 2 + (i - x) ** 2)
+        radii[z, y, x] = math.sqrt(nearest2)
+    for z, y, x in voxels:
+        radius = radii[z, y, x]
+        reach = int(radius)
+        for k in range(max(z - 1, 0), min(z + 2, depth)):
+            for j in range(max(y - reach, 0), min(y + reach + 1, height)):
+                for i in range(max(x - reach, 0), min(x + reach + 1, width)):
+                    away = math.sqrt((j - y) ** 2 + (i - x) ** 2)
+                    if 0 < away <= radius and radius - radii[k, j, i] > 0.3 + 0.4 * away:
+                        skeleton[k, j, i] = 0
 
 
 @compiled

@@ -30,7 +30,9 @@ def assemble(
     progress.update(0.6, "Joining fibers")
     lines = prune(lines, settings)
     progress.update(0.7, "Joining fibers")
-    lines = Lines(*smooth(*lines, SMOOTHING, max(2 * SMOOTHING, 3.5 * settings.z_step)))
+    # The pixel steps of a mask's outline need more smoothing than a model's crest.
+    radius = 8.0 if settings.from_mask else SMOOTHING
+    lines = Lines(*smooth(*lines, radius, max(2 * SMOOTHING, 3.5 * settings.z_step)))
     points = grid.to_input(lines.rows[:, :3] / np.array([settings.slice_pitch, 1, 1], np.float32))
     points = points.clip(-0.5, np.array(frame.shape, np.float32) - 0.5, out=points)
     if settings.planar:

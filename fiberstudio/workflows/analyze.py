@@ -69,8 +69,8 @@ def analyze(
 def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) -> Tracing:
     """With a `box` of input voxels, only that part is traced, and the record's recipe leaves out the rest."""
     started = time.perf_counter()
-    volume, grid, finder, settings = prepared.volume, prepared.grid, Finder.of(prepared), _settings(prepared)
-    cell = _thumbnail_cell(prepared)
+    volume, grid, finder, settings = prepared.volume, prepared.grid, Finder.of(prepared), trace_settings(prepared)
+    cell = thumbnail_cell(prepared)
     thumbnail = np.zeros((grid.shape[0], -(-grid.shape[1] // cell), -(-grid.shape[2] // cell)), np.float32)
     todo = _blocks(prepared, box)
     workers = min(len(todo), max(2, min(core_count() // 2, 4)), core_count())
@@ -109,7 +109,7 @@ class _Shares:
         return Progress(report, stop=self._progress.stop)
 
 
-def _settings(prepared: Prepared) -> TraceSettings:
+def trace_settings(prepared: Prepared) -> TraceSettings:
     recipe, (z_step, _, pixel) = prepared.recipe, prepared.voxel
     period = prepared.sizes.period and prepared.sizes.period / prepared.grid.step[2]
     settings = TraceSettings(
@@ -122,7 +122,7 @@ def _settings(prepared: Prepared) -> TraceSettings:
     )
 
 
-def _thumbnail_cell(prepared: Prepared) -> int:
+def thumbnail_cell(prepared: Prepared) -> int:
     """A power of two, so that blocks hold whole cells."""
     shape = prepared.grid.shape
     needed = max(max(shape[1:]) / THUMBNAIL_SIDE, math.sqrt(math.prod(shape) / THUMBNAIL_CELLS), 1)

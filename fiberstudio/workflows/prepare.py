@@ -143,7 +143,7 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     progress.update(0.6, "Estimating the fiber width")
     sizes = _sizes(native, sample)
     prepared = replace(native, sizes=sizes, grid=_grid(frame, sizes.shrink))
-    prepared = replace(prepared, notes=tuple(_notes(prepared)), seconds=time.perf_counter() - started)
+    prepared = replace(prepared, notes=tuple(notes_of(prepared)), seconds=time.perf_counter() - started)
     for note in prepared.notes:
         progress.note(f"{volume.name}: {note}")
     return prepared
@@ -211,7 +211,7 @@ def _look(native: Prepared, places: list[tuple[Box, int]], shrink: float) -> Siz
     return decode_sizes(predictor(np.stack(tiles))[:, :, 0, 0], view.grid.step[2])
 
 
-def _notes(prepared: Prepared) -> list[str]:
+def notes_of(prepared: Prepared) -> list[str]:
     volume, recipe, frame, estimates = prepared.volume, prepared.recipe, prepared.frame, prepared.estimates
     notes = []
     if recipe.channel is None and len(volume.channels) > 1:

@@ -3,13 +3,10 @@
 python -m fiberstudio.workflows.shipped default --minutes 60 --out resources/models
 """
 
-from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
-from itertools import count
 from pathlib import Path
 
-import numpy as np
 import typer
 
 from fiberstudio.core.fitting import Batch, FitSettings
@@ -19,12 +16,11 @@ from fiberstudio.nn import losses
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.fit import fit
 from fiberstudio.nn.weights import load_module, save_model
-from fiberstudio.simulate.examples import SLICES, Dice, random_example, training_example
+from fiberstudio.simulate.examples import SLICES, random_example, training_example
+from fiberstudio.simulate.variety import Dice
+from fiberstudio.workflows.simulated_batches import pooled_batches, validation_batches
 
-BATCH = 8
-POOL = 1500
-STEPS_PER_EXAMPLE = 2
-"""Simulating an image costs several times as much as learning from it, so each is used about 16 times."""
+BATCH = 16
 
 CARDS = {
     "default": ModelCard(
@@ -53,27 +49,6 @@ def scale_example(seed: int) -> Batch:
     return example.images, *encode_sizes(example.width, example.period)
 
 
-def _stacked(examples: list[Batch]) -> Batch:
-    inputs, target, weight = (np.stack(part) for part in zip(*examples, strict=True))
-    return inputs, target, weight
-
-
-def _batches(make: Callable[[int], Batch], size: int, seed: int, first_step: int) -> Iterator[Batch]:
-    random = np.random.default_rng([seed, first_step])
-    pool: list[Batch] = []
-    for step in count(first_step):
-        while len(pool) < 200 or (step % STEPS_PER_EXAMPLE == 0 and len(pool) <= POOL):
-            pool.append(make(int(random.integers(10**6, 2**62))))
-            if len(pool) >= 200:
-                break
-        del pool[:-POOL]
-        # Both networks are symmetric under quarter turns, so only mirrors are new to them.
-        mirrors = random.choice([-1, 1], (size, 2))
-        chosen = zip(random.integers(len(pool), size=size), mirrors, strict=True)
-        picks = [(pool[index], z, y) for index, (z, y) in chosen]
-        yield _stacked([(inputs[::z, ::y], target[:, ::y], weight[:, ::y]) for (inputs, target, weight), z, y in picks])
-
-
 def train_shipped(
     name: str,
     minutes: float = typer.Option(help="Processor time."),
@@ -92,10 +67,10 @@ def train_shipped(
     )
     history = fit(
         module,
-        partial(_batches, make, BATCH, seed),
+        partial(pooled_batches, make, BATCH, seed, uses=16 if name == "default" else 8),
         settings,
         loss=loss,
-        validation=[_stacked([make(32 * batch + index) for index in range(32)]) for batch in range(3)],
+        validation=validation_batches(make, BATCH, 128),
         folder=checkpoints,
         card=card,
         on_check=lambda history, _: print(history.checks[-1], flush=True),

@@ -1,0 +1,133 @@
+"""Tissues and microscopes drawn at random from wide ranges."""
+
+import math
+
+import numpy as np
+
+from fiberstudio.core.tiles import Shape
+from fiberstudio.core.volume import Spacing
+from fiberstudio.simulate.tissue import Tissue
+
+
+class Dice:
+    def __init__(self, seed: int) -> None:
+        self.random = np.random.default_rng([seed, 3])
+
+    def chance(self, probability: float) -> bool:
+        return bool(self.random.random() < probability)
+
+    def between(self, low: float, high: float) -> float:
+        return float(self.random.uniform(low, high))
+
+    def scale(self, low: float, high: float) -> float:
+        return math.exp(self.between(math.log(low), math.log(high)))
+
+    def maybe(self, probability: float, low: float, high: float) -> float:
+        return self.scale(low, high) if self.chance(probability) else 0.0
+
+    def clouds(self, side: int, size: float) -> np.ndarray:
+        """A smooth random field of about unit sigma."""
+        cells = int(side / size) + 3
+        places = (np.arange(side) / size + 1 + self.between(0, 1))[:, None] - np.arange(cells)
+        spread = np.exp(-(places**2)).astype(np.float32) / 1.12
+        return spread @ self.random.standard_normal((cells, cells), np.float32) @ spread.T
+
+
+def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool) -> Tissue:
+    """Striated muscle, branching neurites, crimped matrix or plain filaments. `zoom` enlarges all but the noise."""
+    z_step = dice.scale(1.5, 10) if dice.chance(0.5) else dice.scale(1.8, 4.5)
+    kinds = (_muscle, _neurites, _matrix, _filaments)
+    kind = kinds[dice.random.choice(4, p=(0.28, 0.3, 0.14, 0.28) if stack else (0.34, 0.08, 0.34, 0.24))]
+    settings = {
+        "density": dice.scale(0.04, 0.4),
+        "mean_angle": dice.between(0, 180),
+        "spread": dice.scale(5, 120),
+        "tilt": dice.scale(15, 60) if dice.chance(0.15) else dice.scale(1, 12),
+        "width_spread": dice.between(0.05, 0.45),
+        "swelling": dice.between(0, 0.2),
+        "branching": dice.between(0, 0.2),
+        "bundling": dice.maybe(0.6, 0.1, 0.4),
+        "clearance": dice.between(1.0, 1.9),
+        "flatness": dice.scale(1.7, 5),
+        "brightness_spread": dice.between(0.1, 0.7),
+        "flicker": dice.between(0.03, 0.5),
+        "gaps": dice.maybe(0.2, 0.1, 0.6) / zoom,
+        "psf_sigma": dice.scale(0.45, 1.3),
+        "psf_sigma_z": max(dice.scale(1.0, 5.5), 0.33 * z_step),
+        "defocus": dice.between(0, 0.7),
+        "haze": dice.maybe(0.8, 0.05, 1.0),
+        "debris": dice.maybe(0.65, 0.2, 6) / zoom**2,
+        "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
+        **kind(dice),
+    }
+    for length in settings.keys() & {"fiber_length", "fiber_width", "bend_length", "striation_period", "psf_sigma_z"}:
+        settings[length] *= zoom
+    settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
+    settings["tilt"] = min(settings["tilt"], 90 if stack else 8)
+    settings["density"] *= dice.chance(0.96)
+    seed = int(dice.random.integers(10**6, 2**31))
+    stack_of = {"shape": shape, "spacing": Spacing(z_step * zoom, 1, 1), "depth_margin": -max(1.5, 8 / z_step)}
+    return Tissue.model_validate({"seed": seed, **stack_of, **settings})
+
+
+def _muscle(dice: Dice) -> dict[str, float]:
+    period = dice.scale(4.8, 11.5)
+    return {
+        "density": dice.scale(0.1, 0.8),
+        "spread": dice.scale(4, 40) if dice.chance(0.8) else 90,
+        "fiber_length": dice.scale(70, 400),
+        "fiber_width": period * dice.scale(0.3, 1.5),
+        "bend": dice.scale(2, 16),
+        "bend_length": dice.scale(80, 300),
+        "clearance": dice.between(0.85, 1.7),
+        "striation_period": period,
+        "striated_share": 1 if dice.chance(0.85) else dice.between(0.5, 1),
+        "stripe_duty": dice.between(0.12, 0.35) if dice.chance(0.72) else dice.between(0.35, 0.75),
+        "stripe_floor": dice.between(0, 0.2) if dice.chance(0.72) else dice.between(0.2, 0.9),
+        "stripe_disorder": dice.between(0, 0.6),
+        "flatness": dice.between(2.5, 8),
+        "psf_sigma": dice.scale(0.45, 1.0),
+    }
+
+
+def _neurites(dice: Dice) -> dict[str, float]:
+    width = dice.scale(1.5, 6)
+    return {
+        "density": dice.scale(0.02, 0.2),
+        "spread": 90,
+        "tilt": dice.scale(15, 60),
+        "fiber_length": dice.scale(20, 130),
+        "fiber_width": width,
+        "width_spread": dice.between(0.2, 0.5),
+        "swelling": dice.between(0.1, 0.5),
+        "bend": dice.scale(12, 45),
+        "bend_length": max(dice.scale(25, 90), 9 * width),
+        "branching": dice.between(0.3, 0.7),
+        "bundling": 0,
+        "psf_sigma_z": dice.between(2, 6),
+    }
+
+
+def _matrix(dice: Dice) -> dict[str, float]:
+    width = dice.scale(1.2, 4.5)
+    return {
+        "density": dice.scale(0.07, 0.45),
+        "fiber_length": dice.scale(14, 110),
+        "fiber_width": width,
+        "bend": dice.scale(9, 40),
+        "bend_length": max(dice.scale(18, 80), 8 * width),
+        "brightness_spread": dice.between(0.4, 0.95),
+        "flicker": dice.between(0.2, 0.65),
+        "gaps": 0,
+    }
+
+
+def _filaments(dice: Dice) -> dict[str, float]:
+    width = dice.scale(1.0, 8)
+    return {
+        "fiber_length": dice.scale(60, 500),
+        "fiber_width": width,
+        "bend": dice.scale(1, 25),
+        "bend_length": max(dice.scale(50, 300), 12 * width),
+        "clearance": dice.between(1.0, 1.9) if dice.chance(0.8) else 0,
+    }
