@@ -20,6 +20,8 @@ class Plot(pg.PlotWidget):
         self.setAcceptDrops(False)
         self.setMouseEnabled(False, False)
         self.hideButtons()
+        for side in self._labels:  # Only once: called on a labelled axis, it shows 0.65 as 650.
+            self.getAxis(side).enableAutoSIPrefix(False)
         self.plotItem.setContentsMargins(0, 6, 8, 0)
         offer_saving(self, "plot")
         theme.events.changed.connect(self.restyle)
@@ -37,8 +39,8 @@ class Plot(pg.PlotWidget):
             axis = self.getAxis(side)
             axis.setPen(colors.muted)
             axis.setTextPen(colors.muted)
-            axis.enableAutoSIPrefix(False)
-            axis.setStyle(tickFont=font, tickLength=3, maxTickLevel=1)
+            axis.setStyle(tickFont=font, tickLength=3, maxTickLevel=0, hideOverlappingLabels=12)
+            axis.setTickDensity(1.5)
             axis.setLabel(html.escape(text), **{"color": colors.muted, "font-size": "11px"})
 
     def wheelEvent(self, event: object) -> None:
