@@ -28,7 +28,6 @@ analysis = Analysis(
         "numba_cache",
         *collect_submodules("fiberstudio"),
         *collect_submodules("imagecodecs"),
-        "matplotlib.backends.backend_pdf",
         "matplotlib.backends.backend_svg",
     ],
     # The stock hook does not know the names of torchvision's libraries.

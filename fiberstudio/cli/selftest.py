@@ -25,30 +25,31 @@ CHECKS = {
     "Phantom": "workflows.selftest.analysis.analyse_phantom",
     "Tissue": "workflows.selftest.analysis.analyse_tissue",
     "Exports": "workflows.selftest.analysis.export_results",
+    "Statistics": "workflows.selftest.study.compare_groups",
     "Training": "workflows.selftest.training.train_each_architecture",
+    "Light field": "workflows.selftest.lightfield.segment_light_field",
 }
 
 
 def _passes(title: str, folder: Path) -> bool:
     module, function = CHECKS[title].rsplit(".", 1)
-    print(f"{title:<12}", end="", flush=True)
     started = time.perf_counter()
     try:
         folder.mkdir()
         seen = getattr(import_module(f"fiberstudio.{module}"), function)(folder)
     except Exception as error:
-        print(f"FAILED  {describe(error)}")
+        print(f"{title:<12} FAILED  {describe(error)}", flush=True)
         if not isinstance(error, FiberStudioError):
             traceback.print_exc(file=sys.stdout)  # This output is the bug report.
         return False
-    print(f"ok  {time.perf_counter() - started:5.1f} s  {seen}")
+    print(f"{title:<12} ok {time.perf_counter() - started:5.1f} s  {seen}", flush=True)
     return True
 
 
 @app.command("selftest")
 def selftest() -> None:
     """Check this installation, offline, and print its device and versions for a bug report."""
-    print(f"FiberStudio {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    print(f"FiberStudio {__version__}, Python {platform.python_version()}, {platform.platform()}", flush=True)
     with tempfile.TemporaryDirectory(prefix="FiberStudio é ", ignore_cleanup_errors=True) as scratch:
         failed = [title for title in CHECKS if not _passes(title, Path(scratch, title))]
     if failed:

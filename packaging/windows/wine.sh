@@ -1,30 +1,37 @@
 #!/usr/bin/env bash
-# Build the Windows installer on Linux, and check it in a fresh Wine prefix. Arguments go to build.py.
-# Needs micromamba and Debian's wine, wine64 and nsis. FOLDER is where build/ and dist/ go; STEPS picks steps.
+# Build the Windows installer on Debian, and check it in a fresh Wine prefix. Arguments go to build.py.
+# Needs root, micromamba and Debian's bubblewrap, debootstrap, nsis, xvfb and xauth.
+# FOLDER is where build/ and dist/ go. STEPS picks steps.
 set -euo pipefail
 packaging=$(realpath "$(dirname "$0")/..")
 folder=$(realpath -m "${FOLDER:-$packaging/..}")
-wine_folder=$folder/build/wine
-python=$wine_folder/python
+debian=$folder/build/wine/debian
+python=$folder/build/wine/python
 
 export LC_ALL=C.UTF-8 PYTHONUTF8=1 WINEARCH=win64 WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
 export WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe=;ucrtbase=n,b"
-# Wine 8 has neither what Qt's Windows plugin needs, nor the processor groups that torch's OpenMP asks for.
-export WINEQT_QPA_PLATFORM=${WINEQT_QPA_PLATFORM:-offscreen} KMP_AFFINITY=disabled
+export KMP_AFFINITY=disabled # Wine cannot describe the processor to torch's OpenMP.
 
-# Python under Wine can write to a pipe, but not to a file.
-windows() { wine "$@" 2>&1 </dev/null | cat; }
+# Debian 12's Wine 8 loads neither pydantic nor polars, so the command sees the programs of a Debian 13 folder.
+# Its output is piped, because Python under Wine cannot write to a redirected file.
+in_debian() {
+    local borrowed=()
+    for path in /usr /etc/alternatives /etc/fonts /etc/ld.so.cache; do borrowed+=(--bind "$debian$path" "$path"); done
+    xvfb-run -a -s "-screen 0 1600x1000x24" bwrap --dev-bind / / "${borrowed[@]}" "$@" 2>&1 </dev/null | cat
+}
 
 fresh_prefix() {
-    export WINEPREFIX=$wine_folder/$1
+    export WINEPREFIX=$folder/build/wine/$1
     rm -rf "$WINEPREFIX"
-    windows wineboot --init
-    windows winecfg -v win10
-    wineserver --wait
+    in_debian sh -c "wineboot --init && wineserver --wait"
     # Windows has this library; Wine's own lacks functions that numpy calls.
     cp --remove-destination "$python/ucrtbase.dll" "$WINEPREFIX/drive_c/windows/system32/"
 }
 
+if [[ ! -L $debian/usr/bin/wine ]]; then
+    mkdir -p "$debian"
+    debootstrap --variant=minbase --include=wine,wine64,fonts-dejavu-core trixie "$debian"
+fi
 if [[ ! -e $python/python.exe ]]; then
     micromamba create -y -p "$python" --platform win-64 -c conda-forge python=3.11
     rm -rf "${python:?}/lib" # Made for a Linux Python, and would hide Lib.
@@ -36,6 +43,6 @@ for step in ${STEPS:-freeze pack check}; do
         python3 "${arguments[@]}"
     else
         fresh_prefix "$step-prefix"
-        windows "$python/python.exe" "${arguments[@]}"
+        in_debian wine "$python/python.exe" "${arguments[@]}"
     fi
 done

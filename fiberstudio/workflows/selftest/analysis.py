@@ -30,7 +30,7 @@ def analyse_tissue(_: Path) -> str:
 
 def export_results(folder: Path) -> str:
     saved = analyze(phantom.write_phantom(folder)).save(folder / "results", kinds=EXPORT_KINDS)
-    sheet = pl.read_excel(saved / "results.xlsx", sheet_name="fibers")
+    sheet = pl.read_excel(saved / "results.xlsx", sheet_name="fibers", columns=["length_um"])
     table = pl.read_csv(saved / "fibers.csv")
     expect(len(sheet) == len(table) == phantom.FIBERS, "the workbook or the table lacks fibers")
     expect((sheet["length_um"] - table["length_um"]).abs().lt(0.01).all(), "the workbook and the table differ")
