@@ -11,9 +11,7 @@ from scipy import ndimage, optimize, signal
 
 from fiberstudio.lightfield.lattice import Lattice, sample
 
-VISIBLE, UNMISTAKABLE = 6.3, 20.0
-"""How far outlines stand out."""
-
+_VISIBLE = 6.3
 _SEARCH_PITCH = 64
 _ENCLOSING = 3.0
 _SMALLEST = 0.3
@@ -111,8 +109,14 @@ def _standing_out(image: np.ndarray, apertures: Apertures) -> float:
     return found / max(np.std(others), 1e-12)
 
 
-def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures, float]:
-    """The best outlines, and how far they stand out. `light` runs from 0 to 1."""
+def _shows_all_round(image: np.ndarray, apertures: Apertures) -> bool:
+    contrast = apertures.contrast(image, 1.5, apertures.lattice.nodes(image.shape, 0)).mean(axis=0)
+    contrast = ndimage.uniform_filter1d(contrast, len(contrast) // 16, mode="wrap")
+    return bool(np.mean(contrast > 0.25 * np.percentile(contrast, 80)) > 0.8)
+
+
+def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures | None, bool]:
+    """The outlines, if any stand out, and whether they show all round. `light` runs from 0 to 1."""
     # In a capture, a logarithmic scale lets dim edges count. The last step is linear: an edge lies at half height.
     image = light if np.mean(light > 0.3) > 0.3 else np.arcsinh(light / 0.02)
 
@@ -124,8 +128,9 @@ def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures, float
 
     shapes = (True,) if lattice.hexagonal else (True, False)
     free = max((fit(is_round, _SMALLEST) for is_round in shapes), key=lambda found: found[1])
-    if free[1] > UNMISTAKABLE:
-        return free
+    if free[1] > _VISIBLE and _shows_all_round(image, free[0]):
+        return free[0], True
     # A short arc fits circles of many sizes. Stops are chosen so that the views just touch, which decides it.
     touching = fit(True, 0.5)
-    return touching if 1.5 * touching[1] > free[1] else free
+    apertures, clearness = touching if 1.5 * touching[1] > free[1] else free
+    return apertures if clearness > _VISIBLE else None, False

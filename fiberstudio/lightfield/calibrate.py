@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from fiberstudio.core.errors import InputError
-from fiberstudio.lightfield.apertures import UNMISTAKABLE, VISIBLE, Apertures, fit_apertures
+from fiberstudio.lightfield.apertures import Apertures, fit_apertures
 from fiberstudio.lightfield.calibration import Calibration
 from fiberstudio.lightfield.lattice import Lattice, centred_on_light, find_lattice, sample
 
@@ -49,8 +49,9 @@ def calibrate(frame: np.ndarray, name: str = "frame") -> Finding:
     if rough is None:
         raise InputError(f"{name}: {_NO_GRID}")
     rough = Lattice(complex(frame.shape[1] - 1, frame.shape[0] - 1) / 2, rough.step * scale, rough.hexagonal)
-    apertures, clearness = fit_apertures(light, rough)
-    if clearness < VISIBLE:
+    apertures, is_whole = fit_apertures(light, rough)
+    doubt = "" if is_whole else _FAINT_EDGES if apertures else _NO_EDGES
+    if apertures is None:
         apertures = Apertures(_guessed(small, rough, scale, frame.shape), 0.5, rough.hexagonal)
     centers, is_white = _whole_views(ndimage.uniform_filter(light, 3), apertures)
     if len(centers) < 2:
@@ -64,7 +65,6 @@ def calibrate(frame: np.ndarray, name: str = "frame") -> Finding:
         radius_px=round(apertures.size * lattice.pitch, 2) if apertures.is_round else None,
         frame_shape=frame.shape,
     )
-    doubt = "" if clearness > UNMISTAKABLE else _FAINT_EDGES if clearness >= VISIBLE else _NO_EDGES
     return Finding(calibration, is_white, doubt)
 
 

@@ -8,10 +8,10 @@ images share their coefficients, so one solve serves both directions, and any ar
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft
+from scipy import fft, interpolate
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
@@ -50,11 +50,16 @@ class DenseField:
     seen: np.ndarray
     positions: np.ndarray
     """The dense lattice."""
+    remainder: LightField | None = None
+    """What the atoms leave unexplained in the recorded views, mostly where one object hides another."""
 
     def views(self, positions: np.ndarray) -> LightField:
         canvas = (self.layers.shape[1] - 2, self.layers.shape[2] - 2)
         views = Shifts(positions, self.shears, canvas).projected(self.layers)
         inner = views[:, self.margin : -self.margin, self.margin : -self.margin]
+        if rest := self.remainder:
+            blend = interpolate.RBFInterpolator(rest.positions, np.eye(len(rest.views)), kernel="linear")
+            inner += np.tensordot(blend(positions).astype(np.float32), rest.views, 1)
         return LightField.of(inner + np.float32(self.background), positions, self.seen)
 
     def stream(self, progress: Progress = SILENT) -> Iterator[LightField]:
@@ -131,4 +136,6 @@ def densify(field: LightField, low: float, high: float, *, progress: Progress = 
     layers = np.concatenate([fft.irfft2(fft.rfft2(each.coefficients) * each.window, shape) for each in octaves])
     layers = np.pad(layers[:, : field.shape[0] + 2 * margin, : field.shape[1] + 2 * margin], [(0, 0), (1, 1), (1, 1)])
     shears = np.concatenate([each.shears for each in octaves])
-    return DenseField(layers, shears, margin, levels.background, field.seen[field.central], positions)
+    dense = DenseField(layers, shears, margin, levels.background, field.seen[field.central], positions)
+    remainder = field.views - dense.views(field.positions).views
+    return replace(dense, remainder=LightField.of(remainder, field.positions, field.seen & dense.seen))

@@ -22,7 +22,7 @@ def _patch(example: np.ndarray, shape: Shape, rng: np.random.Generator) -> np.nd
         patch = example[z : z + shape[0], :, y : y + shape[1], x : x + shape[2]]
         if patch[:, -1].any():
             break
-    patch = np.flip(patch, [axis for axis in (0, 2, 3) if rng.random() < 0.5])
+    patch = np.flip(patch, tuple(axis for axis in (0, 2, 3) if rng.random() < 0.5))
     whole = np.full((shape[0], example.shape[1], *shape[1:]), 32, np.uint8)
     whole[:, -1] = 0
     whole[: patch.shape[0], :, : patch.shape[2], : patch.shape[3]] = patch

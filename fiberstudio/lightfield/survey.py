@@ -52,7 +52,7 @@ def propose_disparities(field: LightField) -> str:
     low, high = occupied_disparities(field)
     spare = 0.15 * (high - low) + (3 + 0.5 * object_radius(field)) / field.baseline
     wanted = max(0.45 / field.baseline, (high - low + 2 * spare) / _USUAL_PLANES)
-    step = _STEPS[min(np.searchsorted(_STEPS, wanted), len(_STEPS) - 1)]
+    step = _STEPS[min(int(np.searchsorted(_STEPS, wanted)), len(_STEPS) - 1)]
     return f"{np.floor((low - spare) / step) * step:g}:{np.ceil((high + spare) / step) * step:g}:{step:g}"
 
 

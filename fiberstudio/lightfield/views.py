@@ -47,7 +47,7 @@ class LightField:
         rims = [(0, 0), *((0, -side % factor) for side in self.shape)]
         cells = (len(self.views), -(-self.shape[0] // factor), factor, -1, factor)
         views, seen = (np.pad(part, rims, mode="edge").reshape(cells) for part in (self.views, self.seen))
-        return LightField.of(views.mean(axis=(2, 4)), self.positions, seen.all(axis=(2, 4)))
+        return LightField.of(views.mean(axis=(2, 4)), self.positions, np.asarray(seen.all(axis=(2, 4))))
 
 
 def disc(shape: tuple[int, int], radius: float) -> np.ndarray:

@@ -15,7 +15,7 @@ _RANGES: dict[Kind, tuple[tuple[float, float], tuple[float, float]]] = {
     "fibers": ((0.003, 0.04), (1.1, 11.0)),
 }
 """Fill and radius."""
-_KINDS: list[Kind] = ["cells"] * 7 + ["particles"] * 3 + ["bacteria"] * 3 + ["fibers"] * 5
+_KINDS = [kind for kind, times in zip(_RANGES, (7, 3, 3, 5), strict=True) for _ in range(times)]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Lenslets:
     def fits(self, frame: np.ndarray) -> bool:
         centers = np.array(self.calibration.centers_px)
         shapes = {self.calibration.frame_shape, None if self.white is None else self.white.shape}
-        is_inside = centers.min() >= 0 and (centers < frame.shape).all()
+        is_inside = bool(((centers >= 0) & (centers < frame.shape)).all())
         return shapes <= {None, frame.shape} and is_inside and self.calibration.pitch_px < 1.1 * min(frame.shape)
 
     def with_optics(self, optics: Optics) -> "Lenslets":
@@ -171,13 +171,12 @@ def _views_of_stack(capture: Capture, grid: str | None, progress: Progress) -> L
 def light_field(
     capture: Capture, settings: LightFieldSettings, lenslets: Lenslets | None, *, progress: Progress = SILENT
 ) -> LightField:
-    """The views of a capture. A frame without `lenslets` is calibrated from itself."""
-    if settings.grid or (len(capture.planes) > 1 and not lenslets):
+    """The views of a capture. A single frame needs its `lenslets`."""
+    if settings.grid or not lenslets:
         field = _views_of_stack(capture, settings.grid, progress)
     elif len(capture.planes) > 1:
         raise InputError(f"{capture.label}: a calibration is for a single frame, not a stack. Name a grid instead.")
     else:
-        lenslets = lenslets or replace(find_lenslets(capture.planes[0], capture.label, progress=progress), white=None)
         field = _views_of_frame(capture, lenslets)
     if min(field.shape) < 8:
         raise InputError(f"{capture.label}: views of under 8 pixels a side are too small. Check the grid.")

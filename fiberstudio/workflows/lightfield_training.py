@@ -109,6 +109,7 @@ def _card(network: str, model: Path, course: Course) -> ModelCard:
         purpose="lightfield",
         architecture=PRESETS[course.preset].plane_architecture if network in PLANE_AXIS else "volume",
         in_channels=IN_CHANNELS[network],
+        out_channels=1,
         options={"widths": [16, 32, 32]} if network == "merge" else {},
     )
 

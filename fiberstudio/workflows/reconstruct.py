@@ -25,7 +25,7 @@ from fiberstudio.lightfield.settings import MAX_VOXELS, LightFieldSettings, pars
 from fiberstudio.lightfield.survey import propose_binning, propose_disparities
 from fiberstudio.lightfield.views import LightField
 from fiberstudio.lightfield.working_grid import WorkingGrid
-from fiberstudio.workflows.lightfield_input import Capture, Lenslets, light_field
+from fiberstudio.workflows.lightfield_input import Capture, Lenslets, find_lenslets, light_field
 from fiberstudio.workflows.lightfield_networks import find_network, merge_three, predict_three, predict_volume
 
 
@@ -183,6 +183,8 @@ def reconstruct(
     if settings.focal_stack:
         field, (stack, disparities) = None, _ready_stack(capture, settings)
     else:
+        if len(capture.planes) == 1 and not (lenslets or settings.grid):
+            lenslets = replace(find_lenslets(capture.planes[0], capture.label, progress=progress), white=None)
         field = light_field(capture, settings, lenslets, progress=progress.part(0, 0))
         settings = _with_estimates(field, settings, progress)
         disparities = parse_disparities(settings.disparity or "")

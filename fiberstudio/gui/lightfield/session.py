@@ -184,7 +184,8 @@ class Session(QObject):
         capture, settings, lenslets = self.capture, self.settings, self.frame_lenslets
 
         def work(progress: Progress) -> str | None:
-            return capture and proposed_range(light_field(capture, settings, lenslets, progress=progress), settings)
+            field = light_field(capture, settings, lenslets, progress=progress) if capture else None
+            return proposed_range(field, settings) if field else None
 
         def done(proposal: str | None) -> None:
             self.proposal = proposal
