@@ -59,7 +59,7 @@ def train(
         trained = train(dataset, out, settings, recipe, replace=replace, on_glimpse=_tell, progress=progress)
     if trained.history.stopped_early:
         print("Stopped early: the validation loss no longer fell.")
-    print(trained.verdict or "No fibers were held out, so the model was not compared with another.")
+    print(trained.verdict or "The model was not scored on held-out fibers.")
     method = " --recipe thesis" if recipe.method == "thesis" else ""
     print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}")
 

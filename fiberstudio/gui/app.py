@@ -18,7 +18,7 @@ from fiberstudio.gui.collector import Collector
 from fiberstudio.gui.help import log_file
 from fiberstudio.gui.window import MainWindow
 
-_FEATURES: tuple[str, ...] = ("lightfield", "study",)
+_FEATURES: tuple[str, ...] = ("training", "study", "lightfield")
 """Subpackages with an `install(window)`, in the order of their pages."""
 
 _log = logging.getLogger("fiberstudio")

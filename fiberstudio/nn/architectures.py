@@ -7,7 +7,7 @@ from torch import nn
 
 from fiberstudio.core.errors import FiberStudioError, SettingError
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.nn.unet import UNet
+from fiberstudio.nn.unet import UNet, expect_background
 
 
 def build(card: ModelCard, *, pretrained: bool = False, seed: int | None = None) -> nn.Module:
@@ -63,6 +63,7 @@ def _nested_unet(in_channels: int, out_channels: int, pretrained: bool, encoder:
         raise SettingError(
             f"{encoder} cannot be the encoder of a U-Net++. Choose another, such as resnet34."
         ) from error
+    expect_background(module.segmentation_head[0])
     # A ResNet sees further than this in theory, but hardly uses it.
     module.multiple, module.margin = 32, 160
     return module

@@ -14,6 +14,12 @@ def _double_conv(inputs: int, middle: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*first, nn.ReLU(inplace=True), *second, nn.ReLU(inplace=True))
 
 
+def expect_background(head: nn.Conv2d) -> None:
+    """Fibers are rare, so a new network starts from "no" rather than spend its first steps on learning that."""
+    assert head.bias is not None
+    nn.init.constant_(head.bias, -2.5)
+
+
 class AttentionGate(nn.Module):
     """Additive attention: each pixel of the skip is scaled by sigmoid(psi(relu(W_x skip + W_g gating)))."""
 
@@ -44,6 +50,7 @@ class UNet(nn.Module):
         self.gates = nn.ModuleList(AttentionGate(skip) for skip in reversed(widths) if attention)
         self.decoder = nn.ModuleList(_double_conv(2 * skip, skip, max(skip // 2, width)) for skip in reversed(widths))
         self.head = nn.Conv2d(width, out_channels, 1)
+        expect_background(self.head)
 
     def forward(self, images: Tensor) -> Tensor:
         skips: list[Tensor] = []

@@ -7,15 +7,11 @@ import numpy as np
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.export.score_plots import TITLES
 from fiberstudio.workflows.scoring import Scorer
 from fiberstudio.workflows.training_data import HeldOut
 
-MEASURES = {
-    "centerline_f1": "Centerline F1",
-    "centerline_precision": "Precision",
-    "centerline_recall": "Recall",
-    "fiber_f1": "Fiber F1",
-}
+MEASURES = ("centerline_f1", "centerline_precision", "centerline_recall", "fiber_f1")
 _NOTICEABLE = 0.01
 _FEW_FIBERS = 30
 
@@ -42,7 +38,7 @@ class Verdict:
         change = f"{self.after[self.deciding]:.3f} against {self.before[self.deciding]:.3f}"
         doubt = " That is few: mark more to be sure." if self.true_fibers < _FEW_FIBERS else ""
         return (
-            f"The new model is {word} {self.old_name}: {MEASURES[self.deciding]} {change}, "
+            f"The new model is {word} {self.old_name}: {TITLES[self.deciding]} {change}, "
             f"on {self.true_fibers:,} held-out fibers.{doubt}"
         )
 

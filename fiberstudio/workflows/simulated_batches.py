@@ -19,7 +19,9 @@ def simulated_example(seed: int, channels: int) -> Batch:
     return inputs[(np.arange(channels) - channels // 2 + SLICES // 2).clip(0, SLICES - 1)], target, weight
 
 
-def pooled_batches(make: Callable[[int], Batch], size: int, seed: int, first_step: int, uses: int = 8) -> Iterator[Batch]:
+def pooled_batches(
+    make: Callable[[int], Batch], size: int, seed: int, first_step: int, uses: int = 8
+) -> Iterator[Batch]:
     """Simulating an image costs more than learning from it, so each is used about `uses` times, turned and mirrored."""
     random = np.random.default_rng([seed, first_step])
     pool: deque[Batch] = deque(maxlen=_POOL)

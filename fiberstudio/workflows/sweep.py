@@ -10,7 +10,7 @@ import polars as pl
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.export.score_plots import write_sweep
+from fiberstudio.export.score_plots import TITLES, write_sweep
 from fiberstudio.export.tables import Dialect, table_of, write_csv
 from fiberstudio.project.models import find_model
 from fiberstudio.project.recipes import save_recipe
@@ -50,7 +50,7 @@ class Sweep:
     def __str__(self) -> str:
         best = self.best
         cut = f"low cut {best['low_cut']:g} {self.unit}" if best["low_cut"] else "no low cut"
-        return f"Best: threshold {best['threshold']:g} and {cut}, with {self.measure} {best[self.measure]:.3f}."
+        return f"Best: threshold {best['threshold']:g} and {cut}, with {TITLES[self.measure]} {best[self.measure]:.3f}."
 
     def save(self, folder: Path, dialect: Dialect = "comma") -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -96,7 +96,13 @@ def sweep(
         units.append(unit)
 
     failures = score_each(dataset, recipe, score, progress)
-    by_setting = table_of(rows).group_by("low_cut", "threshold", maintain_order=True)
+    # From the mildest cut to the strongest: a length cuts more the shorter it is, a ring the wider.
+    strength = pl.col("low_cut") ** (1 if recipe.method == "thesis" else -1)
+    by_setting = (
+        table_of(rows)
+        .sort(pl.col("low_cut") > 0, strength, "threshold")
+        .group_by("low_cut", "threshold", maintain_order=True)
+    )
     counts = "tp", "fp", "fn", "tn"
     return Sweep(recipe, measure, units[0], by_setting.agg(pl.exclude(counts).mean(), pl.col(counts).sum()), failures)
 

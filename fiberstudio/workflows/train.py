@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fiberstudio.core.errors import Cancelled, SettingError
+from fiberstudio.core.errors import Cancelled, FiberStudioError, SettingError, describe
 from fiberstudio.core.fitting import Batch, FitHistory
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX
@@ -51,7 +51,7 @@ class Trained:
     card: ModelCard
     history: FitHistory
     verdict: Verdict | None
-    """None if nothing was held out."""
+    """None if no fibers were held out, or their files are gone."""
 
 
 def train(
@@ -132,7 +132,11 @@ def train(
         result = str(folder / f"{'best' if history.best else 'last'}{MODEL_SUFFIX}")
         before = recipe.changed(model=settings.refines or settings.start or recipe.model, refiner=None)
         after = before.changed(**{"refiner" if base else "model": result})
-        verdict = compare_on_held_out(examples.held_out, before, after, progress.part(0.97, 1))
+        try:
+            verdict = compare_on_held_out(examples.held_out, before, after, progress.part(0.97, 1))
+        except (FiberStudioError, OSError) as error:
+            verdict = None
+            progress.note(f"The new model could not be compared with the old. {describe(error)}")
         card.training.update(steps=history.step, seconds=round(history.seconds, 1), device=device.name)
         card.scores.update(verdict.after if verdict else {})
         card = save_model(module, card, path)
@@ -165,4 +169,5 @@ def _network(settings: TrainSettings, recipe: Recipe) -> tuple["nn.Module", Mode
 
 def _sample(batch: Batch, found: np.ndarray, card: ModelCard) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     inputs, target, weight = (part[0] for part in batch)
-    return inputs[-1 if card.purpose == "refiner" else len(inputs) // 2], target[0] * weight[0], found[0] * weight[0]
+    image = inputs[-1 if card.purpose == "refiner" else len(inputs) // 2]
+    return image * weight[0], target[0] * weight[0], found[0] * weight[0]

@@ -61,7 +61,14 @@ class TrainSettings(FitSettings):
     validation_share: float = setting(
         0.2, "Examples", "Held out", "The share of images, or of each image, kept for validation.", ge=0, le=0.5
     )
-    batch_size: int = setting(8, "Examples", "Batch size", "Patches in one update.", ge=1, le=256)
+    batch_size: int | None = setting(
+        None,
+        "Examples",
+        "Batch size",
+        "Patches in one update. Default: 8, or 2 for the large networks on a processor, where steps are scarce.",
+        ge=1,
+        le=256,
+    )
     patch_size: int = setting(
         128, "Examples", "Patch size", "The side of a patch in pixels.", ge=64, le=1024, multiple_of=32
     )

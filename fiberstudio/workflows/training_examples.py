@@ -12,6 +12,7 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.breaking import broken
+from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
 from fiberstudio.nn.predict import Predictor
 from fiberstudio.workflows.labels import Dataset, was_learned
@@ -45,9 +46,10 @@ def examples_for(
 ) -> Examples:
     """`base` is the model that a refiner is to mend."""
     channels = (base.card if base else card).in_channels
-    size, seed = settings.batch_size, settings.seed
+    is_slow = card.architecture != "compact" and choose_device(settings.device).name == "cpu"
+    size, seed = settings.batch_size or (2 if is_slow else 8), settings.seed
     # Checks must not eat the budget of a slow network.
-    checked = 32 if card.architecture == "compact" else 8
+    checked = 4 if is_slow else 32
     make: Callable[[int], Batch] = partial(simulated_example, channels=channels)
     if base:
         make = partial(_predicted_example, make, base, card.in_channels)

@@ -38,12 +38,15 @@ class _FittedPicture(QWidget):
         offer_saving(self, "errors")
 
     def paintEvent(self, _: QPaintEvent) -> None:
+        if self.pixmap.isNull():
+            return
         place = self.pixmap.rect()
         place.setSize(place.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
         place.moveCenter(self.rect().center())
+        # The painter's own shrinking would drop thin lines.
+        width = round(place.width() * self.devicePixelRatioF())
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawPixmap(place, self.pixmap)
+            painter.drawPixmap(place, self.pixmap.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation))
 
 
 class EvaluateTab(QWidget):

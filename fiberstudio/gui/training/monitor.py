@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from fiberstudio.export.score_plots import TITLES
 from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, set_style
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from fiberstudio.workflows.train import Glimpse, Trained
 
 _SAMPLE_SIDE = 170
-_IDLE = "Two minutes on a few dozen marked fibers are usually enough. Part of the labels is held out, to compare on."
+_IDLE = "Choose labelled images, then Train. Part of the labels is held out, to compare the old model with the new."
 
 
 def _pixmap(values: np.ndarray) -> QPixmap:
@@ -74,11 +75,11 @@ class Monitor(QWidget):
         verdict, saved = trained.verdict, f"Saved as {trained.card.name}."
         early = " Training stopped early, since it no longer helped." * trained.history.stopped_early
         if verdict is None:
-            self.say(f"{saved}{early} No fibers were held out, so it was not compared with another model.")
+            self.say(f"{saved}{early} It was not scored on held-out fibers.")
             return
         self.say(f"{saved}{early} {verdict}", "warning" if verdict.is_worse else "heading")
         rows = [("", "Old", "New")]
-        rows += [(title, f"{verdict.before[key]:.3f}", f"{verdict.after[key]:.3f}") for key, title in MEASURES.items()]
+        rows += [(TITLES[key], f"{verdict.before[key]:.3f}", f"{verdict.after[key]:.3f}") for key in MEASURES]
         for line, cells in enumerate(rows):
             for place, text in enumerate(cells):
                 self.scores.addWidget(label(text, "figure" if line and place else "muted"), line, place)

@@ -1,0 +1,132 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QInputDialog
+from scipy import ndimage
+
+from fiberstudio.core.model_file import read_card
+from fiberstudio.gui import dialogs
+from fiberstudio.project.models import find_model, model_names
+from fiberstudio.workflows.train_settings import TrainSettings
+
+QUICK = TrainSettings(epochs=2, batch_size=2, patch_size=64)
+
+
+@pytest.fixture
+def data(tmp_path):
+    """One pair, with fibers along the rows 12, 36, 60 and 84."""
+    lines = np.zeros((96, 160))
+    lines[12::24, 8:-8] = 1
+    image = np.random.default_rng(0).poisson(4 + 300 * ndimage.gaussian_filter(lines, 1.4))
+    for kind, pixels in ("images", image), ("masks", 255 * lines):
+        (tmp_path / "data" / kind).mkdir(parents=True)
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "data" / kind / "a.png")
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def panel(window, drop, settle, data):
+    drop([data / "images" / "a.png"])
+    settle()
+    made = window.show_side_panel("annotate")
+    settle()
+    return made
+
+
+def test_marks_land_where_they_are_drawn_and_can_be_undone(window, panel, mouse):
+    panel.buttons["Region"].click()
+    mouse.drag((49.5, 99.5), (-20, 9.5))
+    assert [(region.top, region.left, region.bottom, region.right) for region in panel.annotations.regions] == [
+        (0, 10, 50, 100)
+    ]
+    panel.buttons["Trace"].click()
+    mouse.drag((12, 10), (12, 50), (12, 90))
+    (stroke,) = panel.annotations.strokes
+    np.testing.assert_allclose([stroke.points[0], stroke.points[-1]], [(12, 10), (12, 90)], atol=0.3)
+    panel.buttons["Erase"].click()
+    mouse.drag((0, 50), (30, 50))
+    assert len(panel.annotations.strokes) == 2 and not panel.buttons["Trace"].isChecked()
+    window.state.undo.undo()
+    assert panel.annotations.strokes == (stroke,) and window.state.project.modified
+
+
+def test_from_correcting_a_prediction_to_using_the_new_model(window, panel, mouse, settle):
+    panel.buttons["Region"].click()
+    mouse.drag((0, 0), (72, 159))
+    for _ in range(2):
+        panel.fill.click()
+        settle()
+    assert sorted(round(np.median(stroke.points, axis=0)[0]) for stroke in panel.annotations.strokes) == [12, 36, 60]
+    panel.train.click()
+    tab = window.show_page("models").training
+    assert tab.isVisible() and not panel.buttons["Region"].isChecked()
+    tab.form.set_value(QUICK)
+    tab.start.click()
+    settle()
+    assert "Saved as my model" in tab.monitor.status.text() and "held-out fibers" in tab.monitor.status.text()
+    assert len(tab.monitor.validation.xData) == 2 and not tab.monitor.samples[2].pixmap().isNull()
+    tab.use.click()
+    assert window.state.recipe.model == "my model"
+    assert "annotations on 1 image" in read_card(find_model("my model")).data
+
+
+def test_training_without_annotations_says_what_to_do(window, settle):
+    tab = window.show_page("models").training
+    tab.start.click()
+    settle()
+    assert "draw a region" in tab.monitor.status.text() and tab.start.isVisibleTo(tab)
+
+
+def test_a_run_on_a_dropped_folder_stops_resumes_and_finishes(window, drop, data, settle, qtbot, answers):
+    drop([data])
+    tab = window.show_page("models").training
+    tab.form.set_value(QUICK.changed(epochs=9999, patience=9999))
+    tab.start.click()
+    qtbot.waitUntil(lambda: "step" in tab.monitor.status.text(), timeout=60_000)
+    tab.stop.click()
+    settle()
+    assert tab.start.text() == "Resume…" and "my model" not in model_names("fibers")
+    before = list(tab.monitor.training.yData)
+    answers.append("Resume")
+    tab.start.click()
+    qtbot.waitUntil(lambda: "step" in tab.monitor.status.text(), timeout=60_000)
+    tab.finish.click()
+    settle()
+    assert list(tab.monitor.training.yData[: len(before)]) == before and "my model" in model_names("fibers")
+
+
+def test_the_library(window, drop, settle, answers, tmp_path, monkeypatch):
+    drop([shutil.copy(find_model("default"), tmp_path / "theirs.safetensors")])
+    settle()
+    library = window.show_page("models").library
+    assert library.title.text() == "theirs"
+    library.use.click()
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("ours", True))
+    library.rename.click()
+    settle()
+    assert window.state.recipe.model == library.title.text() == "ours"
+    monkeypatch.setattr(dialogs, "save_file", lambda *_: tmp_path / "out.safetensors")
+    library.export.click()
+    answers.append("Delete")
+    library.delete.click()
+    settle()
+    assert read_card(tmp_path / "out.safetensors").sha256 == read_card(find_model("default")).sha256
+    assert "ours" not in model_names("fibers") and not library.delete.isEnabled()
+
+
+def test_evaluating_and_using_the_best_of_a_sweep(window, data, settle, tmp_path, monkeypatch):
+    page = window.show_page("models")
+    page.source.choose("folder", data)
+    page.evaluation.start.click()
+    page.sweeping.measure.setCurrentText("Dice")
+    page.sweeping.start.click()
+    settle()
+    assert page.evaluation.result.scores["centerline_f1"][0] > 0.9 and not page.evaluation.picture.pixmap.isNull()
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
+    page.evaluation.save.click()
+    page.sweeping.use.click()
+    settle()
+    assert (tmp_path / "scores.csv").exists()
+    assert window.state.recipe.threshold == page.sweeping.result.best["threshold"] > 0.5
