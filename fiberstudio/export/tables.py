@@ -37,11 +37,16 @@ def write_batches(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect,
             options.pop("include_bom", None)
 
 
-def write_csv(table: pl.DataFrame, path: Path, dialect: Dialect = "comma") -> None:
-    """A byte order mark, which Excel needs and scripts trip over, is written only where some text is not ASCII."""
-    table = table.with_columns(
+def as_text_cells(table: pl.DataFrame) -> pl.DataFrame:
+    """Ready to be written as text for a spreadsheet: NaN is empty, and no cell is a formula."""
+    return table.with_columns(
         pl.col(pl.Float32, pl.Float64).fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String)
     ).with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'${0}"))
+
+
+def write_csv(table: pl.DataFrame, path: Path, dialect: Dialect = "comma") -> None:
+    """A byte order mark, which Excel needs and scripts trip over, is written only where some text is not ASCII."""
+    table = as_text_cells(table)
     texts = table.select(pl.col(pl.String))
     is_ascii = "".join(table.columns).isascii() and not any(text.str.contains(r"[^\x00-\x7f]").any() for text in texts)
     batches = (table.slice(start, _BATCH_ROWS // 4) for start in range(0, max(len(table), 1), _BATCH_ROWS // 4))

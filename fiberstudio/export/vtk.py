@@ -27,8 +27,9 @@ def _section(file: BinaryIO, heading: str, batches: Iterable[np.ndarray]) -> Non
     file.write(b"\n")
 
 
-def _scalars(column: pl.Series) -> str:
-    return f"SCALARS {column.name} {'float' if column.dtype.is_float() else 'int'} 1\nLOOKUP_TABLE default"
+def _field(column: pl.Series, count: int) -> str:
+    """Of SCALARS sections, VTK's reader would take only the first."""
+    return f"{column.name} 1 {count} {'float' if column.dtype.is_float() else 'int'}"
 
 
 def _inner(counts: np.ndarray) -> np.ndarray:
@@ -63,11 +64,11 @@ def write_graph_vtk(graph: Graph, path: Path, progress: Progress = SILENT) -> No
         _section(file, f"POINTS {len(nodes) + lines - len(graph.edges)} float", points())
         _section(file, f"CELLS {lines} {3 * lines}", _lines(graph, progress.part(0.3, 0.7)))
         _section(file, f"CELL_TYPES {lines}", [np.full(lines, _LINE_CELL, np.uint8)])
-        file.write(f"CELL_DATA {lines}\n".encode())
+        file.write(f"CELL_DATA {lines}\nFIELD values 3\n".encode())
         for place, name in enumerate(["edge_id", "fiber_id", f"radius_{graph.unit}"]):
             batches = edge_batches(graph, progress.part(0.7 + 0.1 * place, 0.8 + 0.1 * place))
             values = (np.repeat(edges[name].to_numpy(), counts - 1) for edges, _, counts in batches)
-            _section(file, _scalars(graph.edges[name]), values)
+            _section(file, _field(graph.edges[name], lines), values)
 
 
 def write_tensor_vtk(table: pl.DataFrame, shape: Shape, cell: tuple[float, float, float], path: Path) -> None:
@@ -79,5 +80,7 @@ def write_tensor_vtk(table: pl.DataFrame, shape: Shape, cell: tuple[float, float
         file.write(_header("orientation tensors", "STRUCTURED_POINTS"))
         file.write("".join(f"{name} {' '.join(map(str, vector))}\n" for name, vector in vectors.items()).encode())
         _section(file, f"POINT_DATA {len(table)}\nTENSORS orientation float", [tensors])
-        for column in table.select("^(total_length|length_density)_.*$"):
-            _section(file, _scalars(column), [column.to_numpy()])
+        columns = table.select("^(total_length|length_density)_.*$")
+        file.write(f"FIELD values {columns.width}\n".encode())
+        for column in columns:
+            _section(file, _field(column, len(column)), [column.to_numpy()])

@@ -1,14 +1,12 @@
 """Each export, read back by a library that did not write it."""
 
-import struct
-from zipfile import ZipFile
-
 import meshio
 import networkx as nx
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from read_roi import read_roi_zip
 
 from fiberstudio.core.frame import Frame
 from fiberstudio.export import graphs
@@ -119,14 +117,12 @@ def test_maps_tell_an_aligned_half_from_a_random_one():
     assert right["alignment"].max() < 0.3
 
 
-def test_rois_follow_imagejs_layout(result, folder):
-    with ZipFile(folder / "rois.zip") as archive:
-        assert archive.namelist() == [f"fiber-{number}.roi" for number in range(1, 7)]
-        content = archive.read("fiber-5.roi")
-    magic, kind, count, position = struct.unpack_from(">4s2xB9xH38xi", content)
-    assert (magic, kind, position) == (b"Iout", 5, 1)
-    x, y = np.frombuffer(content, ">f4", 2 * count, 64 + 4 * count).reshape(2, -1)
-    assert np.array_equal(np.column_stack([y, x]), result.network.polyline(4)[:, 1:])
+def test_rois(result, folder):
+    rois = read_roi_zip(str(folder / "rois.zip"))
+    assert list(rois) == [f"fiber-{number}" for number in range(1, 7)]
+    for index, roi in enumerate(rois.values()):
+        assert (roi["type"], roi["position"]) == ("polyline", 1)
+        assert np.array_equal(np.column_stack([roi["y"], roi["x"]]), result.network.polyline(index)[:, 1:])
 
 
 def test_the_workbook_defines_every_column(result, folder):
