@@ -68,8 +68,11 @@ class Recipe(BaseModel):
         "Distance between the cross-stripes of striated fibers, or 0 if they have none. Default: estimated from the image.",
         length=True,
     )
+    merge_slices: Annotated[float, Field(ge=1, le=100)] | None = setting(
+        None, "Tracing", "Slices to merge", "Thin slices are averaged in groups of this many. Default: estimated."
+    )
     threshold: float = setting(
-        0.5,
+        0.35,
         "Tracing",
         "Threshold",
         "How sure the model must be of a fiber. Lower finds fainter ones.",

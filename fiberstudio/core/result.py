@@ -36,6 +36,8 @@ class Estimates(BaseModel):
     striation_period: float | None = None
     shrink: float = 1.0
     """Image pixels to one pixel of the model."""
+    merge_slices: float = 1.0
+    """Slices to one slice of the model."""
     background: float = 0.0
     bright_level: float = 1.0
     noise: float = 0.0

@@ -11,7 +11,9 @@ from fiberstudio.filters.resample import cell_means
 
 TILE = 256
 MOST_TILES = 20
-MOST_SLICES = 64
+MOST_SLICES = 96
+RUN = 4
+"""A deeper stack is sampled in runs of this many neighbouring slices."""
 STRONGEST_GAIN = 6.0
 LOUDEST_NOISE = 0.12
 """Of the bright level: fading is corrected no further than to this much noise."""
@@ -55,12 +57,13 @@ def take_sample(read: Callable[[Box], np.ndarray], shape: Shape, most_tiles: int
         steps = np.arange(most_tiles) + 0.5
         picks = (steps / most_tiles * down).astype(int) * across + (steps * 0.618034 % 1 * across).astype(int)
         tiles = [tiles[pick] for pick in np.unique(picks)]
-    slices = np.unique(np.linspace(0, shape[0] - 1, min(shape[0], MOST_SLICES)).round().astype(int))
+    runs = [slice(0, shape[0])]
+    if shape[0] > MOST_SLICES:
+        runs = [slice(z, z + RUN) for z in np.linspace(0, shape[0] - RUN, MOST_SLICES // RUN).astype(int).tolist()]
+    slices = np.concatenate([np.arange(run.start, run.stop) for run in runs])
 
     def column(box: Box) -> np.ndarray:
-        if shape[0] <= 4 * MOST_SLICES:
-            return read(box)[slices]
-        return np.concatenate([read((slice(z, z + 1), *box[1:])) for z in slices])
+        return np.concatenate([read((run, *box[1:])) for run in runs])
 
     return Sample(tiles, slices, list(parallel_map(column, tiles)))
 

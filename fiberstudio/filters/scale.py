@@ -5,10 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fiberstudio.filters.resample import cell_means
+
 MODEL_WIDTH = 5.0
 MODEL_PERIOD = 8.0
 WIDEST_STRIATED = 10.0
 SHORTEST_PERIOD = 5.5
+MODEL_AXIAL_SIGMA = 1.1
+FINEST_Z_STEP = 1.8
+COARSEST_MERGED_STEP = 5.0
 LARGEST = 64.0
 """The scale network gives sizes as powers of this."""
 
@@ -58,3 +63,27 @@ def mask_width(masks: list[np.ndarray]) -> float | None:
     area = sum(int(mask.sum()) for mask in masks)
     outline = sum(int(np.diff(mask, axis=axis).sum()) for mask in masks for axis in (1, 2))
     return 2 * area / (outline * math.pi / 4) if outline else None
+
+
+def axial_sigma(columns: list[np.ndarray], slices: np.ndarray, side: int) -> float:
+    """How many slices detail of about `side` pixels is smeared over, as the sigma of a Gaussian.
+
+    It follows from how much less a slice resembles the next but one than the next; neither shares its noise.
+    """
+    starts = np.flatnonzero(slices[2:] - slices[:-2] == 2)
+    near = far = 0.0
+    for column in columns:
+        if min(column.shape[1:]) > 2 * side:
+            planes = np.nan_to_num(column.astype(np.float32), copy=False, posinf=0, neginf=0)
+            cells = np.stack([cell_means(plane, side) for plane in planes]).astype(np.float64)
+            for axis in (1, 2):
+                detail = np.diff(cells, 2, axis)
+                near += float((detail[starts + 1] * (detail[starts] + detail[starts + 2])).sum()) / 2
+                far += float((detail[starts] * detail[starts + 2]).sum())
+    return math.inf if far >= near > 0 else math.sqrt(0.75 / math.log(near / far)) if near > far > 0 else 0.0
+
+
+def slices_to_merge(z_step: float, sigma: float) -> float:
+    """So that the five slices a model sees span a fiber. `z_step` is in model pixels and `sigma` in slices."""
+    merge = max(FINEST_Z_STEP / z_step, min(sigma / MODEL_AXIAL_SIGMA, COARSEST_MERGED_STEP / z_step))
+    return max(round(2 * merge) / 2, 1.0)

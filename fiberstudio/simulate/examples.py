@@ -1,7 +1,4 @@
-"""Training images, labelled where a fiber can really be made out.
-
-A model that is also asked for the fibers it cannot see learns to guess, and then finds them in any dense texture.
-"""
+"""Training images with their labels."""
 
 import math
 from dataclasses import dataclass
@@ -12,10 +9,11 @@ from scipy import ndimage
 from fiberstudio.core.contrast import compress
 from fiberstudio.simulate.confocal import count_photons
 from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, Y, Z, grow
-from fiberstudio.simulate.optics import STRIPE_GAIN, focal_plane, scatter_debris
+from fiberstudio.simulate.optics import focal_plane, scatter_debris
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 from fiberstudio.simulate.variety import Dice, random_tissue
+from fiberstudio.simulate.visibility import Exposure, visibility
 
 SLICES = 5
 SIDE = 160
@@ -59,22 +57,10 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
     light += _glow(dice, side, zoom)
     light *= np.exp(dice.between(0, 0.06) * dice.random.standard_normal((len(light), 1, 1), np.float32))
     photons = tissue.photons / zoom ** dice.between(0, 1.5)
-    images, darkest, brightest = _record(light, dice, photons, zoom, burnt=tissue.branching > 0.3 and dice.chance(0.6))
+    images, black, gain = _record(light, dice, photons, zoom, burnt=tissue.branching > 0.3 and dice.chance(0.6))
 
+    heights = visibility(strands, tissue, Exposure(distinct[0], structure, shading, light, photons, black, gain), zoom)
     points = strands.rows[:, :3] / np.array([tissue.z_step, 1, 1])
-    voxels = points.round().astype(int).clip((distinct[0], 0, 0), (distinct[-1], side - 1, side - 1))
-    z, y, x = (voxels - (distinct[0], 0, 0)).T
-    off_focus = (points[:, Z] - voxels[:, Z]) * tissue.z_step * (not stack)
-    own = _own_light(strands, tissue, off_focus)
-    around = ndimage.gaussian_filter(structure, zoom, axes=(1, 2))[z, y, x]
-    own_lit, total = _along(own * shading[y, x], strands, 2), _along(light[z, y, x], strands, 4)
-    heights = (
-        _ramp(_along(own / (around + 1e-3), strands, 6), 0.25, 0.45)
-        * _ramp(own_lit * np.sqrt(photons * 12 * strands.rows[:, WIDTH] / (total + 1e-3)), 4, 8)
-        * _ramp(own_lit / (brightest - darkest), 0.025, 0.06)
-        * _ramp(total - darkest, 0, 0.3 * own_lit + 1e-6)
-        * _ramp(-np.abs(off_focus) / tissue.apparent_thickness, -0.85, -0.6)
-    )
     points[:, Z] = (points[:, Z] - middle) * stack
     target = draw_ridges(points, strands.offsets, heights, (1, side, side))[0]
     images = images[order]
@@ -83,31 +69,6 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
         outside = dice.clouds(side, 2.0 * side) > 0.5
         images[:, outside], target[outside] = 0, 0
     return Example(images, target, *_typical_sizes(strands, heights, tissue))
-
-
-def _ramp(values: np.ndarray, low: float, high: float | np.ndarray) -> np.ndarray:
-    return np.clip((values - low) / (high - low), 0, 1)
-
-
-def _along(values: np.ndarray, strands: Strands, reach: int) -> np.ndarray:
-    """The mean over this many points to either side, within each fiber."""
-    counts, rows = np.diff(strands.offsets), np.arange(len(values))
-    low = np.maximum(rows - reach, np.repeat(strands.offsets[:-1], counts))
-    high = np.minimum(rows + reach + 1, np.repeat(strands.offsets[1:], counts))
-    sums = np.concatenate([[0], np.cumsum(values, dtype=float)])
-    return (sums[high] - sums[low]) / (high - low)
-
-
-def _own_light(strands: Strands, tissue: Tissue, off_focus: np.ndarray) -> np.ndarray:
-    """What a fiber adds at its own centre. A short gap does not end it, so gaps are averaged over."""
-    striped = tissue.stripe_floor + (STRIPE_GAIN - tissue.stripe_floor) * tissue.stripe_duty
-    brightness = _along(strands.rows[:, BRIGHTNESS], strands, 5 if tissue.gaps else 0)
-    focus = np.exp(-0.5 * (off_focus * FWHM_PER_SIGMA / tissue.apparent_thickness) ** 2)
-    # A steep fiber shines from all the depth of focus at once.
-    steps = np.diff(strands.rows[:, :3], axis=0, append=strands.rows[-1:, :3])
-    steepness = _along(np.abs(steps[:, Z]) / (np.linalg.norm(steps, axis=1) + 1e-6), strands, 2)
-    brightness *= 1 + steepness**2 * tissue.apparent_thickness / tissue.apparent_width
-    return brightness * focus * np.where(np.isnan(strands.rows[:, PHASE]), 1, striped)
 
 
 def _clutter(dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
@@ -119,7 +80,7 @@ def _clutter(dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
         dots = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
         dots = dots * dice.random.exponential(1, clutter.shape)
         clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, size)
-    if dice.chance(0.5 if striated else 0.3):
+    if tissue.density > 0.09 and dice.chance(0.5 if striated else 0.35):
         felt = tissue.model_copy(
             update={
                 "shape": (1, side, side),
@@ -133,7 +94,7 @@ def _clutter(dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
                 "bundling": 0.0,
             }
         )
-        strength = dice.scale(0.1, 0.45) if striated else dice.scale(0.02, 0.11)
+        strength = dice.scale(0.1, 0.45) if striated else dice.scale(0.015, 0.07)
         clutter += strength * focal_plane(grow(felt), np.empty((0, 8)), felt, 0)
     return clutter
 
@@ -151,7 +112,7 @@ def _glow(dice: Dice, side: int, zoom: float) -> np.ndarray:
 def _record(
     light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool
 ) -> tuple[np.ndarray, float, float]:
-    """The camera, later processing and the scaling ahead of a model. Also returns the light at black and at white."""
+    """The camera, later processing and the scaling ahead of a model. Also returns the black level and the gain."""
     images = count_photons(light, photons, dice.maybe(0.7, 0.05, 0.5) * math.sqrt(photons), dice.random) / photons
     if dice.chance(0.3):
         images = ndimage.gaussian_filter(images, dice.between(0.35, 0.8) * zoom ** dice.between(0, 1), axes=(1, 2))
@@ -163,11 +124,11 @@ def _record(
     low, high = np.quantile(images[:, ::2, ::2], [0.01, 0.998])
     high = max(high, low + 1e-6)
     # The levels of a whole volume are set by its brightest and darkest parts, which may lie elsewhere.
-    gain = dice.scale(0.7, 1.4) if dice.chance(0.65) else dice.scale(0.15, 2)
+    gain = dice.scale(0.7, 1.5) if dice.chance(0.7) else dice.scale(0.2, 2.5)
     scaled = np.maximum(images - low, 0) / (high - low)
     if dice.chance(0.15):
         scaled **= dice.scale(0.6, 1.5)
-    return compress(scaled * gain + dice.maybe(0.3, 0.003, 0.3)), low, high
+    return compress(scaled * gain + dice.maybe(0.3, 0.003, 0.3)), low, gain / (high - low)
 
 
 def _typical_sizes(strands: Strands, heights: np.ndarray, tissue: Tissue) -> tuple[float, float]:

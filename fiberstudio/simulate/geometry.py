@@ -13,8 +13,9 @@ from fiberstudio.simulate.tissue import Tissue
 Z, Y, X, BRIGHTNESS, WIDTH, PHASE = range(6)
 """The columns of `Strands.rows`. Positions are in pixels, z too; the phase counts stripes and is NaN if smooth."""
 
-SHALLOW = math.radians(28)
-"""Fibers cross at wider angles than this, and steer round each other at narrower ones."""
+HEADINGS = 16
+SHALLOW = 2
+"""Fibers whose headings are within this many sixteenths of a half turn steer round each other; others cross."""
 BAND_SHARE = 0.3
 LONGEST = 4096
 """Points in half a fiber."""
@@ -130,18 +131,21 @@ def _heading(rows: np.ndarray, row: int) -> float:
 
 @compiled
 def _is_free(taken: np.ndarray, z: float, y: float, x: float, heading: float, growth: _Growth) -> bool:
-    """`taken` holds the heading, from 1 to 180, of the fiber near each cell; positions count from its corner."""
+    """`taken` has a bit for the heading of each fiber near a cell; positions count from its corner."""
     k, j, i = int(z / growth.cell_depth), int(y / growth.cell), int(x / growth.cell)
     if not (0 <= k < taken.shape[0] and 0 <= j < taken.shape[1] and 0 <= i < taken.shape[2]) or taken[k, j, i] == 0:
         return True
-    return abs(math.sin(heading - math.radians(taken[k, j, i]))) > math.sin(SHALLOW)
+    alike = 0
+    for turn in range(-SHALLOW, SHALLOW + 1):
+        alike |= 1 << (math.floor(heading / math.pi * HEADINGS) + turn) % HEADINGS
+    return taken[k, j, i] & alike == 0
 
 
 @compiled
 def _mark(taken: np.ndarray, rows: np.ndarray, growth: _Growth) -> None:
     reach = int(growth.keep_off / growth.cell + 0.5)
     for row in range(len(rows) - 1):
-        heading = 1 + int(math.degrees(_heading(rows, row)) % 180) % 180
+        heading = 1 << math.floor(_heading(rows, row) / math.pi * HEADINGS) % HEADINGS
         k, j, i = (
             int(rows[row, Z] / growth.cell_depth),
             int(rows[row, Y] / growth.cell),
@@ -151,7 +155,7 @@ def _mark(taken: np.ndarray, rows: np.ndarray, growth: _Growth) -> None:
             for line in range(max(j - reach, 0), min(j + reach + 1, taken.shape[1])):
                 half = int(math.sqrt(reach * reach - (line - j) ** 2))
                 for column in range(max(i - half, 0), min(i + half + 1, taken.shape[2])):
-                    taken[layer, line, column] = heading
+                    taken[layer, line, column] |= heading
 
 
 @compiled
@@ -216,7 +220,8 @@ def _grow(growth: _Growth, low: np.ndarray, high: np.ndarray, seed: int) -> tupl
     np.random.seed(seed)
     size = high - low
     taken = np.zeros(
-        (int(size[Z] / growth.cell_depth) + 1, int(size[Y] / growth.cell) + 1, int(size[X] / growth.cell) + 1), np.uint8
+        (int(size[Z] / growth.cell_depth) + 1, int(size[Y] / growth.cell) + 1, int(size[X] / growth.cell) + 1),
+        np.uint16,
     )
     wanted = int(growth.total_length / growth.step)
     rows = np.empty((wanted + 2 * LONGEST + 2, 6), np.float32)

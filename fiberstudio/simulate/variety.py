@@ -56,15 +56,16 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool) -> Tiss
         "psf_sigma_z": max(dice.scale(1.0, 5.5), 0.33 * z_step),
         "defocus": dice.between(0, 0.7),
         "haze": dice.maybe(0.8, 0.05, 1.0),
-        "debris": dice.maybe(0.65, 0.2, 6) / zoom**2,
+        "debris": dice.maybe(0.65, 0.2, 6),
         "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
         **kind(dice),
     }
     for length in settings.keys() & {"fiber_length", "fiber_width", "bend_length", "striation_period", "psf_sigma_z"}:
         settings[length] *= zoom
     settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
+    settings["debris"] /= zoom**2
     settings["tilt"] = min(settings["tilt"], 90 if stack else 8)
-    settings["density"] *= dice.chance(0.96)
+    settings["density"] *= dice.random.choice([1, 0.2, 0], p=(0.86, 0.1, 0.04))
     seed = int(dice.random.integers(10**6, 2**31))
     stack_of = {"shape": shape, "spacing": Spacing(z_step * zoom, 1, 1), "depth_margin": -max(1.5, 8 / z_step)}
     return Tissue.model_validate({"seed": seed, **stack_of, **settings})
@@ -91,11 +92,11 @@ def _muscle(dice: Dice) -> dict[str, float]:
 
 
 def _neurites(dice: Dice) -> dict[str, float]:
-    width = dice.scale(1.5, 6)
+    width = dice.scale(1.5, 7)
     return {
         "density": dice.scale(0.02, 0.2),
         "spread": 90,
-        "tilt": dice.scale(15, 60),
+        "tilt": dice.between(20, 75),
         "fiber_length": dice.scale(20, 130),
         "fiber_width": width,
         "width_spread": dice.between(0.2, 0.5),
@@ -104,12 +105,13 @@ def _neurites(dice: Dice) -> dict[str, float]:
         "bend_length": max(dice.scale(25, 90), 9 * width),
         "branching": dice.between(0.3, 0.7),
         "bundling": 0,
-        "psf_sigma_z": dice.between(2, 6),
+        "debris": dice.maybe(0.2, 0.2, 1),
+        "psf_sigma_z": dice.between(2, 7),
     }
 
 
 def _matrix(dice: Dice) -> dict[str, float]:
-    width = dice.scale(1.2, 4.5)
+    width = dice.scale(1.5, 4.5)
     return {
         "density": dice.scale(0.07, 0.45),
         "fiber_length": dice.scale(14, 110),
@@ -119,6 +121,7 @@ def _matrix(dice: Dice) -> dict[str, float]:
         "brightness_spread": dice.between(0.4, 0.95),
         "flicker": dice.between(0.2, 0.65),
         "gaps": 0,
+        "branching": dice.between(0.05, 0.29),
     }
 
 

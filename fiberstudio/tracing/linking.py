@@ -21,7 +21,7 @@ class Costs(NamedTuple):
 
     limits: tuple[float, float] = (2.0, 4.0)
     """Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
-    turn: float = math.radians(32)
+    turn: float = math.radians(27)
     sidestep: float = 1.8
     dark: float = 6.0
     short_line: float = 1.0
@@ -30,6 +30,9 @@ class Costs(NamedTuple):
     reach: float = 36.0
     """The longest bridge where the map supports it, as along the stretch that two crossing fibers share."""
     tangent_points: int = 4
+    support_width: float = 1.6
+    sure_points: float = 16.0
+    """A shorter line says less about where it goes on, and pays more for darkness."""
     across_support: float = 0.4
     """What a crest counts for where the bridge crosses it rather than follows it."""
 
@@ -41,15 +44,18 @@ class _Evidence(NamedTuple):
     """Every crest that was found, weak ones too."""
 
     places: Index
+    """Its rows are its own points' numbers."""
     supports: np.ndarray
     """(n, 3) int8: along the crest, and 127 long where it is as strong as a fiber."""
 
 
 def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
-    evidence = _Evidence(index_points(chains.rows, 8.0), _supports(*chains, settings.keep_level))
+    index = index_points(chains.rows, 8.0)
+    supports = _supports(*chains, settings.keep_level)[index.rows]
+    evidence = _Evidence(index._replace(rows=np.arange(len(supports), dtype=np.int32)), supports)
     # Where chains meet, the crest may have gone on into the wrong one: cut it, and pair all arms afresh.
-    lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), evidence.places))
-    del chains
+    lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), index))
+    del chains, index
     for done, limit in enumerate(COSTS.limits):
         progress.update(done / len(COSTS.limits), "Joining fibers")
         partners = _pair_ends(lines, evidence, limit, settings.max_gap)
@@ -147,7 +153,7 @@ def _shape_cost(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
 
 
 @compiled
-def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, across: float, found: np.ndarray) -> float:
+def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, costs: Costs, found: np.ndarray) -> float:
     """The length of the join that no crest supports."""
     length = distance(ends, a, b)
     samples = int(length / STEP) + 1
@@ -159,12 +165,15 @@ def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, across: flo
         x = ends[a, X] + share * (ends[b, X] - ends[a, X])
         best = 0.0
         for row in found[: near(evidence.places, z, y, x, 2.6, found)]:
-            along = strength2 = 0.0
+            along = strength2 = ahead = away2 = 0.0
             for axis in range(3):
-                part = evidence.supports[row, axis] / 127
-                along, strength2 = along + part * (ends[b, axis] - ends[a, axis]) / length, strength2 + part * part
+                part, course = evidence.supports[row, axis] / 127, (ends[b, axis] - ends[a, axis]) / length
+                off = evidence.places.points[row, axis] - (z, y, x)[axis]
+                along, strength2 = along + part * course, strength2 + part * part
+                ahead, away2 = ahead + off * course, away2 + off * off
             strength = math.sqrt(strength2) + 1e-9
-            best = max(best, strength * max(across, (along / strength) ** 4))
+            closeness = min(1.5 - (away2 - ahead * ahead) / costs.support_width**2, 1.0)
+            best = max(best, strength * max(costs.across_support, (along / strength) ** 4) * closeness)
         dark += (1 - best) * length / samples
     return dark
 
@@ -188,8 +197,8 @@ def _offers(
             cost = _shape_cost(ends, a, b, costs)
             if cost > limit:
                 continue
-            dark = _darkness(ends, a, b, evidence, costs.across_support, found)
-            cost += dark / costs.dark
+            dark = _darkness(ends, a, b, evidence, costs, found)
+            cost += dark / costs.dark * math.sqrt(max(costs.sure_points / min(ends[a, 6], ends[b, 6]), 1.0))
             if cost > limit or dark > max_gap:
                 continue
             place = count if count < first + CHOICES else first + offers[first:count, 0].argmax()

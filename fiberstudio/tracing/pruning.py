@@ -40,7 +40,6 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
         len(lengths),
     )
     lines = lines.keep_rows(kept)
-    del rows
     _land_ends(*lines, lines.owners(), index_points(lines.rows, 8.0), LANDING)
     return lines.take(line_lengths(*lines) >= settings.min_length)
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fiberstudio.core.recipe import Recipe
+
 APART = 1024.0
 """Between slices that are traced alone: further than anything reaches."""
 
@@ -10,8 +12,8 @@ APART = 1024.0
 class TraceSettings:
     planar: bool
     z_step: float = 3.0
-    threshold: float = 0.5
-    min_length: float = 10.0
+    threshold: float = Recipe().threshold
+    min_length: float = 7.0
     max_gap: float = 12.0
     period: float | None = None
     """Of the striation, if there is one."""
@@ -20,7 +22,7 @@ class TraceSettings:
     @property
     def floor(self) -> float:
         """Crests down to this are followed: too weak to be fibers, they still show where a fiber goes on."""
-        return 0.45 if self.from_mask else 0.4 * self.threshold
+        return 0.45 if self.from_mask else 0.45 * self.threshold
 
     @property
     def keep_level(self) -> float:

@@ -9,7 +9,6 @@ from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import blocks
 from fiberstudio.tracing.chains import BlockChains, chains_in_block, join_blocks
 from fiberstudio.tracing.connect import connect
@@ -49,18 +48,26 @@ def assemble(
     return connect(network)
 
 
-def trace_ridges(probability: np.ndarray, frame: Frame, threshold: float = Recipe().threshold) -> FiberNetwork:
+def trace_ridges(probability: np.ndarray, frame: Frame, threshold: float = TraceSettings.threshold) -> FiberNetwork:
     """The fibers of a model's (z, y, x) map, in its own voxels. With no image, nothing has a width or intensity."""
     settings = TraceSettings(frame.planar, frame.voxel[0] / frame.voxel[2], threshold)
     unknown = np.full(frame.shape, np.nan, np.float32)
     return _trace_whole(np.array(probability, np.float32, order="C"), unknown, frame, settings)
 
 
-def trace_mask(mask: np.ndarray, frame: Frame) -> FiberNetwork:
+def trace_mask(
+    mask: np.ndarray,
+    frame: Frame,
+    *,
+    min_length: float = TraceSettings.min_length,
+    max_gap: float = TraceSettings.max_gap,
+) -> FiberNetwork:
     """The fibers of a boolean (z, y, x) mask."""
     from fiberstudio.tracing.thinning import mask_ridges
 
-    settings = TraceSettings(frame.planar, frame.voxel[0] / frame.voxel[2], from_mask=True)
+    settings = TraceSettings(
+        frame.planar, frame.voxel[0] / frame.voxel[2], min_length=min_length, max_gap=max_gap, from_mask=True
+    )
     return _trace_whole(mask_ridges(mask, planar=frame.planar), mask.astype(np.float32, order="C"), frame, settings)
 
 

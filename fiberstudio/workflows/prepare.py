@@ -18,10 +18,8 @@ from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.filters.chain import apply_filters, filter_margin
 from fiberstudio.filters.levels import TILE, Levels, Sample, estimate_levels, mask_levels, take_sample
 from fiberstudio.filters.resample import read_resampled
-from fiberstudio.filters.scale import Sizes, decode_sizes, mask_width
+from fiberstudio.filters.scale import Sizes, axial_sigma, decode_sizes, mask_width, slices_to_merge
 
-FINEST_Z_STEP = 1.5
-"""In model pixels. Finer slices are merged, so that the five a model sees span a fiber."""
 SCALE_TILES = 24
 LARGEST_SHRINK = 32.0
 
@@ -65,6 +63,7 @@ class Prepared:
             fiber_width=self.sizes.width and self.sizes.width * pixel,
             striation_period=self.sizes.period and self.sizes.period * pixel,
             shrink=self.grid.step[2],
+            merge_slices=self.grid.step[0],
             background=levels.background,
             bright_level=levels.bright,
             noise=levels.noise,
@@ -142,21 +141,27 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     native = Prepared(volume, recipe, channel, frame, levels, Grid(volume.shape, volume.shape))
     progress.update(0.6, "Estimating the fiber width")
     sizes = _sizes(native, sample)
-    prepared = replace(native, sizes=sizes, grid=_grid(frame, sizes.shrink))
+    merge = 1.0 if frame.planar else recipe.merge_slices or _slices_to_merge(native, sample, sizes.shrink)
+    prepared = replace(native, sizes=sizes, grid=_grid(frame, sizes.shrink, merge))
     prepared = replace(prepared, notes=tuple(notes_of(prepared)), seconds=time.perf_counter() - started)
     for note in prepared.notes:
         progress.note(f"{volume.name}: {note}")
     return prepared
 
 
-def _grid(frame: Frame, shrink: float) -> Grid:
+def _grid(frame: Frame, shrink: float, merge: float = 1.0) -> Grid:
     """Working pixels are square."""
-    z, y, x = frame.voxel
+    _, y, x = frame.voxel
     shrink = min(shrink, LARGEST_SHRINK)
     squeeze = x / y if abs(x / y - 1) > 0.02 else 1.0
-    z_step = z / (x * shrink)
-    merge = 1.0 if frame.planar or z_step >= FINEST_Z_STEP else 2 / z_step
     return Grid.shrunk(frame.shape, (merge, shrink * max(squeeze, 0.25), shrink))
+
+
+def _slices_to_merge(native: Prepared, sample: Sample, shrink: float) -> float:
+    busiest = dict.fromkeys(column for column, _ in _busiest(sample, 4 * SCALE_TILES))
+    columns = [sample.columns[column] for column in busiest][:4]
+    sigma = 0.0 if native.recipe.from_mask else axial_sigma(columns, sample.slices, round(4 * shrink))
+    return slices_to_merge(native.frame.voxel[0] / (native.frame.voxel[2] * shrink), sigma)
 
 
 def _busiest(sample: Sample, count: int) -> list[tuple[int, int]]:
@@ -199,7 +204,7 @@ def _look(native: Prepared, places: list[tuple[Box, int]], shrink: float) -> Siz
     from fiberstudio.nn.predict import load_predictor
     from fiberstudio.project.models import find_model
 
-    view = replace(native, grid=_grid(replace(native.frame, planar=True), shrink))
+    view = replace(native, grid=_grid(native.frame, shrink))
     extent = np.array(view.grid.shape[1:])
     size = np.minimum(extent, TILE)
     corners = {}

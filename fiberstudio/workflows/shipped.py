@@ -67,7 +67,7 @@ def train_shipped(
     )
     history = fit(
         module,
-        partial(pooled_batches, make, BATCH, seed, uses=16 if name == "default" else 8),
+        partial(pooled_batches, make, BATCH, seed, uses=16),
         settings,
         loss=loss,
         validation=validation_batches(make, BATCH, 128),
