@@ -16,11 +16,12 @@ ul { padding: .7em 1em .7em 2em; border-radius: 6px; background: #eef7f5 } ul.ca
 li.detail { margin-left: 1.4em; list-style: circle }
 .wide { overflow-x: auto } table { border-collapse: collapse; font-size: .9em; font-variant-numeric: tabular-nums }
 th, td { padding: .3em 1.3em .3em .4em; text-align: left; border-bottom: 1px solid #e4e8ee; vertical-align: top }
+td:not(:last-child) { white-space: nowrap }
 th { border-color: #5d6877 } tr.marked { font-weight: 600; background: #eef7f5 }
 .gallery { display: flex; flex-wrap: wrap; gap: 18px } figure { margin: 0; break-inside: avoid }
 .plot { width: 375px } .plot.broad { width: auto } .card { width: 280px; font-size: .85em } img { max-width: 100% }
 .card img { width: 280px; height: 220px; object-fit: contain; background: #11141a; border-radius: 4px }
-figcaption { font-size: .85em } a { color: #0b7f73 } summary { cursor: pointer; margin: 1em 0 }
+figcaption { font-size: .85em } a { color: #0b7f73 }
 dl { display: grid; grid-template-columns: auto 1fr; gap: 0 1em; margin: .2em 0 } dd { margin: 0 }
 dd.caution { color: #9c6400; font-weight: 700 }
 """

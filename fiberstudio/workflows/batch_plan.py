@@ -42,20 +42,31 @@ class Task:
 
 
 def folder_names(samples: Sequence[Sample], recipes: Sequence[Recipe], earlier: dict[str, SavedRun]) -> list[str]:
-    """A file keeps the folder that it had, and never takes that of another file which still exists."""
+    """An image keeps the folder that it had, and never takes that of another image whose file still exists."""
     wanted = _wanted_names(samples, recipes)
     owned = defaultdict(list)
     for name, run in earlier.items():
-        owned[run.input.path if run.input else None].append(name)
+        if run.input:
+            owned[image_of(run.input.path, run.recipe)].append(name)
     kept: dict[int, str] = {}
-    for position, (sample, name) in enumerate(zip(samples, wanted, strict=True)):
-        pattern = re.escape(safe_folder_names([name])[0]) + r"(_\d+)?"
-        if own := next((folder for folder in owned[sample.file] if re.fullmatch(pattern, folder)), None):
-            owned[sample.file].remove(own)
+    for position, (sample, recipe) in enumerate(zip(samples, recipes, strict=True)):
+        image, stem = image_of(sample.file, recipe), volume_name(Path(sample.file))
+        siblings = [other for other in owned if other[0] == sample.file and other != image]
+        pattern = re.escape(safe_folder_names([wanted[position]])[0]) + r"(_series\d+)?(_time\d+)?(_\d+)?"
+        if own := next((name for name in owned.get(image, ()) if re.fullmatch(pattern, name)), None):
+            owned[image].remove(own)
             kept[position] = own
-    taken = [*kept.values(), *(name for path, names in owned.items() if path and Path(path).exists() for name in names)]
+        elif siblings and wanted[position] == stem:
+            for place, part in (1, "series"), (2, "time"):
+                wanted[position] += f"_{part}{image[place]}" * any(other[place] != image[place] for other in siblings)
+    taken = [*kept.values(), *(name for image, names in owned.items() if Path(image[0]).exists() for name in names)]
     fresh = iter(safe_folder_names((name for position, name in enumerate(wanted) if position not in kept), taken))
     return [kept.get(position) or next(fresh) for position in range(len(samples))]
+
+
+def image_of(file: str, recipe: Recipe) -> tuple[str, int, int]:
+    """Another series or time point is another image; another channel is the same one, analysed anew."""
+    return file, recipe.series, recipe.time
 
 
 def _wanted_names(samples: Sequence[Sample], recipes: Sequence[Recipe]) -> list[str]:
@@ -90,8 +101,12 @@ def effective(recipe: Recipe) -> dict[str, object]:
     return recipe.model_dump(exclude=_WITHOUT_EFFECT)
 
 
-def is_of_file(run: SavedRun, path: Path) -> bool:
-    return run.input is not None and identify(path).digest == run.input.digest
+def is_of_file(run: SavedRun | None, path: Path) -> bool | None:
+    """None where there is no run, or the file cannot be read."""
+    try:
+        return identify(path).digest == run.input.digest if run and run.input else None
+    except OSError:
+        return None
 
 
 def is_finished(task: Task, run: SavedRun | None, hashes: tuple[str | None, str | None]) -> bool:
@@ -103,7 +118,6 @@ def is_finished(task: Task, run: SavedRun | None, hashes: tuple[str | None, str 
         and effective(run.recipe) == effective(task.recipe)
         and run.input is not None
         and run.input.path == task.sample.file
-        and task.path.exists()
+        and bool(is_of_file(run, task.path))
         and task.path.stat().st_mtime_ns <= (task.folder / RECORD).stat().st_mtime_ns
-        and is_of_file(run, task.path)
     )

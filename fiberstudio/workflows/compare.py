@@ -77,7 +77,7 @@ def compare_groups(volumes: pl.DataFrame, groups: list[str], design: Design) -> 
         raise InputError(f'The sample table has only the group "{groups[0]}". A comparison needs two.')
     metrics = _metrics(volumes, design.metrics)
     tissues = _tissue_table(volumes, metrics)
-    rows = [_row(tissues, metric, group, groups[0], design.test) for metric in metrics for group in groups[1:]]
+    rows = [_row(tissues, metric, group, groups[0], design.test) for group in groups[1:] for metric in metrics]
     p_values = np.array([row.get("p_value") for row in rows], float)
     tests = np.count_nonzero(~np.isnan(p_values))
     for row, adjusted in zip(rows, statistics.holm(p_values), strict=True):

@@ -10,7 +10,7 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.source import volume_name
 from fiberstudio.workflows.inputs import FolderReading, find_inputs
 from fiberstudio.workflows.samples import Sample, read_samples
-from fiberstudio.workflows.sheets import clean_text
+from fiberstudio.workflows.sheets import folded
 
 
 def match_files(written: Sequence[str], files: Sequence[str], *, progress: Progress = SILENT) -> dict[str, str]:
@@ -24,7 +24,7 @@ def match_files(written: Sequence[str], files: Sequence[str], *, progress: Progr
         bare = [*_parts(file)[:-1], volume_name(Path(file))]
         for ending in _endings(_parts(file)):
             exact[ending].append(file)
-        for ending in {_folded(ending) for ending in (*_endings(_parts(file)), *_endings(bare))}:
+        for ending in {folded(ending) for ending in (*_endings(_parts(file)), *_endings(bare))}:
             loose[ending].append(file)
 
     endings = {name: _endings(_parts(name)) for name in written}
@@ -34,7 +34,7 @@ def match_files(written: Sequence[str], files: Sequence[str], *, progress: Progr
         taken = set(matched.values())
         for name in [name for name in endings if name not in matched and len(endings[name]) >= depth]:
             ending = endings[name][-depth]
-            found = [file for file in exact.get(ending) or loose.get(_folded(ending), ()) if file not in taken]
+            found = [file for file in exact.get(ending) or loose.get(folded(ending), ()) if file not in taken]
             if len(found) > 1:
                 raise InputError(f"{name} in the sample sheet could be {found[0]} or {found[1]}. Give its whole path.")
             if found:
@@ -101,7 +101,3 @@ def _parts(file: str) -> list[str]:
 
 def _endings(parts: list[str]) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _folded(text: str) -> str:
-    return clean_text(text).casefold()

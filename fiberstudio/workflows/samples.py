@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.workflows.sheets import Sheet, parse_number, plain_heading, read_sheet
+from fiberstudio.workflows.sheets import Sheet, folded, parse_number, plain_heading, read_sheet
 
 LABELS = ("tissue", "group", "batch")
 PARTS_OF_A_FILE = ("series", "time", "channel")
@@ -138,7 +138,7 @@ def checked_design(samples: Sequence[Sample], *, progress: Progress = SILENT) ->
 def _one_spelling(samples: Sequence[Sample], label: str, progress: Progress) -> list[Sample]:
     firsts: dict[str, str] = {}
     spellings = dict.fromkeys(getattr(sample, label) for sample in samples)
-    chosen = {text: firsts.setdefault(" ".join(text.casefold().split()), text) for text in spellings}
+    chosen = {text: firsts.setdefault(folded(text), text) for text in spellings}
     for text, first in chosen.items():
         if text != first:
             progress.note(f'The {label} "{text}" is taken to be "{first}".')

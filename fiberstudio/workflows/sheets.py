@@ -41,9 +41,14 @@ def clean_text(cell: str) -> str:
     return unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", cell)).strip()
 
 
+def folded(text: str) -> str:
+    """Equal for spellings that differ in case, spacing, a final full stop, or a 12 that was saved as 12.0."""
+    return re.sub(r"\.$|(?<=\d)\.0$", "", " ".join(unicodedata.normalize("NFKC", text).casefold().split()))
+
+
 def parse_number(cell: str) -> float:
     """With a decimal point or a decimal comma."""
-    number = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    number = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     if not math.isfinite(number):
         raise ValueError(cell)
     return number

@@ -1,16 +1,20 @@
 """From samples to a folder of results: each volume's own, the summary, and for a study its comparison and report."""
 
+import shutil
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fiberstudio.core.errors import SettingError
+from fiberstudio.core.files import user_folder
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.export.folder import explained, remove_result
 from fiberstudio.export.tables import Dialect
+from fiberstudio.metrics.definitions import define
 from fiberstudio.workflows.batch import Failure, Runner, analyze_task, run_here
-from fiberstudio.workflows.batch_plan import Task, folder_names, is_finished, is_of_file, model_hashes
+from fiberstudio.workflows.batch_plan import Task, folder_names, image_of, is_finished, is_of_file, model_hashes
 from fiberstudio.workflows.compare import Comparison, Design, ordered_groups
 from fiberstudio.workflows.export import SavedRun, saved_runs
 from fiberstudio.workflows.samples import Sample, checked_design
@@ -100,6 +104,8 @@ def run_study(
     groups = ordered_groups(groups, options.design.reference) if groups else []
     if options.design != Design() and len(groups) < 2:
         raise SettingError("There are no two groups to compare. Give a sample sheet with a group column.")
+    if unknown := [metric for metric in options.design.metrics if not define(metric)]:
+        raise SettingError(f'There is no measure "{unknown[0]}". Name a column of summary.csv, such as alignment.')
     recipes = [recipe.changed(**sample.settings) if sample.settings else recipe for sample in samples]
     model_hashes(recipe)  # A missing model is one mistake, not a failure of each volume.
     outputs = Outputs(options.dialect, options.workbook or len(groups) > 1, options.report or len(groups) > 1)
@@ -141,12 +147,18 @@ class _Run:
         self.folder, self.options, self.analyst, self.on_outcome = folder, options, analyst, on_outcome
         self.earlier = saved_runs(folder.path)
         self.outcomes: dict[str, Outcome] = {}
+        self.outdated: set[str] = set()
+        """Results whose file had other content when the run began. A file that is out of reach may come back."""
 
     def _end(self, task: Task, failure: str = "", *, was_there: bool = False) -> None:
         self.outcomes[task.name] = Outcome(task.sample, task.folder, failure, was_there)
         self.on_outcome(self.outcomes[task.name])
 
     def analyse(self, tasks: list[Task], caution: Callable[[str], None], progress: Progress) -> None:
+        for task in tasks:
+            progress.update(0.0, f"Checking {task.name}")
+            if is_of_file(self.earlier.get(task.name), task.path) is False:
+                self.outdated.add(task.name)
         if self.options.is_study and len(tasks) > 1 and needs_scale(tasks[0].recipe):
             tasks = settle_scale(tasks, self.folder, self.analyst.runner, self._end, caution, progress.part(0, 0.1))
             self.analyst.at_scale(tasks)
@@ -166,18 +178,15 @@ class _Run:
             if not self.outcomes[task.name].failure and task.name not in present:
                 self._end(task, f"{task.folder} vanished during the run. Check its drive, and analyse again.")
         failed = [task for task in tasks if self.outcomes[task.name].failure]
-        stale = [task.name for task in failed if self._was_of_other_content(task, present.get(task.name))]
+        stale = [task.name for task in failed if task.name in self.outdated and task.name in present]
         others = {name: run for name, run in present.items() if name not in self.outcomes}
         if len(failed) < len(tasks):
-            files = {task.sample.file for task in tasks}
-            stale += [name for name, run in others.items() if self.options.is_study or self._has_left(run, files)]
+            stale += [name for name, run in others.items() if self.options.is_study or self._is_replaced(run, tasks)]
         elif not stale:
             return None
 
         for name in stale:
-            self.folder.mark(unfinished=True)
-            remove_result(self.folder.path / name)
-            progress.note(f"{name}: its earlier results are removed, since they belong to no file of this run.")
+            self._remove(name, present[name], progress)
         kept = [Row.of(name, run) for name, run in others.items() if name not in stale]
         if kept:
             progress.note(f"The summary also lists {len(kept)} analysed into this folder earlier.")
@@ -187,16 +196,20 @@ class _Run:
                 (self.folder.path / SUMMARY).unlink(missing_ok=True)
         return [*kept, *(replace(Row.of(task.name, present[task.name]), sample=task.sample) for task in done)]
 
-    @staticmethod
-    def _was_of_other_content(task: Task, run: SavedRun | None) -> bool:
-        """A file that is out of reach may come back, so its results stay."""
-        try:
-            return run is not None and not is_of_file(run, task.path)
-        except OSError:
-            return False
+    def _remove(self, name: str, run: SavedRun, progress: Progress) -> None:
+        """Results that cannot be made again, since their file is gone or changed, are first copied out of the way."""
+        self.folder.mark(unfinished=True)
+        note = f"{name}: its earlier results are removed, since they belong to no file of this run."
+        if not (run.input and is_of_file(run, Path(run.input.path))):
+            copy = user_folder() / "superseded" / f"{name} {time.strftime('%Y-%m-%d %H.%M.%S')}"
+            note += f" A copy is in {shutil.make_archive(str(copy), 'zip', self.folder.path / name)}"
+        remove_result(self.folder.path / name)
+        progress.note(note)
 
-    def _has_left(self, run: SavedRun, files: set[str]) -> bool:
+    def _is_replaced(self, run: SavedRun, tasks: list[Task]) -> bool:
+        """Its image now has another folder, or its file has left a folder that was analysed again."""
         if run.input is None:
             return False
-        source = Path(run.input.path)
-        return run.input.path in files or any(source.is_relative_to(folder) for folder in self.options.scanned)
+        if images := [image_of(task.sample.file, task.recipe) for task in tasks if task.sample.file == run.input.path]:
+            return image_of(run.input.path, run.recipe) in images
+        return any(Path(run.input.path).is_relative_to(folder) for folder in self.options.scanned)

@@ -13,9 +13,9 @@ from fiberstudio.workflows.compare import Comparison, Design, ordered_groups
 from fiberstudio.workflows.export import saved_runs
 from fiberstudio.workflows.sample_files import beside_sheet, match_files
 from fiberstudio.workflows.samples import PARTS_OF_A_FILE, Sample, checked_design, read_samples
-from fiberstudio.workflows.sheets import clean_text
+from fiberstudio.workflows.sheets import folded
 from fiberstudio.workflows.study_files import Outputs, Row, findings_of, write_study_files
-from fiberstudio.workflows.study_folder import SUMMARY, hold_folder
+from fiberstudio.workflows.study_folder import SUMMARY, UNFINISHED, hold_folder
 
 
 def compare_folder(
@@ -32,7 +32,7 @@ def compare_folder(
     if len(set(groups)) < 2:
         raise InputError(f"{sheet}: a comparison needs a group column with two groups or more.")
     groups = ordered_groups(groups, design.reference)
-    if not (path / SUMMARY).is_file():
+    if not ((path / SUMMARY).is_file() or (path / UNFINISHED).exists()):
         raise InputError(f"{path}: it holds no {SUMMARY}. Name the folder that `analyze` wrote to.")
     with hold_folder(path) as folder:
         if folder.unfinished:
@@ -59,10 +59,10 @@ def _labelled(
     of_file, of_name = defaultdict(list), defaultdict(list)
     for position, row in enumerate(rows):
         of_file[_source(row)].append(position)
-        of_name[clean_text(row.name).casefold()].append(position)
+        of_name[folded(row.name)].append(position)
     files = [file for file in of_file if file]
     samples = beside_sheet(samples, sheet.parent, files)
-    by_folder = [sample.file for sample in samples if sample.file.casefold() in of_name]
+    by_folder = [sample.file for sample in samples if folded(sample.file) in of_name]
     matched = match_files([sample.file for sample in samples if sample.file not in by_folder], files, progress=progress)
 
     labelled: dict[int, Row] = {}
@@ -71,8 +71,8 @@ def _labelled(
         if sample.file in matched:
             found = [place for place in of_file[matched[sample.file]] if _is_part(rows[place], sample)]
         else:
-            by_stem = of_name.get(clean_text(volume_name(Path(sample.file))).casefold(), ())
-            found = of_name.get(sample.file.casefold()) or [place for place in by_stem if not _source(rows[place])]
+            by_stem = of_name.get(folded(volume_name(Path(sample.file))), ())
+            found = of_name.get(folded(sample.file)) or [place for place in by_stem if not _source(rows[place])]
         if not found:
             missing.append(f"{sample.file} has no result, and is left out.")
         for place in found:

@@ -67,10 +67,14 @@ def _write_text(text: str, path: Path) -> None:
 def _add_comparison(report: Report, comparison: Comparison, progress: Progress) -> dict[str, str]:
     report.heading("Comparison")
     rows = comparison.table.to_dicts()
-    cells = [comparison_cells(row) for row in rows]
-    headings = [heading for heading in cells[0] if any(row[heading] for row in cells)]
+    notes = comparison.table["note"].drop_nulls().unique(maintain_order=True).to_list()
+    cells = [
+        [*comparison_cells(row).values(), f"[{notes.index(row['note']) + 1}]" if row["note"] else ""] for row in rows
+    ]
     marked = [number for number, row in enumerate(rows) if is_significant(row)]
-    report.table(headings, ([row[heading] for heading in headings] for row in cells), marked)
+    report.table([*comparison_cells(rows[0]), ""], cells, marked)
+    for number, note in enumerate(notes, 1):
+        report.paragraph(f"[{number}] {note}", muted=True)
     report.paragraph(
         f"Differences are from {comparison.groups[0]}; n counts tissues. A measure that does not stand out has not "
         "been shown to be equal: its interval says how large a difference remains possible.",

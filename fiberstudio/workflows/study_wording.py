@@ -48,7 +48,7 @@ def verdicts(comparison: Comparison) -> list[str]:
         table = comparison.table.filter(pl.col("group") == group)
         found = [row for row in table.iter_rows(named=True) if is_significant(row)]
         tested = table["p_value"].count()
-        outcome = f"{len(found) or 'none'} of {tested} measures differ after Holm's correction"
+        outcome = f"{len(found) or 'none'} of {tested} measures differ{'s' * (len(found) == 1)} after Holm's correction"
         lines.append(
             f"{group} (n = {counts.get(group, 0)}) against {reference} (n = {counts.get(reference, 0)}): "
             f"{outcome if tested else 'nothing could be tested'}."
@@ -76,7 +76,6 @@ def comparison_cells(row: dict[str, Any]) -> dict[str, str]:
         "95% CI": interval_text(row),
         "p": p_text(row["p_value"]),
         "Adjusted p": p_text(row["p_adjusted"]),
-        "Note": row["note"] or "",
     }
 
 

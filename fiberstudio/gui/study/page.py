@@ -86,7 +86,7 @@ class StudyPage(QWidget):
                 button("Add files", lambda: self.add(dialogs.open_files(self, "Add volumes")), "mdi6.plus"),
                 button("Remove", self.remove, "mdi6.minus", tip="Take the selected volumes out of the project"),
                 button("Load sheet", self._load_sheet, "mdi6.table-arrow-left", tip="Fill the table from CSV or XLSX"),
-                button("Save sheet", self._save_sheet, "mdi6.table-arrow-right"),
+                button("Save sheet", self.save_sheet, "mdi6.table-arrow-right"),
                 link("Settings", lambda: self._window.show_page("image"), "One recipe for all, on the Images page"),
                 STRETCH,
                 self.summary,
@@ -125,7 +125,7 @@ class StudyPage(QWidget):
         self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
         self.cautions.setVisible(bool(self.cautions.text()))
         self.choices.show_plan(groups, self._metrics)
-        self.folder_link.setText(f"Results in {Path(out).name}".replace("&", "&&") if out else "Folder for results…")
+        self.folder_link.setText(f"Folder: {Path(out).name}".replace("&", "&&") if out else "Folder for results…")
         for part in self._tools, self.choices, self.folder_link:
             part.setEnabled(not self.model.locked)
         self.run_button.setEnabled(bool(samples) and not self.model.locked)
@@ -165,7 +165,7 @@ class StudyPage(QWidget):
         if not self.model.locked:
             self._submit("Pasting", load)
 
-    def _save_sheet(self) -> None:
+    def save_sheet(self) -> None:
         if path := dialogs.save_file(self, "Save the sample sheet", "samples.xlsx", "Workbook (*.xlsx);;CSV (*.csv)"):
             self._submit("Saving the sheet", save_samples, path)
 

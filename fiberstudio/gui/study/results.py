@@ -2,27 +2,26 @@
 
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import polars as pl
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QIcon, QImage, QPixmap
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QTableWidget, QTableWidgetItem, QWidget
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.export.figure_parts import dot_offsets, group_color
 from fiberstudio.export.overview import traced_picture
 from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
-from fiberstudio.gui.table import TableView
 from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.workflows.compare import Comparison, plotted_values
 from fiberstudio.workflows.study_files import Findings
-from fiberstudio.workflows.study_wording import comparison_cells, metric_title, quality_facts, verdicts
+from fiberstudio.workflows.study_wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
 
-_CARD = QSize(230, 190)
+_CARD = QSize(214, 180)
+_HEADINGS = ("Measure", "Group", "n", "Difference", "95% CI", "p", "Adjusted p")
 
 
 class ComparisonView(QWidget):
@@ -31,13 +30,21 @@ class ComparisonView(QWidget):
         self._comparison: Comparison | None = None
         self.verdict = label(wrap=True)
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.table, self.plot = TableView(), Plot()
-        self.table.horizontalHeader().setSectionsClickable(False)
-        self.table.rows_chosen.connect(self._plot_rows)
+        self.table, self.plot = QTableWidget(showGrid=False, wordWrap=False, columnCount=len(_HEADINGS)), Plot()
+        self.table.setHorizontalHeaderLabels(_HEADINGS)
+        self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+        self.table.horizontalHeader().setHighlightSections(False)
+        self.table.horizontalHeader().setStretchLastSection(True)
+        self.table.verticalHeader().hide()
+        self.table.verticalHeader().setDefaultSectionSize(23)
+        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
+        self.table.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
+        self.table.currentCellChanged.connect(self._plot_row)
         words = QWidget()
         words.setLayout(column(self.verdict, STRETCH))
         side = QWidget()
-        side.setFixedWidth(430)
+        side.setFixedWidth(420)
         layout = column(self.plot, label("A dot is a tissue; the bar is the group's mean.", "muted"), scrolled(words))
         layout.setStretch(0, 3)
         layout.setStretch(2, 2)
@@ -48,15 +55,27 @@ class ComparisonView(QWidget):
         comparison = self._comparison = findings.comparison
         if comparison:
             self.verdict.setText("\n".join([*verdicts(comparison), "", *findings.missing, *findings.cautions]).strip())
-            self.table.set_table(pl.DataFrame([comparison_cells(row) for row in comparison.table.to_dicts()]))
+            self.table.setRowCount(0)
+            self.table.setRowCount(len(comparison.table))
+            for number, tested in enumerate(comparison.table.to_dicts()):
+                self._fill_row(number, tested)
             self.table.resizeColumnsToContents()
-            self.table.selectRow(0)
-            self._plot_rows(np.array([0]))
+            self.table.setCurrentCell(0, 0)
 
-    def _plot_rows(self, rows: np.ndarray) -> None:
-        if not (self._comparison and len(rows)):
+    def _fill_row(self, number: int, tested: dict[str, Any]) -> None:
+        cells, font = comparison_cells(tested), self.font()
+        font.setBold(is_significant(tested))
+        cells["Adjusted p"] += " ⚠" * bool(tested["note"])
+        for place, heading in enumerate(_HEADINGS):
+            item = QTableWidgetItem(cells[heading])
+            item.setFont(font)
+            item.setToolTip(tooltip(tested["note"] or f"Means: {cells['Means']}"))
+            self.table.setItem(number, place, item)
+
+    def _plot_row(self, number: int) -> None:
+        if not self._comparison or number < 0:
             return
-        metric = self._comparison.table["metric"][int(rows[0])]
+        metric = self._comparison.table["metric"][number]
         groups = plotted_values(self._comparison, metric)
         self.plot.clear()
         for place, (tissues, mean) in enumerate(groups.values()):
@@ -115,7 +134,7 @@ class ContactSheet(QListWidget):
                     QIcon(QPixmap.fromImage(pictures[volume.name])), "\n".join([volume.name, *lines])
                 )
                 item.setData(Qt.ItemDataRole.UserRole, volume.sample.entry)
-                item.setSizeHint(_CARD + QSize(14, (len(lines) + 2) * self.fontMetrics().lineSpacing()))
+                item.setSizeHint(_CARD + QSize(14, (len(lines) + 3) * self.fontMetrics().lineSpacing()))
                 self.addItem(item)
 
     def _choose(self, item: QListWidgetItem) -> None:

@@ -8,7 +8,7 @@ from fiberstudio.gui.study.sample_model import NAMES, SampleModel
 from fiberstudio.workflows.samples import column_of
 from fiberstudio.workflows.sheets import split_cells
 
-_WIDTHS = (210, 150, 120, 80, 130, 66, 112, 92, 136)
+_WIDTHS = (180, 130, 110, 70, 120, 60, 108, 88, 136)
 _Keys = QKeySequence.StandardKey
 
 

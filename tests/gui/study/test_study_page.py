@@ -1,0 +1,136 @@
+import openpyxl
+import pytest
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
+from PySide6.QtWidgets import QApplication
+
+from benchmarks.study_tissues import study_tissues, write_study
+from fiberstudio.gui import dialogs
+from fiberstudio.gui.study.sample_model import NAMES
+from fiberstudio.project.document import Delete
+from fiberstudio.workflows.samples import read_samples
+from tests.workflows.study_helpers import rows_of, write_mask, write_masks
+
+
+@pytest.fixture
+def out(tmp_path, monkeypatch):
+    (tmp_path / "out").mkdir()
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def page(window, drop, settle, tmp_path):
+    write_masks(tmp_path / "in", "abc")
+    write_mask(tmp_path / "in" / "d.tif", pixel=0.8)
+    window.state.change_settings(from_mask=True)
+    drop([tmp_path / "in"])
+    settle()
+    assert window.page_buttons["study"].isChecked()
+    return window.show_page("study")
+
+
+def shown(page, name):
+    return [page.model.index(row, NAMES.index(name)).data() for row in range(page.model.rowCount())]
+
+
+def paste(qtbot, page, text, name="group", rows=(0, 0)):
+    corners = (page.model.index(row, NAMES.index(name)) for row in rows)
+    page.table.selectionModel().select(QItemSelection(*corners), QItemSelectionModel.SelectionFlag.ClearAndSelect)
+    QApplication.clipboard().setText(text)
+    qtbot.keyClick(page.table, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
+
+
+def test_from_a_dropped_folder_to_workbook_and_report(window, drop, settle, qtbot, tmp_path, out):
+    write_study(tmp_path / "tissues", study_tissues((1, 320, 320)))
+    drop([tmp_path / "tissues"])
+    settle()
+    page = window.show_page("study")
+    assert shown(page, "group") == ["control"] * 6 + ["dimmer"] * 6 + ["treated"] * 7
+    assert "cut short" in shown(page, "status")[-1]
+    next(action for action in page.choices.measures.actions() if action.data() == "alignment").trigger()
+    qtbot.mouseClick(page.run_button, Qt.MouseButton.LeftButton)
+    settle(300_000)
+
+    assert "18 of 19" in window.banner.text() and "treated_7.tif" in window.banner.text()
+    dimmer, treated = rows_of(out / "comparison.csv")
+    assert float(treated["difference"]) < -0.1 and float(treated["p_adjusted"]) < 0.05 and treated["n_group"] == "6"
+    assert float(dimmer["ci_low"]) < 0 < float(dimmer["ci_high"])
+    assert openpyxl.load_workbook(out / "results.xlsx", read_only=True)["summary"].max_row == 19
+    assert "set once for all images" in (out / "report.html").read_text(encoding="utf-8")
+    assert page.tabs.currentWidget() is page.comparison and page.contact_sheet.count() == 18
+    assert page.comparison.plot.getAxis("left").autoSIPrefixScale == 1
+    assert window.state.project.recipe.fiber_width and not page.outdated.isVisible()
+
+    page.model.write([(0, NAMES.index("group"), "treated")])
+    assert page.outdated.isVisible()
+    page.contact_sheet.itemActivated.emit(page.contact_sheet.item(3))
+    settle()
+    assert window.state.entry.name == "control_4.tif" and len(window.state.analysis.fibers)
+
+
+def test_a_file_that_differs_is_pointed_out_until_it_is_corrected(page):
+    assert "0.8 µm in d.tif" in page.cautions.text()
+    page.model.setData(page.model.index(3, NAMES.index("pixel_size")), "0,5")
+    assert not page.cautions.isVisible() and page.model.samples[3].settings == {"pixel_size": 0.5}
+
+
+def test_pasting(page, qtbot, settle, window):
+    paste(qtbot, page, "wt\r\n", rows=(0, 3))
+    paste(qtbot, page, "ko\t1\r\nko\t2\r\n", rows=(2, 2))
+    assert (shown(page, "group"), shown(page, "batch")) == (["wt", "wt", "ko", "ko"], ["", "", "1", "2"])
+    paste(qtbot, page, "x\ny\n", rows=(3, 3))
+    assert "do not fit" in window.banner.text()
+    paste(qtbot, page, "0.2\nwide\n", "pixel_size")
+    assert "b.tif" in window.banner.text() and shown(page, "pixel_size")[0] == "0.5"
+    paste(qtbot, page, "Group\tFile\nz\td\ny\ta.tif\n")
+    settle()
+    paste(qtbot, page, "c.tif\tT9\tq\n", "file")
+    settle()
+    assert (shown(page, "group"), shown(page, "tissue")) == (["y", "wt", "q", "z"], ["a", "b", "T9", "d"])
+
+
+@pytest.mark.parametrize("name", ["samples.xlsx", "samples.csv"])
+def test_a_saved_sheet_fills_the_table_again(page, qtbot, drop, settle, tmp_path, monkeypatch, name):
+    paste(qtbot, page, "=1+1\n=1+1\n+ko\n+ko")
+    paste(qtbot, page, "0.25", "pixel_size")
+    monkeypatch.setattr(dialogs, "save_file", lambda *_: tmp_path / name)
+    page.save_sheet()
+    settle()
+    assert read_samples(tmp_path / name)[0].file == "in/a.tif"
+    page.table.selectAll()
+    page.remove()
+    drop([tmp_path / name])
+    settle()
+    assert shown(page, "group") == ["=1+1", "=1+1", "+ko", "+ko"] and shown(page, "pixel_size")[0] == "0.25"
+
+
+def test_cancel_then_resume(page, window, settle, out):
+    page.run()
+    window.state.jobs.cancel()
+    settle()
+    assert page.run_button.isEnabled() and not (out / "summary.csv").exists()
+    page.run()
+    settle()
+    assert shown(page, "status") == ["done"] * 4 and page.tabs.currentWidget() is page.contact_sheet
+
+
+def test_corrections_count_and_are_not_discarded_unasked(page, window, settle, out, answers):
+    project = window.state.project
+    page.run()
+    settle()
+    project.set_edits(project.volumes[1].id, [Delete(fibers=(1, 2))])
+    page.run()
+    settle()
+    assert [row["fiber_count"] for row in rows_of(out / "summary.csv")] == ["3", "1", "3", "3"]
+    window.state.change_settings(min_length=2)
+    answers.append(dialogs.CANCEL)
+    page.run()
+    settle()
+    assert not answers and project.volumes[1].result.edits
+
+
+def test_a_folder_of_slices_is_one_image_and_no_study(window, drop, settle, tmp_path):
+    write_masks(tmp_path / "stack", ["z1", "z2"])
+    drop([tmp_path / "stack"])
+    settle()
+    assert window.page_buttons["image"].isChecked() and window.state.volume.shape[0] == 2
