@@ -59,6 +59,7 @@ class Commands(QObject):
         preferences.remember_project(project.path)
         self._window.show_page("image")
         self.announce_recovery()
+        self._list_missing()
 
     def announce_recovery(self) -> None:
         if self._state.project.modified:
@@ -123,6 +124,7 @@ class Commands(QObject):
 
         def report(answer: tuple[int, int]) -> None:
             found, missing = answer
+            self._list_missing(announce=False)
             rest = f" {count(missing, 'volume')} not found: no file there has the same content." if missing else ""
             self._state.say(f"Found {count(found, 'volume')}.{rest}", "warning" if missing else "success")
 
@@ -163,6 +165,21 @@ class Commands(QObject):
     def reset_settings(self) -> None:
         """The shared ones: each volume keeps its channel, voxel size and regions."""
         self._state.change_settings(**{name: value for name, value in Recipe() if name not in VOLUME_SETTINGS})
+
+    def _list_missing(self, *, announce: bool = True) -> None:
+        def listed(missing: set[str]) -> None:
+            state.missing = missing
+            state.project_changed.emit()
+            if missing and announce:
+                text = f"Missing from where the project last saw them: {count(len(missing), 'volume')}."
+                state.say(text, "warning", ("Find them…", self.find_missing))
+
+        state, project = self._state, self._state.project
+        state.quick.submit(
+            "Looking for the volumes",
+            lambda _: {entry.id for entry in project.volumes if not project.path_of(entry.id).exists()},
+            listed,
+        )
 
     def _analyse(self, entries: list[VolumeEntry]) -> None:
         if edits := sum(len(entry.result.edits) for entry in entries if entry.result):

@@ -26,7 +26,7 @@ class Choice(QComboBox):
     """A drop-down that does not change when the panel is scrolled past it."""
 
     def __init__(self) -> None:
-        super().__init__(minimumContentsLength=6)
+        super().__init__(minimumContentsLength=6, minimumWidth=70)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
@@ -135,7 +135,7 @@ class SettingsForm(QWidget):
             grid = self._grids[group] = QGridLayout(content)
             grid.setContentsMargins(0, 0, 0, 6)
             grid.setVerticalSpacing(5)
-            grid.setColumnMinimumWidth(0, 138)
+            grid.setColumnMinimumWidth(0, 144)
             grid.setColumnStretch(1, 1)
             if group:
                 self.sections[group] = Section(group, content)
@@ -154,7 +154,7 @@ class SettingsForm(QWidget):
             editor = Choice()
             editor.currentIndexChanged.connect(lambda: self._take(name, self.editors[name].currentData()))
         else:
-            editor = QLineEdit(minimumWidth=70)
+            editor = QLineEdit(minimumWidth=70, acceptDrops=False)
             editor.editingFinished.connect(lambda: self._take_text(name))
         editor.setAccessibleName(field.title or name)
         self.editors[name], self.titles[name] = editor, label()

@@ -81,6 +81,7 @@ class State(QObject):
         """The result on show is about to be replaced."""
         self.selection = np.empty(0, np.int64)
         self.failures: dict[str, str] = {}
+        self.missing: set[str] = set()
         self.queued: set[str] = set()
         self._entry_id: str | None = None
         self._opened: tuple[Any, ...] = ()
@@ -93,6 +94,7 @@ class State(QObject):
         for queue in (self.jobs, self.quick):
             queue.failed.connect(self.complain)
             queue.noted.connect(self.say)
+        self.models_changed.connect(self.project_changed)
         self._saver.failed.connect(self._autosave_failed)
         self.project = Project.abandoned() or Project.new()
         self.set_project(self.project)
@@ -222,7 +224,7 @@ class State(QObject):
 
     def _follow_volume(self) -> None:
         entry, recipe = self.entry, self.recipe
-        source = (self.project, entry.id, recipe.series) if entry else None
+        source = (self.project, entry.id, entry.identity.digest, recipe.series) if entry else None
         reading = recipe.channel, recipe.time, recipe.pixel_size, recipe.z_step, recipe.mode
         wanted = (source, reading, entry.identity.path if entry and not self.volume else None)
         if wanted[:2] == self._opened[:2] and wanted[2] in (None, self._opened[2]):
@@ -239,6 +241,8 @@ class State(QObject):
         former, opened = self.volume, opened or tasks.Opened()
         self.volume, self.frame, self.channel = opened.volume, opened.frame, opened.channel
         self.volume_problem = opened.problem
+        if opened.volume:
+            self.missing.discard(self._entry_id or "")
         self.volume_changed.emit()
         if opened.volume and opened.problem:
             self.complain(opened.problem)

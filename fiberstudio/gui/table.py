@@ -26,11 +26,25 @@ _MOST_RANGES = 200
 """Qt's selection slows with each separate run of rows; beyond this many the rows are only tinted."""
 
 
+def _decimals(series: pl.Series) -> int | None:
+    """The same for a whole column, so that its points line up. None where it holds values that would read as 0."""
+    if not series.dtype.is_float():
+        return None
+    sizes = np.abs(series.head(2000).to_numpy())
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    if not len(sizes):
+        return 0
+    decimals = max(0, 2 - int(np.floor(np.log10(np.median(sizes)))))
+    is_placed = series.name.endswith(("_deg", "_px", "_um"))
+    return decimals if decimals < 6 and (is_placed or sizes.min() >= 10.0**-decimals) else None
+
+
 class _Model(QAbstractTableModel):
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
         self.table = pl.DataFrame()
         self.columns: list[pl.Series] = []
+        self.decimals: list[int | None] = []
         self.order = np.empty(0, np.int64)
         """For each line on screen, its row of the table."""
         self.marked = np.empty(0, bool)
@@ -39,6 +53,7 @@ class _Model(QAbstractTableModel):
     def show(self, table: pl.DataFrame, column: int, descending: bool) -> None:
         self.beginResetModel()
         self.table, self.columns = table, table.get_columns()
+        self.decimals = [_decimals(series) for series in self.columns]
         self.order = np.arange(len(table))
         if 0 <= column < table.width:
             self.order = self.columns[column].arg_sort(descending=descending, nulls_last=True).to_numpy()
@@ -55,6 +70,8 @@ class _Model(QAbstractTableModel):
             value = self.columns[index.column()][int(self.order[index.row()])]
             if isinstance(value, bool):
                 return "yes" if value else "no"
+            if isinstance(value, float) and (decimals := self.decimals[index.column()]) is not None:
+                return f"{value:.{decimals}f}"
             return number(value) if value is None or isinstance(value, float) else str(value)
         if role == _Role.TextAlignmentRole and self.columns[index.column()].dtype != pl.String:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter

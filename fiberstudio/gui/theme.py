@@ -77,7 +77,7 @@ def apply(choice: str) -> None:
     app.setPalette(_palette(wanted))
     icons = shipped("resources") / "icons"
     sheet = Template((shipped("resources") / "window.qss").read_text(encoding="utf-8"))
-    app.setStyleSheet(sheet.substitute(asdict(wanted), icons=icons.as_posix(), canvas=CANVAS))
+    app.setStyleSheet(sheet.substitute(asdict(wanted), icons=icons.as_posix()))
     events.changed.emit()
 
 

@@ -65,6 +65,7 @@ def button(
     made.setProperty("role", "primary" if primary else "")
     if icon:
         set_icon(made, icon, "on_accent" if primary else "text")
+        made.setIconSize(QSize(23, 17))  # Wider than the icon, to leave a gap before the text.
     return _wired(made, callback)
 
 

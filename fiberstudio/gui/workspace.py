@@ -46,11 +46,11 @@ class Workspace(QSplitter):
             self.add_side_panel(key, title, factory)
         left = column(column(self.volumes, margin=(12, 5, 8, 8)), rule(), self.settings, spacing=0)
         left.setStretch(2, 1)
-        for index, (part, least) in enumerate([(panel(left), 272), (self.viewer, 0), (panel(column(self.tabs)), 348)]):
+        for index, (part, least) in enumerate([(panel(left), 280), (self.viewer, 0), (panel(column(self.tabs)), 348)]):
             part.setMinimumWidth(least)
             self.addWidget(part)
             self.setStretchFactor(index, int(part is self.viewer))
-        self.setSizes([272, 2000, 348])
+        self.setSizes([280, 2000, 348])
         self.restoreState(cast(QByteArray, preferences.stored().value("columns", QByteArray())))
 
     def add_side_panel(self, key: str, title: str, factory: Factory) -> None:

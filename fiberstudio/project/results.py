@@ -35,6 +35,8 @@ def save_tracing(tracing: Tracing, path: Path) -> None:
         **{name: getattr(network, name) for name in _NETWORK_ARRAYS},
         **{f"junction_{name}": getattr(network.junctions, name) for name in _JUNCTION_ARRAYS},
     }
+    if tracing.components is not None:
+        arrays["components"] = tracing.components
     with atomic_path(path) as draft:
         np.savez(draft, **arrays)
 
@@ -46,7 +48,8 @@ def load_tracing(path: Path) -> Tracing:
             header = _Header.model_validate_json(stored["header"].tobytes())
             junctions = Junctions(**{name: stored[f"junction_{name}"] for name in _JUNCTION_ARRAYS})
             arrays = {name: stored[name] for name in _NETWORK_ARRAYS}
-            thumbnail = Thumbnail(stored["thumbnail"], header.thumbnail_step)
+            thumbnail, components = Thumbnail(stored["thumbnail"], header.thumbnail_step), stored.get("components")
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
         raise InputError(f"The stored result {path} is missing or damaged. Analyse the volume again.") from None
-    return Tracing(header.name, FiberNetwork(header.frame, junctions=junctions, **arrays), thumbnail, header.run)
+    network = FiberNetwork(header.frame, junctions=junctions, **arrays)
+    return Tracing(header.name, network, thumbnail, header.run, components)

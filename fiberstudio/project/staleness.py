@@ -1,7 +1,14 @@
 """Whether a stored result still answers to the settings."""
 
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from fiberstudio.core.errors import FiberStudioError
+from fiberstudio.core.model_file import read_card
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.project.document import StoredResult
+from fiberstudio.project.models import find_model
 
 MEASURING_SETTINGS = frozenset({"regions", "rim_margin", "first_slice", "last_slice", "axis_angle"})
 """Applied to the fibers after tracing, so they take effect without tracing again."""
@@ -15,5 +22,21 @@ def changed_settings(before: Recipe, after: Recipe) -> list[str]:
     return [name for name in names if getattr(before, name) != getattr(after, name)]
 
 
+@lru_cache(maxsize=16)
+def _hash_of(model_file: Path, modified: int) -> str:
+    return read_card(model_file).sha256
+
+
+def _is_other_model(name: str, used_hash: str | None) -> bool:
+    """A model may be retrained or updated under its name. One that is absent changes nothing."""
+    with suppress(FiberStudioError, OSError):
+        file = find_model(name)
+        return used_hash is not None and _hash_of(file, file.stat().st_mtime_ns) != used_hash
+    return False
+
+
 def stale_settings(result: StoredResult, recipe: Recipe) -> list[str]:
-    return [Recipe.model_fields[name].title or name for name in changed_settings(result.recipe, recipe)]
+    changed = changed_settings(result.recipe, recipe)
+    if "model" not in changed and _is_other_model(recipe.model, result.model_hash):
+        changed.append("model")
+    return [Recipe.model_fields[name].title or name for name in changed]

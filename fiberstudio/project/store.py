@@ -74,9 +74,8 @@ class Project:
     @classmethod
     def abandoned(cls) -> Self | None:
         """The latest untitled project that a crash left behind."""
-        autosaves = _untitled_home().glob(f"*/Untitled.files/{AUTOSAVE}")
-        for autosave in sorted(autosaves, key=lambda file: -file.stat().st_mtime):
-            path = autosave.parents[1] / f"Untitled{SUFFIX}"
+        for home in sorted(_untitled_home().glob("*/Untitled.files"), key=lambda folder: -folder.stat().st_mtime):
+            path = home.with_suffix(SUFFIX)
             with suppress(InputError):
                 project = cls(path, Document(), lock_project(path))
                 project._recover()
@@ -148,12 +147,15 @@ class Project:
             self._change(extras=Document(extras={**self.document.extras, key: value}).extras)
 
     def add_volume(self, identity: Identity, *, again: bool = False) -> VolumeEntry:
-        """A file that is already here keeps its entry, unless it is wanted `again`, as for another series."""
+        """A file that is already here, or was missing, keeps its entry, unless it is wanted `again`."""
         with self._changing:
             for entry in self.volumes:
-                same_place = Path(identity.path) in self.places_of(entry.id)
-                if same_place and entry.identity.digest == identity.digest and not again:
-                    return entry
+                if again or (entry.identity.size, entry.identity.digest) != (identity.size, identity.digest):
+                    continue
+                if not self.path_of(entry.id).exists():
+                    self.relink(entry.id, identity)
+                if Path(identity.path) in self.places_of(entry.id):
+                    return self.entry(entry.id)
             entry = VolumeEntry(id=new_token(), name=Path(identity.path).name, identity=identity)
             self._change(volumes=(*self.volumes, entry))
             return entry
@@ -163,7 +165,11 @@ class Project:
             self._change(volumes=tuple(entry for entry in self.volumes if entry.id != entry_id))
 
     def relink(self, entry_id: str, identity: Identity) -> None:
-        self._change_entry(entry_id, identity=identity, relative_path=None)
+        """A result stays only with the content that it was found in."""
+        with self._changing:
+            entry = self.entry(entry_id)
+            result = entry.result if entry.identity.digest == identity.digest else None
+            self._change_entry(entry_id, identity=identity, relative_path=None, result=result)
 
     def change_settings(self, entry_id: str | None, **settings: object) -> None:
         """With a volume, the settings that describe one volume change for it alone."""
@@ -201,10 +207,12 @@ class Project:
         with self._writing:
             if not self._lock.is_locked:
                 return
+            document = self.document
             if self.modified:
-                _write(self.document, self.folder / AUTOSAVE)
+                _write(document, self.folder / AUTOSAVE)
             else:
                 (self.folder / AUTOSAVE).unlink(missing_ok=True)
+            self._remove_results_unused_by(document)
 
     def save(self, path: Path | None = None) -> None:
         """With a path: Save As. The former file stays as it was last saved."""
@@ -254,9 +262,13 @@ class Project:
         self.close(keep_unsaved=True)
 
     def _tidy(self) -> None:
-        used = {entry.result.token for entry in (*self._saved.volumes, *self.volumes) if entry.result}
-        with suppress(OSError):  # Leftovers harm nobody, and go at the next save.
+        with suppress(OSError):  # An autosave that is older than the file is never used.
             (self.folder / AUTOSAVE).unlink(missing_ok=True)
+        self._remove_results_unused_by(self.document)
+
+    def _remove_results_unused_by(self, document: Document) -> None:
+        used = {entry.result.token for entry in (*self._saved.volumes, *document.volumes) if entry.result}
+        with suppress(OSError):  # Leftovers harm nobody, and go at the next save.
             remove_unused_results(self.folder, used)
 
     def _as_saved_at(self, document: Document, path: Path) -> Document:

@@ -1,14 +1,18 @@
 import gc
 import threading
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from fiberstudio.core.volume import Spacing
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.app import build_window
 from fiberstudio.gui.jobs import JobQueue
+from fiberstudio.io.write_tiff import write_tiff
 
 
 @pytest.fixture
@@ -69,3 +73,70 @@ def drop(window):
         QApplication.sendEvent(window.windowHandle(), QDropEvent(QPointF(middle), *rest))
 
     return send
+
+
+@pytest.fixture
+def bars(tmp_path):
+    """A calibrated mask of straight fibers along x, at y = 20, 50 and 80, and one along y at x = 160."""
+    mask = np.zeros((3, 120, 200), np.uint8)
+    for y, stop in ((20, 60), (50, 100), (80, 140)):
+        mask[1, y - 1 : y + 2, 20:stop] = 200
+    mask[1, 10:110, 159:162] = 200
+    path = tmp_path / "data" / "bars µ.tif"
+    path.parent.mkdir()
+    write_tiff(path, iter(mask), mask.shape, mask.dtype, Spacing(2.0, 0.5, 0.5))
+    return path
+
+
+@pytest.fixture
+def opened(window, drop, settle, bars):
+    window.state.change_settings(from_mask=True)
+    drop([bars])
+    settle()
+    return window
+
+
+@pytest.fixture
+def analysed(opened, settle, qtbot):
+    qtbot.mouseClick(opened.workspace.settings.analyse_button, Qt.MouseButton.LeftButton)
+    settle()
+    assert len(opened.state.analysis.fibers) == 4
+    return opened
+
+
+class Mouse:
+    """Real mouse events on the viewer, at (y, x) voxel positions."""
+
+    def __init__(self, window, settle):
+        self.canvas, self.settle = window.viewer.canvas, settle
+
+    def at(self, y, x):
+        return QPointF(*np.array([0, y, x, 1]) @ self.canvas.to_screen()).toPoint()
+
+    def click(self, y, x, modifiers=Qt.KeyboardModifier.NoModifier):
+        QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, modifiers, self.at(y, x))
+        self.settle()
+
+    def double_click(self, y, x):
+        self.click(y, x)
+        QTest.mouseDClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=self.at(y, x))
+        self.settle()
+
+    def drag(self, *places):
+        self.drag_on(self.canvas.viewport(), *(self.at(*place) for place in places))
+
+    def drag_on(self, widget, *positions):
+        QTest.mousePress(widget, Qt.MouseButton.LeftButton, pos=positions[0])
+        for position in positions[1:]:
+            QTest.mouseMove(widget, position)
+        QTest.mouseRelease(widget, Qt.MouseButton.LeftButton, pos=positions[-1])
+        self.settle()
+
+    def key(self, key, modifiers=Qt.KeyboardModifier.NoModifier):
+        QTest.keyClick(self.canvas, key, modifiers)
+        self.settle()
+
+
+@pytest.fixture
+def mouse(window, settle):
+    return Mouse(window, settle)

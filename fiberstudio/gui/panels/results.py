@@ -78,4 +78,4 @@ class ResultsPanel(QWidget):
         self.placeholder.setText("Working…" if waiting else "Choose Analyse, and the fibers' measures appear here.")
         self.placeholder.setVisible(state.analysis is None)
         for each in (self.export_button, self.options_button):
-            each.setEnabled(any(entry.result for entry in state.project.volumes))
+            each.setEnabled(not state.preview_box and any(entry.result for entry in state.project.volumes))

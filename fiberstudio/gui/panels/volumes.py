@@ -1,6 +1,6 @@
 """The project's volumes, and how far each has come."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
@@ -25,6 +25,7 @@ class VolumesPanel(QWidget):
         super().__init__()
         self._state = state
         self.list = QListWidget(textElideMode=Qt.TextElideMode.ElideMiddle, uniformItemSizes=True)
+        self.list.setIconSize(QSize(17, 17))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         for text, command in (
@@ -46,6 +47,8 @@ class VolumesPanel(QWidget):
 
     def status(self, entry: VolumeEntry) -> str:
         state, (new, queued, done, stale) = self._state, _LOOKS
+        if entry.id in state.missing:
+            return "Missing: choose File > Find Missing Volumes"
         if entry.id in state.queued:
             return queued
         return state.failures.get(entry.id) or (

@@ -49,6 +49,7 @@ class ImageLayer(QObject):
     def __init__(self, canvas: Canvas, depth: float, *, coarse_first: bool) -> None:
         super().__init__(canvas)
         self.queue = JobQueue(self)
+        self.queue.changed.connect(canvas.viewport().update)
         self.reader: PlaneReader | None = None
         self.levels = (0.0, 1.0)
         self.filter: Filter | None = None

@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import Volume
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.state import State
+from fiberstudio.gui.viewer.painting import paint_caption
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import link, row
 from fiberstudio.project.staleness import changed_settings
@@ -50,6 +52,7 @@ class LayerBar(QWidget):
         state.selection_changed.connect(self._show_selection)
         state.fiber_wanted.connect(self._go_to_fiber)
         viewer.view_changed.connect(self._compare_with_analysed)
+        viewer.canvas.decorations.append(self._paint_busy)
         viewer.failed.connect(self._failed)
         viewer.canvas.key_pressed.connect(lambda key: key == ord(" ") and self.switches["fibers"].click())
         self._show_volume()
@@ -87,6 +90,10 @@ class LayerBar(QWidget):
 
                 self._computed[stage] = volume, recipe
                 self._viewer.set_layer(stage, StageVolume(self._preview.preparer(), recipe, stage), color, 0.9, levels)
+
+    def _paint_busy(self, painter: QPainter, saving: bool) -> None:
+        if not saving and any(self._viewer.layers[stage].queue.busy for stage in self._computed):
+            paint_caption(painter, "Computing the layer…", self._viewer.canvas.width() - 10, 34, from_right=True)
 
     def _compare_with_analysed(self) -> None:
         state, viewer = self._state, self._viewer

@@ -183,7 +183,7 @@ class SliceViewer(QWidget):
         grid.addWidget(self.sections[0], 1, 0)
         grid.addWidget(self.sections[1], 0, 1)
         self._pages = QStackedWidget()
-        self._pages.addWidget(panel(grid, ""))
+        self._pages.addWidget(panel(grid, "canvas"))
         self._pages.addWidget(self.view3d)
         layout = column(panel(bar), rule(), row(self.tool_strip, self._pages, spacing=0), self.controls, spacing=0)
         layout.setStretch(2, 1)

@@ -1,0 +1,207 @@
+import json
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import polars as pl
+import pytest
+from PySide6.QtCore import Qt
+
+from fiberstudio.cli.app import run
+from fiberstudio.core.errors import InputError
+from fiberstudio.core.tiles import WHOLE
+from fiberstudio.gui import dialogs
+from fiberstudio.gui.exporting import ExportOptions
+from fiberstudio.gui.help import Manual
+from fiberstudio.metrics.agreement import centerline_scores
+from fiberstudio.simulate.tissue import Tissue
+from fiberstudio.workflows import simulate
+from fiberstudio.workflows.analyze import analyze
+
+LEFT = Qt.MouseButton.LeftButton
+SMALL = Tissue(shape=(4, 160, 256), seed=3)
+
+
+def type_into(qtbot, editor, text):
+    editor.selectAll()
+    qtbot.keyClick(editor, Qt.Key.Key_Backspace)
+    qtbot.keyClicks(editor, text)
+    qtbot.keyClick(editor, Qt.Key.Key_Return)
+
+
+def until_cancelled(progress):
+    while True:
+        progress.update(0.5, "Waiting")
+        progress.stop.wait(0.01)
+
+
+def test_drop_analyse_export_gives_the_tables_of_the_command(window, drop, settle, qtbot, tmp_path, monkeypatch):
+    image = simulate.simulate(SMALL, tmp_path / "in", file_format="ims")
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "window")
+    assert window.welcome.isVisible()
+    drop([image])
+    settle()
+    assert window.viewer.isVisible() and window.viewer.image.sharp.image.shape == (160, 256)
+    qtbot.mouseClick(window.workspace.settings.analyse_button, LEFT)
+    settle()
+    qtbot.mouseClick(window.workspace.results.export_button, LEFT)
+    settle()
+    assert window.banner.text().startswith("Exported 1 volume") and window.job_bar.device.text()
+
+    assert run(["analyze", str(image), "--out", str(tmp_path / "command")]) == 0
+    tables = [table.relative_to(tmp_path / "command") for table in (tmp_path / "command").glob("*/*.csv")]
+    assert len(tables) >= 4
+    for table in tables:
+        assert (tmp_path / "window" / table).read_bytes() == (tmp_path / "command" / table).read_bytes()
+    ours, theirs = (pl.read_csv(tmp_path / door / "summary.csv") for door in ("window", "command"))
+    assert ours.equals(theirs.select(ours.columns)) and ours["fiber_count"][0] > 0
+    assert window.workspace.results.figures.headlines["fiber_count"][0].text() == str(ours["fiber_count"][0])
+    width = window.state.analysis.tracing.run.estimates.fiber_width
+    assert window.workspace.settings.form.editors["fiber_width"].placeholderText() == f"auto: {width:.3g}"
+
+
+def test_the_sample_is_analysed_and_a_preview_agrees_with_the_full_run(window, settle, qtbot, monkeypatch):
+    monkeypatch.setattr(simulate, "SAMPLE", SMALL)
+    qtbot.mouseClick(window.welcome.sample_button, LEFT)
+    settle()
+    state, settings, full = window.state, window.workspace.settings, window.state.analysis
+    assert len(full.fibers) > 0
+    window.viewer.go_to(1, 80, 128, 110)
+    qtbot.mouseClick(settings.preview_button, LEFT)
+    settle()
+    assert state.preview_box == window.viewer.visible_stack() != WHOLE
+    assert "Preview" in window.workspace.results.notice.text()
+    first = state.analysis
+    type_into(qtbot, settings.form.editors["threshold"], "0,4")
+    settle()
+    assert state.analysis is not first and state.analysis.tracing.run.recipe.threshold == 0.4
+    there = analyze(state.volume, state.analysis.tracing.run.recipe)
+    assert state.analysis.summary["total_length_um"] == pytest.approx(there.summary["total_length_um"], rel=0.01)
+    assert centerline_scores(state.analysis.network, there.network)[2] > 0.99
+    qtbot.mouseClick(settings.preview_button, LEFT)
+    assert state.analysis is full and state.preview_box is None
+
+    window.viewer.fit()
+    for stage in ("filtered", "probability"):
+        window.workspace.layers.switches[stage].click()
+    settle()
+    z, y, x = full.network.points[np.abs(full.network.points[:, 0] - 1) < 0.3].round().astype(int).T
+    for stage in ("filtered", "probability"):
+        shown = window.viewer.layers[stage].sharp.image
+        assert shown.shape == (160, 256) and shown[y, x].mean() > 1.5 * shown.mean()
+
+
+def test_a_changed_setting_marks_the_result_stale_and_export_asks(analysed, settle, qtbot, answers):
+    workspace = analysed.workspace
+    type_into(qtbot, workspace.settings.form.editors["pixel_size"], "0.25")
+    settle()
+    assert "Out of date" in workspace.results.notice.text() and "pixel size" in workspace.results.notice.text()
+    assert "Out of date" in workspace.volumes.list.item(0).toolTip()
+    answers.append("Cancel")
+    qtbot.mouseClick(workspace.results.export_button, LEFT)
+    assert not answers and not analysed.state.jobs.busy
+    before = analysed.state.analysis.summary["total_length_um"]
+    qtbot.keyClick(analysed, Qt.Key.Key_R, Qt.KeyboardModifier.ControlModifier)
+    settle()
+    assert not workspace.results.notice.isVisible()
+    assert analysed.state.analysis.summary["total_length_um"] == pytest.approx(before / 2, rel=0.03)
+
+
+@pytest.mark.parametrize("text", ["wide", "-1", "nan", "1,234"])
+def test_a_wrong_or_ambiguous_number_changes_nothing_and_says_so(opened, qtbot, text):
+    form = opened.workspace.settings.form
+    type_into(qtbot, form.editors["fiber_width"], text)
+    assert form.problem.isVisible() and "Fiber width was not changed" in form.problem.text()
+    assert opened.state.recipe.fiber_width is None
+
+
+def test_a_number_still_being_typed_counts_when_analyse_is_clicked(opened, qtbot, settle):
+    editor = opened.workspace.settings.form.editors["pixel_size"]
+    editor.setFocus()
+    qtbot.keyClicks(editor, "2")
+    qtbot.mouseClick(opened.workspace.settings.analyse_button, LEFT)
+    settle()
+    assert opened.state.analysis.network.frame.voxel[2] == 2
+
+
+def test_export_options_are_used_and_remembered(analysed, settle, tmp_path, monkeypatch):
+    options = ExportOptions(analysed)
+    options.dialect.setCurrentIndex(1)
+    options.kinds["xlsx"].click()
+    options.accept()
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
+    analysed.menus.actions["Export Results"].trigger()
+    settle()
+    record = json.loads((tmp_path / "out" / "bars µ" / "run.json").read_bytes())
+    assert (record["dialect"], record["kinds"]) == ("semicolon", ["xlsx"])
+
+
+def test_bad_files_are_named_and_the_good_one_opens(window, drop, settle, bars):
+    cut, text = bars.with_name("cut.tif"), bars.with_name("<b>notes.txt")
+    cut.write_bytes(bars.read_bytes()[:30_000])
+    drop([cut, text, bars])
+    settle()
+    assert [entry.name for entry in window.state.project.volumes] == [bars.name] and window.state.volume
+    assert "cut.tif" in window.banner.text() and "<b>notes.txt" in window.banner.text()
+
+
+def test_jobs_run_in_order_on_one_thread_and_each_ends_once(window, settle, qtbot):
+    def fail(_):
+        raise InputError("a.tif: broken.")
+
+    jobs, ends = window.state.jobs, []
+    for work in (until_cancelled, fail, lambda _: threading.get_ident(), lambda _: threading.get_ident()):
+        jobs.submit("Job", work, ends.append, ends.append, lambda: ends.append("cancelled"))
+    qtbot.waitUntil(lambda: "Waiting" in window.job_bar.text.text())
+    assert "3 waiting" in window.job_bar.text.text() and window.job_bar.bar.value() == 500
+    qtbot.mouseClick(window.job_bar.cancel_button, LEFT)
+    settle()
+    assert ends[:2] == ["cancelled", "a.tif: broken."] and ends[2] == ends[3] != threading.get_ident()
+    assert window.banner.text() == "a.tif: broken." and window.job_bar.text.text() == "Ready"
+
+
+def test_closing_during_a_job_asks_and_then_stops_it(window, answers):
+    job = window.state.jobs.submit("Job", until_cancelled)
+    answers.append("Keep running")
+    assert not window.close() and not job.cancelled
+    answers.append("Stop")
+    assert window.close() and job.cancelled and not window.state.jobs.busy
+
+
+def test_the_manual_opens_at_the_page_about_the_window(window, qtbot):
+    window.menus.actions["Manual"].trigger()
+    manual = window.findChild(Manual)
+    assert manual.isVisible() and "Corrections" in manual.text.toPlainText() and manual.contents.count() > 1
+
+
+def test_looking_at_a_volume_loads_no_torch(bars):
+    script = """
+import sys
+from pathlib import Path
+from PySide6.QtWidgets import QApplication
+from fiberstudio.gui.app import build_window
+app = QApplication([])
+window = build_window()
+assert not {"pyqtgraph", "polars", "scipy", "torch"} & set(sys.modules)
+window.open_paths([Path(sys.argv[1])])
+window.viewer.image.painted.connect(lambda: app.exit())
+window.state.said.connect(lambda _: app.exit(1))
+window.show()
+failed = app.exec()
+window.shutdown()
+assert not failed and "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, bars], check=True, timeout=120)
+
+
+@pytest.mark.parametrize(("name", "channel"), [("imaris/PtK2Cell.ims", 2), ("cardiac/tissue.tif", 1)])
+def test_real_files_go_from_drop_to_csv(real_data, window, drop, settle, qtbot, tmp_path, monkeypatch, name, channel):
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
+    drop([real_data / name])
+    settle()
+    assert window.viewer.channel + 1 == channel
+    for button in (window.workspace.settings.analyse_button, window.workspace.results.export_button):
+        qtbot.mouseClick(button, LEFT)
+        settle()
+    assert pl.read_csv(tmp_path / "summary.csv")["fiber_count"][0] == len(window.state.analysis.fibers) > 10
