@@ -66,5 +66,5 @@ def simulated(depth: int, density: str, seed: int, **changes):
     side = 768 if depth == 1 else 384
     look = {"striation_period": 7.5, "fiber_width": 4.5} if seed % 2 else {}
     settings = {"density": DENSITIES[density], "mean_angle": seed * 37 % 180, **look, **changes}
-    volume = SimulatedVolume(Tissue(shape=(depth, side, side), seed=seed, **settings))
+    volume = SimulatedVolume(Tissue(**{"shape": (depth, side, side), "seed": seed, **settings}))
     return volume, true_fibers(volume)

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fiberstudio.core.tiles import Box, Shape, blocks, parallel_map
 from fiberstudio.filters.resample import cell_means
@@ -14,6 +16,7 @@ MOST_TILES = 20
 MOST_SLICES = 96
 RUN = 4
 """A deeper stack is sampled in runs of this many neighbouring slices."""
+PATCH = 32
 STRONGEST_GAIN = 6.0
 LOUDEST_NOISE = 0.12
 """Of the bright level: fading is corrected no further than to this much noise."""
@@ -83,11 +86,7 @@ def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Level
         gains = _fading_gains(sample.slices[usable], peaks[usable], depth, noise)
 
     evened = np.concatenate([(part - background) * gains[z] for part, z in zip(values, sample.slices, strict=True)])
-    span = np.quantile(evened, 0.998)
-    # Where fibers fill less than that share, the percentile is only noise.
-    signal = evened[evened > middle - background + 8 * noise * gains.max()]
-    if len(signal) >= 10:
-        span = max(span, np.quantile(signal, 0.9))
+    span = _span(sample, np.quantile(evened, 0.998), background, middle, noise * gains.max(), gains)
     shown = sample.slices[usable]
     return Levels(
         float(background),
@@ -118,12 +117,39 @@ def is_empty(plane: np.ndarray, noise: float) -> bool:
     return bool(means.max() - np.median(means[::4, ::4]) <= 5.2 * noise / 4)
 
 
+def _span(
+    sample: Sample, percentile: float, background: float, middle: float, noise: float, gains: np.ndarray
+) -> float:
+    """The bright level above the background: a high percentile, unless fibers are too rare for it or debris sets it."""
+    signal, patch_peaks = [np.zeros(0)], [np.zeros(0)]
+    every = max(1, len(sample.columns) * len(sample.slices) // 150)
+    for number, (column, index) in enumerate(product(sample.columns, range(len(sample.slices)))):
+        if number % every == 0 and column.shape[2] > 1:
+            plane = np.nan_to_num(
+                column[index, ::2].astype(np.float64), nan=background, posinf=background, neginf=background
+            )
+            # The darker of each two neighbours, so that hot pixels and single photons drop out.
+            solid = (np.minimum(plane[:, :-1:2], plane[:, 1::2]) - background) * gains[sample.slices[index]]
+            signal.append(solid[solid > middle - background + 8 * noise])
+            if solid.shape[0] >= PATCH and solid.shape[1] >= PATCH:
+                patches = sliding_window_view(solid, (PATCH, PATCH))[::PATCH, ::PATCH].reshape(-1, PATCH * PATCH)
+                low, high = np.sort(patches, axis=1)[:, [PATCH * PATCH // 4, -PATCH * PATCH // 50]].T
+                patch_peaks.append(np.where(high - low > 8 * noise, high, 0))
+    strong, peaks = np.concatenate(signal), np.concatenate(patch_peaks)
+    span = max(percentile, np.quantile(strong, 0.9)) if len(strong) >= 5 else percentile
+    common = np.quantile(peaks, 0.7) if len(peaks) else 0
+    return float(min(span, 4 * common) if common else span)
+
+
 def _noise(sample: Sample) -> float:
     """The sigma between neighbouring pixels, in the quieter parts."""
     sigmas = []
     for column in sample.columns:
-        steps = np.abs(np.diff(column[:: max(1, len(column) // 8), ::4].astype(np.float64), axis=2))
-        sigmas += [np.mean(part) for plane in steps if len(part := plane[np.isfinite(plane)]) and part.max() > 0]
+        planes = column[:: max(1, len(column) // 8), ::4].astype(np.float64)
+        planes[np.isinf(planes)] = np.nan
+        for steps in np.abs(np.diff(planes, axis=2)):
+            if len(known := steps[np.isfinite(steps)]) and known.max() > 0:
+                sigmas.append(known.clip(max=np.quantile(known, 0.98)).mean())
     return float(np.quantile(sigmas, 0.2) * math.sqrt(math.pi) / 2) if sigmas else 0.0
 
 

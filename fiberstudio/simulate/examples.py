@@ -12,7 +12,7 @@ from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, 
 from fiberstudio.simulate.optics import focal_plane, scatter_debris
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
-from fiberstudio.simulate.variety import Dice, random_tissue
+from fiberstudio.simulate.variety import EVEN, Dice, Shares, random_tissue
 from fiberstudio.simulate.visibility import Exposure, visibility
 
 SLICES = 5
@@ -30,17 +30,19 @@ class Example:
     period: float
 
 
-def training_example(seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def training_example(seed: int, shares: Shares = EVEN) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Inputs (5, y, x), target (1, y, x) and weight (1, y, x). A lone image is five equal slices."""
     dice = Dice(seed)
-    example = random_example(dice, stack=dice.chance(0.42))
+    example = random_example(dice, stack=dice.chance(0.48), shares=shares)
     images = np.broadcast_to(example.images, (SLICES, SIDE, SIDE)).copy()
     return images, example.target[None], np.ones((1, SIDE, SIDE), np.float32)
 
 
-def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SIDE) -> Example:
+def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SIDE, shares: Shares = EVEN) -> Example:
     """Without `stack`: one optical section, or a projection."""
-    tissue = random_tissue(dice, (SLICES if stack or dice.chance(0.3) else 1, side, side), zoom, stack=stack)
+    tissue = random_tissue(
+        dice, (SLICES if stack or dice.chance(0.3) else 1, side, side), zoom, stack=stack, shares=shares
+    )
     middle = tissue.shape[0] // 2
     slices = np.arange(SLICES) if stack else np.array([middle])
     if stack and dice.chance(0.2):
@@ -49,7 +51,9 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
         slices = ends if dice.chance(0.5) else SLICES - 1 - ends[::-1]
     strands, debris = grow(tissue), scatter_debris(tissue)
     distinct, order = np.unique(slices, return_inverse=True)
-    structure = np.stack([focal_plane(strands, debris, tissue, z) for z in distinct]) + _clutter(dice, tissue, zoom)
+    structure = np.stack([focal_plane(strands, debris, tissue, z) for z in distinct]) + _clutter(
+        dice, tissue, len(distinct), zoom
+    )
     shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(side, dice.scale(25, 120) * zoom))
     light = structure * shading
     if dice.chance(0.5):
@@ -71,15 +75,16 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
     return Example(images, target, *_typical_sizes(strands, heights, tissue))
 
 
-def _clutter(dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
+def _clutter(dice: Dice, tissue: Tissue, depth: int, zoom: float) -> np.ndarray:
     """Fine structure that is no fiber: puncta, and a felt of faint scraps, striped where the tissue is."""
     side, striated = tissue.shape[1], tissue.striation_period is not None
-    clutter = np.zeros((side, side), np.float32)
+    clutter = np.zeros((depth, side, side), np.float32)
     if dice.chance(0.55 if striated else 0.2):
         size = max(tissue.psf_sigma, dice.between(0.6, 1.3) * zoom)
         dots = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
+        smear = min(tissue.psf_sigma_z / tissue.z_step, 1.0)
         dots = dots * dice.random.exponential(1, clutter.shape)
-        clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, size)
+        clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, (smear, size, size))
     if tissue.density > 0.09 and dice.chance(0.5 if striated else 0.35):
         felt = tissue.model_copy(
             update={
@@ -95,7 +100,9 @@ def _clutter(dice: Dice, tissue: Tissue, zoom: float) -> np.ndarray:
             }
         )
         strength = dice.scale(0.1, 0.45) if striated else dice.scale(0.015, 0.07)
-        clutter += strength * focal_plane(grow(felt), np.empty((0, 8)), felt, 0)
+        # It changes from slice to slice, or it would teach that what stays in place is no fiber.
+        patches = np.stack([np.exp(0.4 * dice.clouds(side, 12 * zoom)) for _ in range(depth)])
+        clutter += strength * patches * focal_plane(grow(felt), np.empty((0, 8)), felt, 0)
     return clutter
 
 

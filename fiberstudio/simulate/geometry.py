@@ -33,6 +33,7 @@ class _Growth(NamedTuple):
     total_length: float
     angle: float
     spread: float
+    elevation: float
     tilt: float
     bend: float
     bend_length: float
@@ -71,6 +72,7 @@ def grow(tissue: Tissue) -> Strands:
         total_length=float(tissue.density * area * layers / tissue.apparent_width),
         angle=math.radians(tissue.mean_angle),
         spread=math.radians(tissue.spread),
+        elevation=math.radians(tissue.mean_elevation) if size[0] else 0.0,
         tilt=math.radians(tissue.tilt) if size[0] else 0.0,
         bend=math.radians(tissue.bend),
         bend_length=tissue.bend_length,
@@ -234,7 +236,7 @@ def _grow(growth: _Growth, low: np.ndarray, high: np.ndarray, seed: int) -> tupl
             break
         steps = min(int(growth.length * math.exp(0.45 * np.random.randn()) / growth.step / 2) + 2, LONGEST)
         heading = growth.angle + growth.spread * np.random.randn()
-        elevation = growth.tilt * np.random.randn()
+        elevation = growth.elevation + growth.tilt * np.random.randn()
         phase = 100 * np.random.random() if np.random.random() < growth.striated_share else math.nan
         for axis in range(3):
             path[:, 0, axis] = np.random.random() * size[axis]
@@ -276,7 +278,7 @@ def _grow(growth: _Growth, low: np.ndarray, high: np.ndarray, seed: int) -> tupl
                 exempt = int(2 * growth.keep_off / growth.step) * branches
                 counts[half] = _walk(path[half], headings, elevations, exempt, taken, size, growth)
         count = counts[0] + counts[1] - 1
-        if count < 4 or count * growth.step < min(growth.length / 3, 8 * growth.width):
+        if count < 4 or count * growth.step < min(growth.length / 3, 8 * growth.width) * abs(math.cos(elevation)):
             continue
         fiber = rows[offsets[fibers] : offsets[fibers] + count]
         for row in range(count):

@@ -29,6 +29,7 @@ class Tissue(BaseModel):
     """Sigma of the fibers' angles about the mean."""
     tilt: float = Field(3.0, ge=0)
     """Sigma of their elevations."""
+    mean_elevation: float = 0.0
     fiber_length: float = Field(130.0, ge=4)
     fiber_width: float = Field(3.5, ge=0.5, le=100)
     width_spread: float = Field(0.15, ge=0)

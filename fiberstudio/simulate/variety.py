@@ -8,6 +8,12 @@ from fiberstudio.core.tiles import Shape
 from fiberstudio.core.volume import Spacing
 from fiberstudio.simulate.tissue import Tissue
 
+Shares = tuple[tuple[float, ...], tuple[float, ...]]
+"""Of muscle, neurites, matrix and filaments: among single images, and among stacks."""
+EVEN: Shares = (0.34, 0.08, 0.34, 0.24), (0.28, 0.3, 0.14, 0.28)
+MOSTLY_SMOOTH: Shares = (0.12, 0.1, 0.43, 0.35), (0.1, 0.38, 0.15, 0.37)
+MOSTLY_STRIATED: Shares = (0.88, 0, 0, 0.12), (0.88, 0, 0, 0.12)
+
 
 class Dice:
     def __init__(self, seed: int) -> None:
@@ -33,11 +39,11 @@ class Dice:
         return spread @ self.random.standard_normal((cells, cells), np.float32) @ spread.T
 
 
-def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool) -> Tissue:
+def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares: Shares) -> Tissue:
     """Striated muscle, branching neurites, crimped matrix or plain filaments. `zoom` enlarges all but the noise."""
     z_step = dice.scale(1.5, 10) if dice.chance(0.5) else dice.scale(1.8, 4.5)
     kinds = (_muscle, _neurites, _matrix, _filaments)
-    kind = kinds[dice.random.choice(4, p=(0.28, 0.3, 0.14, 0.28) if stack else (0.34, 0.08, 0.34, 0.24))]
+    kind = kinds[dice.random.choice(4, p=shares[stack])]
     settings = {
         "density": dice.scale(0.04, 0.4),
         "mean_angle": dice.between(0, 180),
@@ -64,6 +70,9 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool) -> Tiss
         settings[length] *= zoom
     settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
     settings["debris"] /= zoom**2
+    if stack and "striation_period" not in settings and dice.chance(0.12):
+        settings |= {"mean_elevation": 90, "tilt": dice.scale(3, 40), "density": settings["density"] / 3}
+        settings["fiber_length"] = max(settings["fiber_length"], 12 * z_step)
     settings["tilt"] = min(settings["tilt"], 90 if stack else 8)
     settings["density"] *= dice.random.choice([1, 0.2, 0], p=(0.86, 0.1, 0.04))
     seed = int(dice.random.integers(10**6, 2**31))

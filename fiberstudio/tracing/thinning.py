@@ -27,35 +27,65 @@ def mask_ridges(mask: np.ndarray, *, planar: bool) -> np.ndarray:
         return np.concatenate([mask_ridges(plane[None], planar=True) for plane in mask])
     padded = np.pad(mask.astype(np.uint8), 1)
     _thin(padded.ravel(), np.flatnonzero(padded), _CUBE @ padded.strides, np.array(padded.strides))
-    _drop_overshoots(padded, np.pad(mask, 1))
-    sigma = (0 if planar else SIGMA[0], *SIGMA[1:])
-    ridges = ndimage.gaussian_filter(padded[1:-1, 1:-1, 1:-1], sigma, output=np.float32, mode="constant")
-    ridges *= 3.0 if planar else 3.0 * 1.8
+    centred = _centred(np.argwhere(padded) - 1, np.ascontiguousarray(mask))
+    ridges = ndimage.gaussian_filter(centred, (0 if planar else SIGMA[0], *SIGMA[1:]), mode="constant")
+    ridges *= 3.4 if planar else 3.4 * 2
     return ridges
 
 
 @compiled
-def _drop_overshoots(skeleton: np.ndarray, mask: np.ndarray) -> None:
-    """Peeling leaves hooks that run from a fiber's end out to its edge. They lie inside a larger inscribed disc."""
-    voxels = np.argwhere(skeleton)
-    radii = np.zeros(skeleton.shape, np.float32)
-    depth, height, width = skeleton.shape
+def _inscribed_radii(voxels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """At each of `voxels`, the distance within its slice to the background; 0 elsewhere."""
+    radii = np.zeros(mask.shape, np.float32)
     for z, y, x in voxels:
         nearest2 = LARGEST_RADIUS**2
-        for j in range(max(y - LARGEST_RADIUS, 1), min(y + LARGEST_RADIUS + 1, height - 1)):
-            for i in range(max(x - LARGEST_RADIUS, 1), min(x + LARGEST_RADIUS + 1, width - 1)):
+        for j in range(max(y - LARGEST_RADIUS, 0), min(y + LARGEST_RADIUS + 1, mask.shape[1])):
+            for i in range(max(x - LARGEST_RADIUS, 0), min(x + LARGEST_RADIUS + 1, mask.shape[2])):
                 if not mask[z, j, i]:
                     nearest2 = min(nearest2, (j - y) ** 2 + (i - x) ** 2)
         radii[z, y, x] = math.sqrt(nearest2)
-    for z, y, x in voxels:
-        radius = radii[z, y, x]
-        reach = int(radius)
-        for k in range(max(z - 1, 0), min(z + 2, depth)):
-            for j in range(max(y - reach, 0), min(y + reach + 1, height)):
-                for i in range(max(x - reach, 0), min(x + reach + 1, width)):
-                    away = math.sqrt((j - y) ** 2 + (i - x) ** 2)
-                    if 0 < away <= radius and radius - radii[k, j, i] > 0.3 + 0.4 * away:
-                        skeleton[k, j, i] = 0
+    return radii
+
+
+@compiled
+def _centroid(mask: np.ndarray, z: float, y: float, x: float, radius: float) -> tuple[float, float, float]:
+    """Of the mask in a soft-edged ball, in which a slice counts as two pixels."""
+    total = 1e-9
+    sum_z, sum_y, sum_x = total * z, total * y, total * x
+    for k in range(max(int(z - radius / 2), 0), min(int(z + radius / 2) + 2, mask.shape[0])):
+        for j in range(max(int(y - radius), 0), min(int(y + radius) + 2, mask.shape[1])):
+            for i in range(max(int(x - radius), 0), min(int(x + radius) + 2, mask.shape[2])):
+                if mask[k, j, i]:
+                    weight = min(max(radius - math.sqrt(4 * (k - z) ** 2 + (j - y) ** 2 + (i - x) ** 2), 0.0), 1.0)
+                    total, sum_z, sum_y, sum_x = (
+                        total + weight,
+                        sum_z + weight * k,
+                        sum_y + weight * j,
+                        sum_x + weight * i,
+                    )
+    return sum_z / total, sum_y / total, sum_x / total
+
+
+@compiled
+def _centred(voxels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Peeling strays from the axis and leaves hooks at the ends. This moves each voxel to the middle of its fiber."""
+    radii, centred = _inscribed_radii(voxels, mask), np.zeros(mask.shape, np.float32)
+    depth, height, width = mask.shape
+    for slice_, line, column in voxels:
+        radius = radii[slice_, line, column]
+        for k in range(max(slice_ - 1, 0), min(slice_ + 2, depth)):
+            for j in range(max(line - 4, 0), min(line + 5, height)):
+                for i in range(max(column - 4, 0), min(column + 5, width)):
+                    if (j - line) ** 2 + (i - column) ** 2 <= radii[k, j, i] ** 2:
+                        radius = max(radius, radii[k, j, i])
+        z, y, x = float(slice_), float(line), float(column)
+        for _ in range(2):
+            z, y, x = _centroid(mask, z, y, x, radius + min(radius - 0.7, 1.0))
+        for k in range(int(z), min(int(z) + 2, depth)):
+            for j in range(int(y), min(int(y) + 2, height)):
+                for i in range(int(x), min(int(x) + 2, width)):
+                    centred[k, j, i] += (1 - abs(k - z)) * (1 - abs(j - y)) * (1 - abs(i - x))
+    return np.minimum(centred, np.float32(1))
 
 
 @compiled

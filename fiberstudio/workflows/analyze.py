@@ -43,6 +43,7 @@ BLOCK_VOXELS = 52 * 2**20
 THUMBNAIL_SIDE = 1500
 THUMBNAIL_CELLS = 40e6
 LARGEST_CELL = 32
+FEWEST_SARCOMERES = 3
 LONGEST_GAP = 100.0
 PREVIEW_CONTEXT = 96
 """Working pixels traced around a preview, so that fibers which leave it are joined as in the full run."""
@@ -115,9 +116,10 @@ def trace_settings(prepared: Prepared) -> TraceSettings:
     settings = TraceSettings(
         prepared.frame.planar, z_step / pixel, recipe.threshold, period=period, from_mask=recipe.from_mask
     )
+    shortest = FEWEST_SARCOMERES * period if period else settings.min_length
     return replace(
         settings,
-        min_length=settings.min_length if recipe.min_length is None else recipe.min_length / pixel,
+        min_length=shortest if recipe.min_length is None else recipe.min_length / pixel,
         max_gap=settings.max_gap if recipe.max_gap is None else min(recipe.max_gap / pixel, LONGEST_GAP),
     )
 

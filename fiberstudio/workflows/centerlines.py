@@ -31,7 +31,7 @@ class Finder:
         if recipe.from_mask:
             return cls(prepared)
         refiner = _load(recipe.refiner, "refiner", recipe.device) if recipe.refiner else None
-        return cls(prepared, _load(recipe.model, "fibers", recipe.device), refiner)
+        return cls(prepared, _load(prepared.model_name, "fibers", recipe.device), refiner)
 
     def context(self, box: Box) -> Box:
         """The working voxels that the map of `box` depends on, starting where the networks' strides need it."""

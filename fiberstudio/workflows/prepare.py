@@ -39,6 +39,11 @@ class Prepared:
     seconds: float = 0.0
 
     @property
+    def model_name(self) -> str:
+        """Up close, the stripes of a wide myofibril look like short fibers: only the whole image tells them apart."""
+        return "striated" if self.recipe.model == "default" and self.sizes.period else self.recipe.model
+
+    @property
     def is_filtered(self) -> bool:
         return any(filter_margin(self.recipe, self.voxel, self.frame.voxel[2]))
 
@@ -166,7 +171,12 @@ def _slices_to_merge(native: Prepared, sample: Sample, shrink: float) -> float:
 
 def _busiest(sample: Sample, count: int) -> list[tuple[int, int]]:
     """The sampled (column, slice) pairs with the most contrast."""
-    spreads = np.nan_to_num([column[:, ::4, ::4].astype(np.float64).std(axis=(1, 2)) for column in sample.columns])
+    spreads = np.array(
+        [
+            np.nan_to_num(column[:, ::4, ::4].astype(np.float64), posinf=0, neginf=0).std(axis=(1, 2))
+            for column in sample.columns
+        ]
+    )
     spreads *= np.sqrt([[column[0].size] for column in sample.columns])
     best = np.argsort(-spreads, axis=None, kind="stable")[:count]
     return [divmod(int(place), spreads.shape[1]) for place in best if spreads.flat[place] >= 0.2 * spreads.max()]
@@ -234,4 +244,6 @@ def notes_of(prepared: Prepared) -> list[str]:
     if recipe.fiber_width is None and estimates.fiber_width:
         stripes = f", striation period {period:.3g} {frame.unit}" if (period := estimates.striation_period) else ""
         notes.append(f"Estimated fiber width {estimates.fiber_width:.3g} {frame.unit}{stripes}.")
+    if prepared.model_name != recipe.model and not recipe.from_mask:
+        notes.append("The fibers are striated, so the model for myofibrils was used.")
     return notes

@@ -17,7 +17,7 @@ from fiberstudio.nn.architectures import build
 from fiberstudio.nn.fit import fit
 from fiberstudio.nn.weights import load_module, save_model
 from fiberstudio.simulate.examples import SLICES, random_example, training_example
-from fiberstudio.simulate.variety import Dice
+from fiberstudio.simulate.variety import MOSTLY_SMOOTH, MOSTLY_STRIATED, Dice
 from fiberstudio.workflows.simulated_batches import pooled_batches, validation_batches
 
 BATCH = 16
@@ -27,8 +27,16 @@ CARDS = {
         name="default",
         architecture="compact",
         in_channels=SLICES,
-        description="Centerlines of smooth and striated fibers, in single images and in stacks.",
+        description="Centerlines of fibers, in single images and in stacks.",
         scale="fibers 1.5 to 10 px wide, stripes 5 to 11 px apart, slices 1.5 to 10 px apart",
+        data="simulated tissue only",
+    ),
+    "striated": ModelCard(
+        name="striated",
+        architecture="compact",
+        in_channels=SLICES,
+        description="Centerlines of myofibrils. It takes the default model's place where stripes are found.",
+        scale="fibers 2 to 15 px wide, stripes 5 to 11 px apart, slices 1.5 to 10 px apart",
         data="simulated tissue only",
     ),
     "scale": ModelCard(
@@ -58,10 +66,11 @@ def train_shipped(
     seed: int = 0,
     rate: float = 4e-3,
 ) -> None:
-    """Train the shipped model NAME: default or scale."""
+    """Train the shipped model NAME: default, striated or scale."""
     card = CARDS[name]
     module, earlier = load_module(init) if init else (build(card), card)
-    make, loss = (training_example, losses.bce_dice) if name == "default" else (scale_example, losses.cross_entropy)
+    shares = MOSTLY_STRIATED if name == "striated" else MOSTLY_SMOOTH
+    make = scale_example if name == "scale" else partial(training_example, shares=shares)
     settings = FitSettings(
         minutes=minutes, clock="cpu", optimizer="muon", learning_rate=rate, weight_decay=0.03, seed=seed
     )
@@ -69,7 +78,7 @@ def train_shipped(
         module,
         partial(pooled_batches, make, BATCH, seed, uses=16),
         settings,
-        loss=loss,
+        loss=losses.cross_entropy if name == "scale" else losses.bce_dice,
         validation=validation_batches(make, BATCH, 128),
         folder=checkpoints,
         card=card,

@@ -1,0 +1,170 @@
+"""Accuracy with the default recipe, beside the peers: python -m benchmarks.accuracy [--data DIR] [PART ...]
+
+Each peer is shown at the one setting, of those tried, that does best on the table's images as a whole.
+"""
+
+import argparse
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from skimage.transform import rescale
+
+from benchmarks import peers, references
+from fiberstudio import Recipe, analyze
+from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
+from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.metrics.agreement import centerline_scores, fiber_scores
+from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.workflows.measure import measure
+
+PEERS = {
+    "ridge-detector": (
+        peers.ridge_detector,
+        [{"widths": widths, "contrast": contrast} for widths in ((3,), (5,)) for contrast in ((30, 70), (50, 110))],
+    ),
+    "Sato + Otsu + skan": (peers.sato_skan, [{"sigmas": sigmas} for sigmas in ((1.5,), (2.5,))]),
+}
+SEEDS = (100, 101, 102, 103)
+
+
+def table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
+    print(flush=True)
+
+
+def peer_rows(cases, score, names=PEERS):
+    for name in names:
+        peer, settings = PEERS[name]
+        tried = [[score(peer(image, truth.frame, **each), truth).f1 for image, truth in cases] for each in settings]
+        yield name, max(tried, key=np.mean)
+
+
+def collagen(data, recipe, with_peers):
+    cases = [references.collagen(data, name) for name in "ab"]
+    results = [analyze(image, recipe) for image, _ in cases]
+    ours = [centerline_scores(result.network, truth).f1 for result, (_, truth) in zip(results, cases, strict=True)]
+    rows = [("FiberStudio", ours), *(peer_rows(cases, centerline_scores) if with_peers else ())]
+    table(["Centerline F1", "a", "b", "mean"], [[name, *scores, float(np.mean(scores))] for name, scores in rows])
+    lengths, summary = references.collagen_lengths(data), results[0].summary
+    print(f"On a: total length {summary['total_length_px'] / lengths.sum() - 1:+.0%}, ", end="")
+    print(f"median length {summary['median_length_px']:.1f} px against {np.median(lengths):.1f}\n")
+
+
+def axons(data, recipe, with_peers):
+    cases = [references.axon(data, name) for name in ("OP_1", "OP_4")]
+    volumes = [ArrayVolume(image, references.AXON_SPACING) for image, _ in cases]
+    ours = [
+        centerline_scores(analyze(each, recipe).network, case[1]).f1 for each, case in zip(volumes, cases, strict=True)
+    ]
+    rows = [("FiberStudio", ours), *(peer_rows(cases, centerline_scores, list(PEERS)[1:]) if with_peers else ())]
+    table(["3D centerline F1", "OP_1", "OP_4"], [[name, *scores] for name, scores in rows])
+
+
+def muscle(data, recipe, with_peers):
+    image = references.read_image(data / "cardiac/tissue.tif")[0].astype(np.float32)
+    views = [("turned 37 degrees", ndimage.rotate(image, 37), 37, 1), ("turned 90 degrees", np.rot90(image), 90, 1)]
+    views += [(f"resized {factor}x", rescale(image, factor, order=3), 0, factor) for factor in (0.75, 2, 3)]
+    plain, rows = analyze(image, recipe).summary, []
+    for name, view, turn, factor in views:
+        summary = analyze(view, recipe).summary
+        rows.append(
+            [
+                name,
+                f"{wrap_angle(summary['mean_angle_deg'] - turn - plain['mean_angle_deg']):+.1f}",
+                f"{summary['alignment'] - plain['alignment']:+.3f}",
+                f"{summary['total_length_px'] / factor / plain['total_length_px'] - 1:+.1%}",
+            ]
+        )
+    print(f"As it is: mean angle {plain['mean_angle_deg']:.1f}, alignment {plain['alignment']:.2f}, ", end="")
+    print(f"sarcomere length {plain['sarcomere_length_px']:.1f} px")
+    if with_peers:
+        print("orientationpy: mean angle {:.1f}, alignment {:.2f}".format(*peers.orientationpy_angle(image[None])))
+    table(["Change", "Mean angle", "Alignment", "Total length"], rows)
+
+
+def errors_against_truth(result, truth):
+    blank = Thumbnail(np.ones((truth.frame.shape[0], 1, 1), np.float32), (1, *truth.frame.shape[1:]))
+    true, found = measure(Tracing("", truth, blank, RunRecord())).summary, result.summary
+    ratios = [found[name] / true[name] - 1 for name in ("total_length_um", "median_length_um", "junction_count")]
+    angle = wrap_angle(found["mean_angle_deg"] - true["mean_angle_deg"])
+    return [*ratios, angle, found["alignment"] - true["alignment"], fiber_scores(result.network, truth).f1], true
+
+
+def simulated(_, recipe, with_peers):
+    rows, cases, peer_angles = [], [], []
+    for depth, density, kind in product((1, 12), references.DENSITIES, (0, 1)):
+        errors = []
+        for seed in SEEDS[kind::2]:
+            volume, truth = references.simulated(depth, density, seed)
+            error, true = errors_against_truth(analyze(volume, recipe), truth)
+            errors.append(error)
+        cases.append((volume.read(), truth))
+        if with_peers and depth == 1:
+            peer_angles.append(abs(wrap_angle(peers.orientationpy_angle(volume.read())[0] - true["mean_angle_deg"])))
+        length, median, junctions, angle, alignment, f1 = np.mean(errors, axis=0)
+        name = f"{'2D' if depth == 1 else '3D'}, {density}, {('smooth', 'striated')[kind]}"
+        rows.append(
+            [
+                name,
+                f"{length:+.1%}",
+                f"{median:+.0%}",
+                f"{junctions:+.0%}",
+                f"{angle:+.1f}",
+                f"{alignment:+.3f}",
+                f"{f1:.2f}",
+            ]
+        )
+    header = ["Tissue", "Total length", "Median length", "Junctions", "Mean angle", "Alignment", "Fiber F1"]
+    for name, scores in peer_rows(cases, fiber_scores) if with_peers else ():
+        header.append(name)
+        rows = [[*row, f"{score:.2f}"] for row, score in zip(rows, scores, strict=True)]
+    table(header, rows)
+    if with_peers:
+        print(f"orientationpy's error in mean angle on the 2D rows: {np.round(peer_angles, 1)}\n")
+
+
+def robustness(_, recipe, __):
+    rows = []
+    for depth, seed in product((1, 12), SEEDS[:2]):
+        volume, _ = references.simulated(depth, "medium", seed)
+        dim, _ = references.simulated(depth, "medium", seed, photons=volume.tissue.photons / 2)
+        raised = ArrayVolume(volume.read() + np.uint16(32768), volume.spacing)
+        plain, *others = (analyze(each, recipe).summary["total_length_um"] for each in (volume, dim, raised))
+        rows.append([f"{depth} slices, seed {seed}", *(f"{other / plain - 1:+.1%}" for other in others)])
+    table(["Total length", "half the photons", "32768 added"], rows)
+
+
+def sizes(_, recipe, __):
+    rows = []
+    for width, period in ((1.2, None), (6, None), (12, None), (30, None), (3, 5), (9, 15), (24, 40)):
+        zoom = max(width / 4, 1)
+        look = {"fiber_width": width, "striation_period": period, "psf_sigma": 0.7 * zoom**0.5, "debris": 0.5 / zoom**2}
+        look |= {"fiber_length": 130 * zoom, "bend_length": 150 * zoom, "shape": (1, *[round(400 * zoom)] * 2)}
+        volume, truth = references.simulated(1, "medium", SEEDS[0], **look)
+        result = analyze(volume, recipe)
+        (length, median, *_), _ = errors_against_truth(result, truth)
+        pixel, summary = volume.spacing.x, result.summary
+        measured = f"{summary['sarcomere_length_um'] / pixel:.1f}" if summary["sarcomere_length_um"] else ""
+        widths = f"{volume.tissue.apparent_width:.1f}", f"{summary['mean_width_um'] / pixel:.1f}"
+        rows.append([*widths, period or "", measured, f"{length:+.1%}", f"{median:+.0%}"])
+    table(["Width (px)", "measured", "Period (px)", "measured", "Total length", "Median length"], rows)
+
+
+def main():
+    real, parts = (collagen, axons, muscle), (simulated, robustness, sizes)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in real + parts))
+    parser.add_argument("--data", type=Path, help="the folder of real files; without it their tables are left out")
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--no-peers", action="store_true")
+    options = parser.parse_args()
+    for part in (real if options.data else ()) + parts:
+        if not options.parts or part.__name__ in options.parts:
+            part(options.data, Recipe(model=options.model), not options.no_peers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.filters.fibrous import fibrousness
+from fiberstudio.filters.levels import estimate_levels, is_empty, take_sample
+from fiberstudio.filters.scale import axial_sigma
+from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.tissue import Tissue
+
+
+def levels_of(array):
+    return estimate_levels(take_sample(ArrayVolume(array).read, array.shape), len(array), correct_depth=True)
+
+
+def stripes(amplitudes, noise):
+    pattern = np.arange(200) % 20 < 3
+    clean = 1000 + np.reshape(amplitudes, (-1, 1, 1)) * pattern * np.ones((120, 1))
+    return clean + np.random.default_rng(0).normal(0, noise, clean.shape)
+
+
+def test_fading_is_undone_smoothly():
+    amplitudes = 400 * 0.9 ** np.arange(12)
+    amplitudes[5] *= 2
+    levels = levels_of(stripes(amplitudes, 2))
+    np.testing.assert_allclose(levels.gains, 0.9 ** -np.arange(12), rtol=0.06)
+    assert levels.background == pytest.approx(1000, abs=6)
+
+
+def test_slices_of_noise_are_not_lifted():
+    levels = levels_of(stripes([*(800 * 0.8 ** np.arange(6)), *[0] * 10], 20))
+    assert levels.usable == (1, 6)
+    assert (levels.gains[5:] == levels.gains[5]).all()
+    assert levels.gains.max() * 20 < 0.12 * levels.span
+
+
+def test_noise_alone_is_empty_and_a_faint_line_is_not():
+    plane = np.random.default_rng(0).normal(0, 1, (300, 300)).astype(np.float32)
+    noise = levels_of(plane[None]).noise
+    assert noise == pytest.approx(1, rel=0.05)
+    assert is_empty(plane, noise)
+    plane[100:103, 50:250] += 1.5
+    assert not is_empty(plane, noise)
+
+
+def test_a_sample_of_a_huge_volume_is_small_and_spread_out():
+    shape = (500, 5400, 9300)
+    sample = take_sample(ArrayVolume(np.broadcast_to(np.uint8(0), shape)).read, shape)
+    assert sum(column.size for column in sample.columns) < 1.3e8
+    assert len({(box[1].start * 2 // shape[1], box[2].start * 3 // shape[2]) for box in sample.boxes}) == 6
+
+
+@pytest.mark.parametrize("sigma", [1, 2.5])
+def test_the_blur_in_depth_is_recovered_despite_noise(sigma):
+    from scipy import ndimage
+
+    random = np.random.default_rng(0)
+    column = ndimage.gaussian_filter(random.normal(size=(60, 128, 128)), (sigma, 2, 2))
+    column += random.normal(0, column.std(), column.shape)
+    assert axial_sigma([column], np.arange(60), 4) == pytest.approx(sigma, rel=0.15)
+
+
+@pytest.mark.parametrize("period", [None, 8])
+def test_fibers_look_more_fibrous_than_blobs_or_noise(period):
+    def score(**settings):
+        return fibrousness(list(SimulatedVolume(Tissue(shape=(1, 256, 256), **settings)).read()))
+
+    assert score(striation_period=period, photons=15) > 1.3 * max(
+        score(density=0, debris=8), score(density=0, debris=0)
+    )
