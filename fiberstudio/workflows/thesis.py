@@ -11,7 +11,7 @@ from skimage.morphology import skeletonize
 
 from fiberstudio.core.contrast import compress
 from fiberstudio.core.grid import Grid
-from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.network import FiberNetwork, Junctions, offsets_from_counts
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Estimates, RunRecord, Thumbnail, Tracing
@@ -25,7 +25,6 @@ from fiberstudio.io.identity import identify
 from fiberstudio.metrics.thesis import highest_of_each, measure_components
 from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.ridges import CONTEXT
-from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.thinning import mask_ridges
 from fiberstudio.tracing.trace import assemble
 from fiberstudio.workflows.analyze import thumbnail_cell, trace_settings
@@ -35,7 +34,7 @@ from fiberstudio.workflows.prepare import Prepared, choose_channel, frame_of, no
 
 PATCH = 256
 _PATCHES_AT_ONCE = 8
-_SLAB_VOXELS = 2**27
+_SLAB_VOXELS = 2**26
 """Slices are read a few at a time, because an Imaris file decodes several to give one."""
 _BLOCK_SIDE = 1024
 _STAGE = "Finding fibers as the thesis does"
@@ -124,25 +123,49 @@ def thesis_probabilities(volume: Volume, recipe: Recipe, progress: Progress = SI
         yield _probability(finder, plane, progress.part(0.05, 1).part(z / depth, (z + 1) / depth))
 
 
-def _chains(source: Prepared, skeleton: np.ndarray, z: int, settings: TraceSettings) -> Iterator[BlockChains]:
-    """The same skeleton as smooth centerlines, from which the usual measures are made."""
+def _centerlines(source: Prepared, skeleton: np.ndarray, z: int) -> FiberNetwork:
+    """One slice's skeleton as smooth fibers, from which the usual measures are made."""
+    settings = replace(trace_settings(source), from_mask=True)
 
     def chains(block: Block) -> BlockChains:
         ridges = mask_ridges(skeleton[None, *block.padded[1:]], planar=True)
         return chains_in_block(ridges, block, source.scaled(block.padded), block.padded, settings)
 
     plane = slice(z, z + 1), slice(None), slice(None)
-    return parallel_map(chains, blocks(source.frame.shape, (1, _BLOCK_SIDE, _BLOCK_SIDE), (0, *CONTEXT[1:]), plane))
+    todo = blocks(source.frame.shape, (1, _BLOCK_SIDE, _BLOCK_SIDE), (0, *CONTEXT[1:]), plane)
+    return assemble(list(parallel_map(chains, todo)), settings, source.grid, source.frame)
 
 
-def _name_longest_fibers(network: FiberNetwork, slices: list[tuple[np.ndarray, ...]]) -> None:
-    """A fiber belongs to the component that its middle point lies on."""
-    middles = network.points[(network.offsets[:-1] + network.offsets[1:]) // 2]
-    for z, (components, pixels, labels) in enumerate(slices):
-        if len(fibers := np.flatnonzero(middles[:, 0] == z)):
-            owners = labels[KDTree(pixels).query(middles[fibers, 1:])[1]]
-            longest = highest_of_each(owners, np.diff(network.offsets)[fibers])
-            components["fiber"][owners[longest]] = network.ids[fibers[longest]]
+def _components(skeleton: np.ndarray, z: int, recipe: Recipe, network: FiberNetwork, first_id: int) -> np.ndarray:
+    """Each names its longest fiber. A fiber belongs to the component that its middle point lies on."""
+    components, pixels, labels = measure_components(skeleton, z, recipe.thesis_merge_distance)
+    middles = network.points[(network.offsets[:-1] + network.offsets[1:]) // 2, 1:]
+    owners = labels[KDTree(pixels).query(middles)[1]]
+    longest = highest_of_each(owners, np.diff(network.offsets))
+    components["fiber"][owners[longest]] = first_id + longest
+    return components
+
+
+def _stacked(slices: list[FiberNetwork]) -> FiberNetwork:
+    """The networks of all slices as one, with the fibers numbered in order."""
+
+    def joined(parts: list[FiberNetwork] | list[Junctions], *names: str) -> dict[str, np.ndarray]:
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        counts = [np.diff(part.offsets) for part in parts]
+        return arrays | {"offsets": offsets_from_counts(np.concatenate(counts))}
+
+    fibers = offsets_from_counts([len(each) for each in slices])
+    rows = offsets_from_counts([len(each.points) for each in slices])
+    moved = [
+        replace(found, members=found.members + fibers[z], member_points=found.member_points + rows[z])
+        for z, found in enumerate(each.junctions for each in slices)
+    ]
+    return FiberNetwork(
+        slices[0].frame,
+        ids=np.arange(1, fibers[-1] + 1),
+        junctions=Junctions(**joined(moved, "points", "degrees", "is_crossing", "members", "member_points")),
+        **joined(slices, "points", "widths", "intensities", "periods"),
+    )
 
 
 def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Tracing:
@@ -153,19 +176,18 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
     for note in notes:
         progress.note(f"{volume.name}: {note}")
     finder, cell, depth = Finder.of(source), thumbnail_cell(source), volume.shape[0]
-    settings = replace(trace_settings(source), from_mask=True)
 
-    thumbnail, slices = [], []
-    parts: list[BlockChains] = []
+    thumbnail, components = [], []
+    networks: list[FiberNetwork] = []
     for z, plane in enumerate(_scaled_slices(source, progress.part(0, 0.05))):
-        share = progress.part(0.05, 0.9).part(z / depth, (z + 1) / depth)
+        share = progress.part(0.05, 1).part(z / depth, (z + 1) / depth)
         thumbnail.append(cell_means(plane, cell))
-        skeleton = skeletonize(_probability(finder, plane, share.part(0, 0.6)) > recipe.threshold)
-        share.update(0.7, _STAGE)
-        slices.append(measure_components(skeleton, z, recipe.thesis_merge_distance))
-        parts += _chains(source, skeleton, z, settings)
-    network = assemble(parts, settings, source.grid, source.frame, progress=progress.part(0.9, 1))
-    _name_longest_fibers(network, slices)
+        skeleton = skeletonize(_probability(finder, plane, share.part(0, 0.5)) > recipe.threshold)
+        share.update(0.5, _STAGE)
+        network = _centerlines(source, skeleton, z)
+        share.update(0.8, _STAGE)
+        components.append(_components(skeleton, z, recipe, network, 1 + sum(map(len, networks))))
+        networks.append(network)
 
     run = RunRecord(
         recipe=recipe,
@@ -177,8 +199,8 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
         timings={"find": time.perf_counter() - started},
         notes=notes,
     )
-    components = np.concatenate([components for components, _, _ in slices])
-    return Tracing(volume.name, network, Thumbnail(np.stack(thumbnail), (1, cell, cell)), run, components)
+    picture = Thumbnail(np.stack(thumbnail), (1, cell, cell))
+    return Tracing(volume.name, _stacked(networks), picture, run, np.concatenate(components))
 
 
 def analyze_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Analysis:

@@ -25,7 +25,7 @@ LAYOUTS = {
     "tiles": {"tile": (32, 16)},
     "compressed tiles": {"tile": (16, 16), "compression": "zstd"},
 }
-STACK = voxels(5, 270, 37)
+STACK = voxels(5, 530, 37)
 
 
 @pytest.fixture(scope="module", params=LAYOUTS)

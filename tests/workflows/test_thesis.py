@@ -50,6 +50,9 @@ def test_its_own_measures_stand_beside_the_usual_ones():
     fibers = result.fibers.sort("length_um")
     assert fibers["length_um"].to_list() == pytest.approx([30, 59.5, 70], abs=1.5)
     assert fibers["thesis_length_um"].to_list() == [None, 90, 50]
+    assert fibers["junction_count"].to_list() == [1, 1, 0]
+    junctions = result.network.junctions
+    assert result.network.points[junctions.member_points] == pytest.approx(np.array([[2, 70, 230]] * 2), abs=4)
 
 
 def test_regions_and_slices_apply():
