@@ -72,7 +72,7 @@ def image_of(file: str, recipe: Recipe) -> tuple[str, int, int]:
 def _wanted_names(samples: Sequence[Sample], recipes: Sequence[Recipe]) -> list[str]:
     """Where a file is listed more than once, its names tell the parts apart: `heart_series2`."""
     parts = [tuple(getattr(recipe, part) for part in PARTS_OF_A_FILE) for recipe in recipes]
-    parts_of = defaultdict(list)
+    parts_of: dict[str, list[tuple[object, ...]]] = defaultdict(list)
     for sample, own in zip(samples, parts, strict=True):
         if own in parts_of[sample.file] and not sample.entry:
             raise InputError(f"{sample.file} is listed twice. Remove one row, or give each its own series or channel.")

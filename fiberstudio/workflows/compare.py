@@ -150,7 +150,7 @@ def _row(tissues: pl.DataFrame, metric: str, group: str, reference: str, test: T
     if fewest < 2:
         return row | {"note": "Too few tissues: a test needs at least two in each group."}
     row |= {"ci_low": found.ci_low, "ci_high": found.ci_high, "p_value": found.p_value, "test": found.test}
-    return row | {"smallest_p": found.smallest_p, "note": _caution(found, fewest, np.count_nonzero(~shared))}
+    return row | {"smallest_p": found.smallest_p, "note": _caution(found, fewest, int(np.sum(~shared)))}
 
 
 def _test(values: np.ndarray, in_group: np.ndarray, blocks: np.ndarray, metric: str, test: Test) -> Difference:

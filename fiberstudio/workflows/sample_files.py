@@ -34,7 +34,7 @@ def match_files(written: Sequence[str], files: Sequence[str], *, progress: Progr
         taken = set(matched.values())
         for name in [name for name in endings if name not in matched and len(endings[name]) >= depth]:
             ending = endings[name][-depth]
-            found = [file for file in exact.get(ending) or loose.get(folded(ending), ()) if file not in taken]
+            found = [file for file in exact.get(ending) or loose[folded(ending)] if file not in taken]
             if len(found) > 1:
                 raise InputError(f"{name} in the sample sheet could be {found[0]} or {found[1]}. Give its whole path.")
             if found:

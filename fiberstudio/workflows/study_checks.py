@@ -104,6 +104,7 @@ def _method_traits(run: RunRecord) -> dict[str, str]:
     shared = {name: value for name, value in effective(run.recipe).items() if name not in VOLUME_SETTINGS}
     if run.estimates.fiber_width and not run.recipe.from_mask:
         shared["fiber_width"] = f"{run.estimates.fiber_width:.3g}"
+        shared["merge_slices"] = f"{run.estimates.merge_slices:.1g}"
     shared["model"] = (run.model_hash or "none")[:8]
     titled = {f"the setting “{Recipe.model_fields[name].title}”": value for name, value in shared.items()}
     return {title: "default" if value is None else str(value) for title, value in titled.items()} | {

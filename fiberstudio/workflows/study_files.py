@@ -1,6 +1,6 @@
 """The summary, comparison and workbook of a folder of results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -118,30 +118,35 @@ def write_study_files(folder: StudyFolder, findings: Findings, outputs: Outputs,
 
 
 def _write_workbook(findings: Findings, path: Path, *, progress: Progress) -> None:
+    """The volumes' tables are read one at a time, as the sheets are written: together they may not fit in memory."""
     from fiberstudio.export.workbook import write_workbook
 
-    saved = [row for row in findings.rows if row.run]
+    runs = [(row, row.run) for row in findings.rows if row.run]
     labels = [label for label in LABELS if label in findings.summary.columns]
-    sheets: dict[str, pl.DataFrame] = {"summary": findings.summary}
-    if findings.comparison:
-        sheets["comparison"] = findings.comparison.table
-        sheets["tissues"] = _without_empty_labels(findings.comparison.tissues)
-    for table in ("fibers", "slices", "junctions", "histograms") if saved else ():
-        progress.update(0.0, f"Gathering the {table}")
-        sheets[table] = _stacked(saved, [read_csv(path.parent / row.name / f"{table}.csv") for row in saved], labels)
-    columns = dict.fromkeys(column for sheet in sheets.values() for column in sheet.columns)
-    defined = definitions_table(columns)
-    own = [(column, None, None, meaning) for column, meaning in _STUDY_COLUMNS.items() if column in columns]
-    sheets["definitions"] = pl.concat([defined, pl.DataFrame(own, defined.schema, orient="row")])
-    if saved:
-        sheets["settings"] = _stacked(saved, [settings_table(row.run) for row in saved if row.run], [])
-    write_workbook(path, sheets, progress=progress)
+    small = {"summary": findings.summary}
+    if comparison := findings.comparison:
+        small |= {"comparison": comparison.table, "tissues": _without_empty_labels(comparison.tissues)}
+    columns = dict.fromkeys(column for table in small.values() for column in table.columns)
+
+    def stacked(name: str) -> Iterator[pl.DataFrame]:
+        filled = False
+        for number, (row, _) in enumerate(runs, 1):
+            table = _named(read_csv(path.parent / row.name / f"{name}.csv"), row, labels)
+            columns.update(dict.fromkeys(table.columns))
+            filled = filled or len(table) > 0
+            if len(table) or (number == len(runs) and not filled):  # An empty table's columns have no true types.
+                yield table
+
+    def definitions() -> Iterator[pl.DataFrame]:
+        yield (defined := definitions_table(columns))
+        own = [(column, None, None, meaning) for column, meaning in _STUDY_COLUMNS.items() if column in columns]
+        yield pl.DataFrame(own, defined.schema, orient="row")
+
+    large = {name: stacked(name) for name in ("fibers", "slices", "junctions", "histograms") if runs}
+    settings = {"settings": (_named(settings_table(run), row, ()) for row, run in runs)} if runs else {}
+    write_workbook(path, {**small, **large, "definitions": definitions(), **settings}, progress=progress)
 
 
-def _stacked(rows: Sequence[Row], tables: Sequence[pl.DataFrame], labels: Sequence[str]) -> pl.DataFrame:
-    """One table from those of each volume, with the volume's name and labels in front."""
-    named = [
-        table.select(pl.lit(row.name).alias("name"), *(pl.lit(row.labels[key]).alias(key) for key in labels), pl.all())
-        for row, table in zip(rows, tables, strict=True)
-    ]
-    return pl.concat([table for table in named if len(table)] or named, how="diagonal_relaxed")
+def _named(table: pl.DataFrame, row: Row, labels: Sequence[str]) -> pl.DataFrame:
+    front = {"name": row.name} | {label: row.labels[label] for label in labels}
+    return table.with_columns(**{name: pl.lit(text) for name, text in front.items()}).select(*front, *table.columns)

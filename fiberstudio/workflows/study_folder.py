@@ -29,6 +29,7 @@ Writer = Callable[[Path], None]
 class Scale(BaseModel):
     fiber_width: float | None = None
     striation_period: float | None = None
+    merge_slices: float | None = None
 
 
 class Sighting(BaseModel):
@@ -36,7 +37,8 @@ class Sighting(BaseModel):
 
     scale: Scale
     unit: str
-    channel_name: str = ""
+    z_step: float | None = None
+    """None where slices are traced alone."""
 
 
 class StudyRecord(BaseModel):

@@ -81,11 +81,12 @@ def _tracing(runs: list[SavedRun]) -> Iterator[str]:
         yield f"The z step was unknown{_in(assumed, runs)} and taken as {ASSUMED_Z_STEP:g} pixels."
     if thesis := [run for run in runs if run.recipe.method == "thesis"]:
         yield (
-            f"The steps and definitions of Vilakathara (MSc thesis, TU Delft, 2025) were followed{_in(thesis, runs)}, "
+            f"The steps of Vilakathara (MSc thesis, TU Delft, 2025) were followed{_in(thesis, runs)}, "
             f"with {_models(thesis)}, a threshold of {_setting(thesis, 'threshold', length=False)}, an inner ring of "
             f"{_setting(thesis, 'thesis_low_cut', length=False)} spectrum pixels and a merge distance of "
             f"{_setting(thesis, 'thesis_merge_distance', length=False)} px."
         )
+        yield "Only the columns that start with thesis_ use its definitions."
     if own := [run for run in runs if run.recipe.method != "thesis"]:
         yield from _own_method(own, runs)
 
@@ -136,10 +137,13 @@ def _preparation(runs: list[SavedRun]) -> Iterator[str]:
     yield f"Before tracing, {_listed(steps, 'and')}."
     if width := _range((run.estimates.fiber_width, _unit(run)) for run in runs):
         period = _range((run.estimates.striation_period or None, _unit(run)) for run in runs)
-        is_shared = len({run.recipe.fiber_width for run in runs}) == 1 and runs[0].recipe.fiber_width
+        is_shared = all(run.recipe.fiber_width for run in runs) and " to " not in width
         how = "set once for all images, at" if is_shared else "estimated for each image:"
         stripes = f" and a striation period of {period}" if period else ""
         yield f"The scale of the analysis was {how} a fiber width of {width}{stripes}."
+    if merged := [run for run in runs if run.estimates.merge_slices > 1]:
+        sizes = _range((run.estimates.merge_slices, "") for run in merged)
+        yield f"Slices were averaged in groups of {sizes}{_in(merged, runs)}."
 
 
 def _selection(runs: list[SavedRun]) -> Iterator[str]:

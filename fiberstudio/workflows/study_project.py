@@ -8,7 +8,7 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.io.identity import identify
-from fiberstudio.project.document import VOLUME_SETTINGS
+from fiberstudio.project.document import VOLUME_SETTINGS, VolumeEntry
 from fiberstudio.project.store import Project
 from fiberstudio.workflows.batch_plan import Task, model_hashes
 from fiberstudio.workflows.compare import Design
@@ -21,13 +21,14 @@ from fiberstudio.workflows.study_table import change_plan, plan_of, samples_of_p
 
 
 class _ProjectAnalyst(Analyst):
-    def __init__(self, project: Project, *, redo: bool) -> None:
+    def __init__(self, project: Project, options: Options) -> None:
         super().__init__()
-        self.project, self.redo = project, redo
+        self.project, self.redo = project, options.redo
+        self.given_up = {entry.id for entry in corrections_at_risk(project, is_study=options.is_study)}
 
     def at_scale(self, tasks: list[Task]) -> None:
         """The scale becomes the project's own, so that the window shows it and what it traces later matches."""
-        scales = {(task.recipe.fiber_width, task.recipe.striation_period) for task in tasks}
+        scales = {tuple(getattr(task.recipe, name) for name in Scale.model_fields) for task in tasks}
         if len(scales) > 1:
             raise InputError(
                 "Only some volumes have a pixel size, so they cannot share a scale. Enter the missing ones."
@@ -56,6 +57,8 @@ class _ProjectAnalyst(Analyst):
         analysis = load_analysis(project, entry.id) if _is_fresh(project, entry.id) and not self.redo else None
         run = analysis.tracing.run if analysis else None
         if not (analysis and run and run.input and run.input.digest == project.entry(entry.id).identity.digest):
+            if entry.id in _corrected(project) and not (self.redo or entry.id in self.given_up):
+                raise InputError(f"{task.path}: tracing it anew would discard its corrections. Run again to decide.")
             analysis = trace_entry(project, entry.id, progress=progress.part(0, 0.9))
         elif run.input.path != task.sample.file:
             moved = run.model_copy(update={"input": run.input.model_copy(update={"path": task.sample.file})})
@@ -82,10 +85,11 @@ def _shared_recipe(project: Project) -> Recipe:
     return recipe.changed(**{name: None for name, value in settled if value == getattr(recipe, name)})
 
 
-def corrections_at_risk(project: Project, *, is_study: bool = True) -> list[str]:
-    """The names of the corrected volumes that a run would trace anew, which discards their corrections."""
-    rescaled = is_study and len(project.volumes) > 1 and needs_scale(_shared_recipe(project))
-    return [project.entry(key).name for key in _corrected(project) if rescaled or not _is_fresh(project, key)]
+def corrections_at_risk(project: Project, *, is_study: bool = True) -> list[VolumeEntry]:
+    """The corrected volumes that a run would trace anew, which discards their corrections."""
+    is_settled = plan_of(project).scale and project.recipe.fiber_width
+    rescaled = is_study and len(project.volumes) > 1 and needs_scale(project.recipe) and not is_settled
+    return [project.entry(key) for key in _corrected(project) if rescaled or not _is_fresh(project, key)]
 
 
 def run_project(
@@ -99,7 +103,7 @@ def run_project(
     """Trace what is missing or stale, keep it in the project, and write all results to `out`."""
     if not project.volumes:
         raise InputError(f"{project.path.name} has no volumes. Add some in the window.")
-    analyst = _ProjectAnalyst(project, redo=options.redo)
+    analyst = _ProjectAnalyst(project, options)
     samples, recipe = samples_of_project(project), _shared_recipe(project)
     return run_study(samples, recipe, out, options, analyst=analyst, on_outcome=on_outcome, progress=progress)
 
@@ -122,7 +126,7 @@ def analyze_project(
                 entry.id, **{k: changes[k] for k in VOLUME_SETTINGS & changes.keys() & entry.settings.keys()}
             )
         is_study = any(sample.group for sample in samples_of_project(project))
-        if not options.redo and (names := corrections_at_risk(project, is_study=is_study)):
+        if not options.redo and (names := [one.name for one in corrections_at_risk(project, is_study=is_study)]):
             project.document = before
             raise InputError(
                 f"{path}: tracing {', '.join(names)} with these settings would discard the corrections made to it. "

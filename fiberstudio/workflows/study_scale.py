@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import median, median_low
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
@@ -32,8 +32,9 @@ def sight(task: Task, progress: Progress) -> Sighting:
     with open_volume(task.path, task.recipe.series) as volume:
         prepared = prepare(volume, task.recipe, progress=replace(progress, on_note=lambda _: None))
     found = prepared.estimates
-    scale = Scale(fiber_width=found.fiber_width, striation_period=found.striation_period)
-    return Sighting(scale=scale, unit=prepared.frame.unit, channel_name=found.channel_name)
+    scale = Scale(**found.model_dump(include=set(Scale.model_fields)))
+    frame = prepared.frame
+    return Sighting(scale=scale, unit=frame.unit, z_step=None if frame.planar else frame.voxel[0])
 
 
 def settle_scale(
@@ -60,7 +61,7 @@ def settle_scale(
     seen = {name: record.sightings[key] for name, key in keys.items() if key in record.sightings}
     for unit in sorted({sighting.unit for sighting in seen.values()}):
         scales = {name: sighting.scale for name, sighting in seen.items() if sighting.unit == unit}
-        record.scales[unit] = common_scale(list(scales.values()), record.scales.get(unit))
+        record.scales[unit] = common_scale([seen[name] for name in scales], record.scales.get(unit))
         _tell(record.scales[unit], scales, unit.replace("um", "µm"), caution, progress)
     if seen:
         record.sightings = {keys[name]: sighting for name, sighting in seen.items()}
@@ -73,15 +74,25 @@ def _at_scale(task: Task, scale: Scale) -> Task:
     return replace(task, recipe=task.recipe.changed(**{name: getattr(scale, name) for name in automatic(task.recipe)}))
 
 
-def common_scale(scales: Sequence[Scale], earlier: Scale | None = None) -> Scale:
-    """The medians. The study is striated if half its volumes are, as when a treatment dissolves the stripes."""
-    widths = [scale.fiber_width for scale in scales if scale.fiber_width]
-    periods = [scale.striation_period for scale in scales if scale.striation_period]
-    width = float(f"{median(widths):.3g}") if widths else None
-    period = float(f"{median(periods):.3g}") if periods and 2 * len(periods) >= len(widths) else 0.0
-    if earlier and _close(earlier.fiber_width, width) and _close(earlier.striation_period, period):
-        return earlier
-    return Scale(fiber_width=width, striation_period=period)
+def common_scale(sightings: Sequence[Sighting], earlier: Scale | None = None) -> Scale:
+    """The medians. The study is striated if half its volumes are, as when a treatment dissolves the stripes.
+
+    Slices are merged alike only if they are equally thick.
+    """
+    widths = [one.scale.fiber_width for one in sightings if one.scale.fiber_width]
+    periods = [one.scale.striation_period for one in sightings if one.scale.striation_period]
+    merges = [one.scale.merge_slices or 1.0 for one in sightings if one.z_step] or [1.0]
+    z_steps = [one.z_step for one in sightings if one.z_step] or [1.0]
+    scale = Scale(
+        fiber_width=_rounded(median(widths)) if widths else None,
+        striation_period=_rounded(median(periods)) if periods and 2 * len(periods) >= len(widths) else 0.0,
+        merge_slices=_rounded(median_low(merges)) if _close(max(z_steps), min(z_steps)) else None,
+    )
+    return earlier if earlier and all(_close(getattr(earlier, name), value) for name, value in scale) else scale
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
 def _close(earlier: float | None, now: float | None) -> bool:

@@ -16,7 +16,7 @@ from fiberstudio.project.models import find_model
 from fiberstudio.project.store import Project
 from fiberstudio.workflows import analyze as analyze_module
 from fiberstudio.workflows.export import saved_runs
-from fiberstudio.workflows.study_folder import Scale
+from fiberstudio.workflows.study_folder import Scale, Sighting
 from fiberstudio.workflows.study_scale import common_scale
 from fiberstudio.workflows.study_table import add_samples
 from tests.workflows.study_helpers import analyze, contents, names_in, rows_of, write_mask, write_masks
@@ -103,11 +103,16 @@ def test_one_file_can_give_several_samples(tmp_path):
 
 
 def test_the_common_scale():
-    scales = [Scale(fiber_width=1.0, striation_period=2.0), Scale(fiber_width=1.2), Scale(), Scale(fiber_width=9.0)]
-    assert common_scale(scales) == Scale(fiber_width=1.2, striation_period=0)
-    assert common_scale(scales[:2]) == Scale(fiber_width=1.1, striation_period=2.0)
-    near, far = (Scale(fiber_width=width, striation_period=0) for width in (1.25, 1.5))
-    assert (common_scale(scales, near), common_scale(scales, far)) == (near, common_scale(scales))
+    def scale(width=None, period=None, merge=None):
+        return Scale(fiber_width=width, striation_period=period, merge_slices=merge)
+
+    scales = scale(1.0, 2.0, 2), scale(1.2, None, 3), scale(merge=2), scale(9.0, None, 1)
+    seen = [Sighting(scale=one, unit="um", z_step=0.5) for one in scales]
+    assert common_scale(seen) == scale(1.2, 0, 2)
+    assert common_scale(seen[:2]) == scale(1.1, 2.0, 2)
+    assert common_scale([*seen, Sighting(scale=scale(1.2), unit="um", z_step=2)]) == scale(1.2, 0, None)
+    assert common_scale(seen, scale(1.25, 0, 2)) == scale(1.25, 0, 2)
+    assert common_scale(seen, scale(1.5, 0, 2)) == scale(1.2, 0, 2)
 
 
 @pytest.fixture

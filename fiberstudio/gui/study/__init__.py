@@ -28,7 +28,7 @@ def _build(window: "MainWindow") -> QWidget:
 
 
 def _take_drop(window: "MainWindow", paths: list[Path]) -> bool:
-    """A sample sheet, a folder of several volumes, or anything that is dropped on the page itself."""
+    """A sample sheet, anything dropped on the page itself, or a folder of several volumes on the Images page."""
 
     def to_study() -> None:
         cast("StudyPage", window.show_page(PAGE)).add(paths)
@@ -42,7 +42,7 @@ def _take_drop(window: "MainWindow", paths: list[Path]) -> bool:
 
     if window.page_buttons[PAGE].isChecked() or any(path.suffix.lower() in SHEET_SUFFIXES for path in paths):
         to_study()
-    elif any(path.is_dir() for path in paths):
+    elif window.page_buttons["image"].isChecked() and any(path.is_dir() for path in paths):
         window.state.quick.submit("Looking into the folder", partial(_count_volumes, paths), counted)
     else:
         return False

@@ -15,7 +15,9 @@ _DIALECTS = {"comma": "CSV: 1.5, 2.5", "semicolon": "CSV: 1,5; 2,5"}
 
 
 def _combo(items: dict[str, str], tip: str) -> QComboBox:
-    made = QComboBox(toolTip=tip, accessibleName=tip)
+    made = QComboBox()
+    made.setToolTip(tip)
+    made.setAccessibleName(tip)
     for value, text in items.items():
         made.addItem(text, value)
     return made

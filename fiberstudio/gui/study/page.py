@@ -199,7 +199,7 @@ class StudyPage(QWidget):
 
     def run(self) -> None:
         project = self._state.project
-        if names := corrections_at_risk(project):
+        if names := [entry.name for entry in corrections_at_risk(project)]:
             detail = "A study traces all its volumes with one scale and recipe, and these were traced with others."
             question = f"Trace {', '.join(names)} anew, without your corrections?"
             if dialogs.ask(self, question, detail, [_DISCARD, dialogs.CANCEL]) != _DISCARD:

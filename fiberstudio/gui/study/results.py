@@ -30,7 +30,9 @@ class ComparisonView(QWidget):
         self._comparison: Comparison | None = None
         self.verdict = label(wrap=True)
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.table, self.plot = QTableWidget(showGrid=False, wordWrap=False, columnCount=len(_HEADINGS)), Plot()
+        self.table, self.plot = QTableWidget(0, len(_HEADINGS)), Plot()
+        self.table.setShowGrid(False)
+        self.table.setWordWrap(False)
         self.table.setHorizontalHeaderLabels(_HEADINGS)
         self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         self.table.horizontalHeader().setHighlightSections(False)
@@ -116,7 +118,9 @@ class ContactSheet(QListWidget):
     """The id of the volume that was double-clicked."""
 
     def __init__(self) -> None:
-        super().__init__(viewMode=QListWidget.ViewMode.IconMode, resizeMode=QListWidget.ResizeMode.Adjust)
+        super().__init__()
+        self.setViewMode(QListWidget.ViewMode.IconMode)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setMovement(QListWidget.Movement.Static)
         self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.setIconSize(_CARD)
