@@ -16,6 +16,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
+from fiberstudio.export.tables import as_text_cells
 from fiberstudio.gui import theme
 from fiberstudio.gui.wording import column_title, number, tooltip
 
@@ -103,6 +104,7 @@ class TableView(QTableView):
         # With the shared selection, the header would ask about every selected row each time it is drawn.
         header = self.horizontalHeader()
         header.setSelectionModel(QItemSelectionModel(self._model, self))
+        header.setMinimumSectionSize(68)
         header.setHighlightSections(False)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(True)
@@ -155,7 +157,7 @@ class TableView(QTableView):
         if event.matches(QKeySequence.StandardKey.Copy):
             order = self._model.order
             chosen = self._model.table[order[self._model.marked[order]]]
-            QApplication.clipboard().setText(chosen.write_csv(separator="\t"))
+            QApplication.clipboard().setText(as_text_cells(chosen).write_csv(separator="\t"))
         else:
             super().keyPressEvent(event)
 

@@ -113,8 +113,9 @@ class MainWindow(QMainWindow):
     ) -> QAction:
         return self.menus.add(menu, text, callback, shortcut)
 
-    def add_drop_handler(self, handler: Callable[[list[Path]], bool]) -> None:
-        self._drop_handlers.append(handler)
+    def add_drop_handler(self, handler: Callable[[list[Path]], bool], *, first: bool = False) -> None:
+        """A handler answers True to claim the paths."""
+        self._drop_handlers.insert(0 if first else len(self._drop_handlers), handler)
 
     def open_paths(self, paths: Sequence[Path], *, analyse: bool = False) -> None:
         projects = [path for path in paths if path.suffix.lower() == SUFFIX]

@@ -4,6 +4,7 @@ import html
 import math
 
 UNITS = {"um": "µm", "px": "px", "deg": "°", "um2": "µm²", "um3": "µm³", "px2": "px²", "px3": "px³"}
+_ABBREVIATIONS = {"iou": "IoU", **{word: word.upper() for word in ("f1", "mse", "tp", "fp", "fn", "tn", "ci")}}
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -27,10 +28,9 @@ def count(amount: int, noun: str) -> str:
 
 def column_title(name: str) -> str:
     """`mean_length_um` as "Mean length (µm)"."""
-    *words, last = name.split("_")
-    if last in UNITS and words:
-        return f"{' '.join(words).capitalize()} ({UNITS[last]})".replace(" per (", " (per ")
-    return name.replace("_", " ").capitalize()
+    *words, last = (_ABBREVIATIONS.get(word, word) for word in name.split("_"))
+    text = f"{' '.join(words)} ({UNITS[last]})" if last in UNITS and words else " ".join([*words, last])
+    return (text[:1].upper() + text[1:]).replace(" per (", " (per ")
 
 
 def time_left(seconds: float) -> str:

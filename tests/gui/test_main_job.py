@@ -86,7 +86,7 @@ def test_the_sample_is_analysed_and_a_preview_agrees_with_the_full_run(window, s
     for stage in ("filtered", "probability"):
         window.workspace.layers.switches[stage].click()
     settle()
-    z, y, x = full.network.points[np.abs(full.network.points[:, 0] - 1) < 0.3].round().astype(int).T
+    _, y, x = full.network.points[np.abs(full.network.points[:, 0] - 1) < 0.3].round().astype(int).T
     for stage in ("filtered", "probability"):
         shown = window.viewer.layers[stage].sharp.image
         assert shown.shape == (160, 256) and shown[y, x].mean() > 1.5 * shown.mean()
