@@ -1,5 +1,6 @@
 """The `fiberstudio` command: gathers the commands and turns failures into one line and an exit code."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -73,4 +74,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # A name that the terminal cannot show must not end a batch.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

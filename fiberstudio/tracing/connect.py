@@ -18,6 +18,8 @@ END_REACH = 1.25
 DEPTH_RESOLUTION = 0.7
 """In slices: fibers that are closer in depth meet, however coarse the z step."""
 LONGEST_STEP = 1.25
+SHORTEST_LOOP = 5.0
+"""In widths: a fiber meets itself only after this much of its length."""
 
 
 def connect(network: FiberNetwork) -> FiberNetwork:
@@ -30,7 +32,8 @@ def connect(network: FiberNetwork) -> FiberNetwork:
     scale[Z] = APART if frame.planar else min(scale[Z], 1 / DEPTH_RESOLUTION)
     points, offsets, sources = subdivide(network.points * scale, network.offsets, LONGEST_STEP)
     owners, index = Lines(points, offsets).owners(), index_points(points, 3.0)
-    contacts = in_chunks(lambda start, stop: _contacts(points, offsets, start, stop, owners, index), len(network))
+    arcs = _arcs(points, offsets)
+    contacts = in_chunks(lambda start, stop: _contacts(points, offsets, start, stop, owners, arcs, index), len(network))
     if not len(contacts):
         return replace(network, junctions=Junctions())
 
@@ -41,10 +44,10 @@ def connect(network: FiberNetwork) -> FiberNetwork:
 
     # A fiber is a member once for each time that it comes by.
     junction, row = np.divmod(np.unique(groups[:, None] * len(points) + contacts[:, 3:].astype(np.int64)), len(points))
-    again = (np.diff(junction) == 0) & (np.diff(owners[row]) == 0) & (np.diff(row) <= 6)
+    again = (np.diff(junction) == 0) & (np.diff(owners[row]) == 0) & (np.diff(arcs[row]) < SHORTEST_LOOP)
     visits = np.flatnonzero(np.concatenate([[True], ~again]))
     arms = _arms(
-        points, offsets, owners, row[visits], row[np.append(visits[1:], len(row)) - 1], centres[junction[visits]]
+        points, offsets, owners, arcs, row[visits], row[np.append(visits[1:], len(row)) - 1], centres[junction[visits]]
     )
     junction, row = junction[visits], row[visits]
     degrees = np.bincount(junction, arms).astype(np.int32)
@@ -59,6 +62,16 @@ def connect(network: FiberNetwork) -> FiberNetwork:
         member_points=sources[row].astype(np.int64),
     )
     return replace(network, junctions=junctions)
+
+
+@compiled
+def _arcs(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each point, the length from its fiber's start."""
+    arcs = np.zeros(len(points), np.float32)
+    for fiber in range(len(offsets) - 1):
+        for row in range(offsets[fiber] + 1, offsets[fiber + 1]):
+            arcs[row] = arcs[row - 1] + distance(points, row - 1, row)
+    return arcs
 
 
 @compiled
@@ -91,7 +104,7 @@ def _crossing(points: np.ndarray, a: int, b: int) -> float:
 
 @compiled
 def _contacts(
-    points: np.ndarray, offsets: np.ndarray, start: int, stop: int, owners: np.ndarray, index: Index
+    points: np.ndarray, offsets: np.ndarray, start: int, stop: int, owners: np.ndarray, arcs: np.ndarray, index: Index
 ) -> np.ndarray:
     """Rows of z, y, x and the nearest row of each of the two fibers."""
     contacts = [(0.0, 0.0, 0.0, 0.0, 0.0)][:0]
@@ -106,9 +119,9 @@ def _contacts(
             nearest, touched, touched_share = END_REACH if is_end else 0.7 * steep, -1, 0.0
             z, y, x = points[row, Z], points[row, Y], points[row, X]
             for other in found[: near(index, z, y, x, 2 * LONGEST_STEP, found)]:
-                apart = abs(other - row)
+                apart = abs(arcs[other] - arcs[row])
                 if other == offsets[owners[other] + 1] - 1 or (
-                    owners[other] == fiber and min(apart, last - first - apart if ring else apart) < 8
+                    owners[other] == fiber and min(apart, arcs[last] - apart if ring else apart) < SHORTEST_LOOP
                 ):
                     continue
                 share = _crossing(points, row, other) if row < last and other > row else -1.0
@@ -154,6 +167,7 @@ def _arms(
     points: np.ndarray,
     offsets: np.ndarray,
     owners: np.ndarray,
+    arcs: np.ndarray,
     first: np.ndarray,
     last: np.ndarray,
     centres: np.ndarray,
@@ -166,6 +180,8 @@ def _arms(
             away2 = 0.0
             for axis in range(3):
                 away2 += (points[tip, axis] - centres[visit, axis]) ** 2
-            if (tip == row or (abs(tip - row) < 6 and away2 <= END_REACH**2)) and not is_closed(points, offsets, fiber):
+            if (tip == row or (abs(arcs[tip] - arcs[row]) < SHORTEST_LOOP and away2 <= END_REACH**2)) and not is_closed(
+                points, offsets, fiber
+            ):
                 arms[visit] = 1
     return arms

@@ -29,7 +29,7 @@ def mask_ridges(mask: np.ndarray, *, planar: bool) -> np.ndarray:
     _thin(padded.ravel(), np.flatnonzero(padded), _CUBE @ padded.strides, np.array(padded.strides))
     centred = _centred(np.argwhere(padded) - 1, np.ascontiguousarray(mask))
     ridges = ndimage.gaussian_filter(centred, (0 if planar else SIGMA[0], *SIGMA[1:]), mode="constant")
-    ridges *= 3.4 if planar else 3.4 * 2
+    ridges *= 3.1 if planar else 3.1 * 2.1
     return ridges
 
 
@@ -68,16 +68,20 @@ def _centroid(mask: np.ndarray, z: float, y: float, x: float, radius: float) -> 
 
 @compiled
 def _centred(voxels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Peeling strays from the axis and leaves hooks at the ends. This moves each voxel to the middle of its fiber."""
+    """Each voxel moved to the middle of its fiber, without the hooks that peeling leaves from an end to the edge."""
     radii, centred = _inscribed_radii(voxels, mask), np.zeros(mask.shape, np.float32)
     depth, height, width = mask.shape
     for slice_, line, column in voxels:
-        radius = radii[slice_, line, column]
+        radius, is_hook = radii[slice_, line, column], False
         for k in range(max(slice_ - 1, 0), min(slice_ + 2, depth)):
             for j in range(max(line - 4, 0), min(line + 5, height)):
                 for i in range(max(column - 4, 0), min(column + 5, width)):
-                    if (j - line) ** 2 + (i - column) ** 2 <= radii[k, j, i] ** 2:
+                    away = math.sqrt((j - line) ** 2 + (i - column) ** 2)
+                    if away <= radii[k, j, i]:
                         radius = max(radius, radii[k, j, i])
+                        is_hook |= k == slice_ and radii[k, j, i] - radii[slice_, line, column] > 0.3 + 0.4 * away
+        if is_hook:
+            continue
         z, y, x = float(slice_), float(line), float(column)
         for _ in range(2):
             z, y, x = _centroid(mask, z, y, x, radius + min(radius - 0.7, 1.0))

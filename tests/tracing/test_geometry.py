@@ -50,3 +50,12 @@ def test_a_lattice_drawn_with_few_points_has_every_crossing():
 def test_fibers_that_only_run_side_by_side_or_end_to_end_have_no_junction():
     lines = [[[0, 10, 0], [0, 10, 50]], [[0, 10, 52], [0, 10, 100]], [[0, 17, 0], [0, 17, 100]]]
     assert len(connect(FiberNetwork.from_polylines(Frame((1, 30, 101)), np.array(lines, float))).junctions) == 0
+
+
+def test_a_fiber_meets_itself_only_where_it_loops():
+    turn = np.linspace(-2, 2, 800)
+    lasso = np.column_stack([0 * turn, 20 * turn**2, 60 + 15 * (turn**3 - 2 * turn)])
+    straight = np.linspace((0, 95, 0), (0, 95, 100), 800)
+    junctions = connect(FiberNetwork.from_polylines(Frame((1, 100, 121)), [lasso, straight])).junctions
+    np.testing.assert_allclose(junctions.points, [[0, 40, 60]], atol=0.1)
+    assert junctions.members.tolist() == [0, 0]

@@ -65,7 +65,7 @@ def test_a_bar_of_even_thickness_survives(thickness, axis):
     bar = np.zeros((30, 30, 80), bool)
     bar[12 : 12 + thickness, 12 : 12 + thickness, 5:75] = True
     (length,) = analyze(np.moveaxis(bar, 2, axis), MASK.changed(z_step=1)).fibers["length_px"]
-    assert 70 - 2 * thickness - 1 <= length <= 70
+    assert 70 - 3 * (thickness + 1) <= length <= 70
 
 
 @pytest.mark.parametrize("z_step", [1, 3])
