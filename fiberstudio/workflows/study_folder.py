@@ -45,6 +45,8 @@ class StudyRecord(BaseModel):
     format_version: Literal[1] = 1
     files: list[str] = []
     """The only ones that a later run may replace or remove."""
+    members: list[str] = []
+    """The folders of the volumes that the study had when it last ran."""
     sightings: dict[str, Sighting] = {}
     """By a hash of the volume and its recipe."""
     scales: dict[str, Scale] = {}

@@ -1,3 +1,4 @@
+import re
 import shutil
 from base64 import b64decode
 from html.parser import HTMLParser
@@ -10,6 +11,7 @@ import tifffile
 
 from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio.cli.app import run
+from fiberstudio.core.files import shipped
 from fiberstudio.core.model_file import read_model, write_model
 from fiberstudio.project.document import Delete
 from fiberstudio.project.models import find_model
@@ -102,6 +104,15 @@ def test_one_file_can_give_several_samples(tmp_path):
     assert names_in(tmp_path / "in turn") == ["m", "m_time2"]
 
 
+def test_a_study_removes_its_own_former_samples_but_not_other_results(tmp_path):
+    out, sheet = tmp_path / "out", tmp_path / "s.csv"
+    assert analyze(write_masks(tmp_path / "in", "abc")[2], "--out", out) == 0
+    for listed in "a\nb", "a":
+        sheet.write_text(f"file\n{listed}\n")
+        assert analyze(tmp_path / "in", "--samples", sheet, "--out", out) == 0
+    assert names_in(out) == ["a"] and list(saved_runs(out)) == ["a", "c"]
+
+
 def test_the_common_scale():
     def scale(width=None, period=None, merge=None):
         return Scale(fiber_width=width, striation_period=period, merge_slices=merge)
@@ -152,6 +163,17 @@ def test_a_batch_prepares_each_file_once_loads_the_model_once_and_notices_a_new_
     new = write_model({name: array * array.dtype.type(0.99) for name, array in weights.items()}, card, model)
     assert run(command) == 0
     assert {one.model_hash for one in saved_runs(tmp_path / "out").values()} == {new.sha256}
+
+
+def test_the_python_examples_of_the_manual_run(images, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(images[0], "heart.tif")
+    (tmp_path / "in").rename("tissues")
+    (tmp_path / "samples.csv").write_text("file,tissue,group\ncontrol_1,1,control\ntreated_1,2,treated\n")
+    monkeypatch.setattr("fiberstudio.workflows.study_report.report_files", lambda *_: {})  # Drawn in other tests.
+    for example in re.findall(r"```python\n(.*?)```", (shipped("docs") / "commands.md").read_text("utf-8"), re.S):
+        exec(example, {})
+    assert names_in(tmp_path / "results") == ["heart"] and rows_of(tmp_path / "study" / "comparison.csv")
 
 
 def test_a_project_is_analysed_with_its_corrections_and_never_loses_them_unasked(tmp_path, capsys):

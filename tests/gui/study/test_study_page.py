@@ -41,7 +41,10 @@ def paste(qtbot, page, text, name="group", rows=(0, 0)):
 
 
 def test_from_a_dropped_folder_to_workbook_and_report(window, drop, settle, qtbot, tmp_path, out):
-    write_study(tmp_path / "tissues", study_tissues((1, 320, 320)))
+    tissues = study_tissues((1, 320, 320))
+    for number in range(1, 7):  # The same fibers as the controls, so that chance cannot make them differ.
+        tissues[f"dimmer_{number}"] = tissues[f"control_{number}"].model_copy(update={"photons": 32})
+    write_study(tmp_path / "tissues", tissues)
     drop([tmp_path / "tissues"])
     settle()
     page = window.show_page("study")
