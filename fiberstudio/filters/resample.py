@@ -26,9 +26,9 @@ def _taps(part: slice, step: float, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box) -> np.ndarray:
-    """A new float32 array of the working voxels in `box`. `read` gives input voxels."""
+    """The float32 working voxels in `box`. `read` gives input voxels."""
     if grid.shape == grid.input_shape:
-        return np.array(read(box), np.float32, order="C")
+        return np.ascontiguousarray(read(box), np.float32)
     (slices, slice_weights), (lines, line_weights), (columns, column_weights) = map(
         _taps, box, grid.step, grid.input_shape
     )

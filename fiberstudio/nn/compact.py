@@ -45,24 +45,28 @@ class TurningConv(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         weight, bias = self.kernel()
-        if weight.shape[2] == 6:
-            # The same sum, but processors are much faster with many channels than with a wide kernel.
-            return functional.conv2d(_folded(features), _folded(weight), bias, padding=1)
-        return functional.conv2d(features, weight, bias, self.stride, self.padding)
+        if weight.shape[2] != 6:
+            return functional.conv2d(features, weight, bias, self.stride, self.padding)
+        # The same sum, but processors are much faster with many channels than with a wide kernel.
+        is_folded = features.shape[1] != weight.shape[1]
+        return functional.conv2d(features if is_folded else fold(features), fold(weight), bias, padding=1)
 
 
-def _folded(images: Tensor) -> Tensor:
+def fold(images: Tensor) -> Tensor:
     """Each 2 x 2 cell as one pixel with four times the channels, channels last in memory."""
-    cells = images.permute(0, 2, 3, 1).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
-    return cells.transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
+    corners = [images[..., row::2, column::2].permute(0, 2, 3, 1) for row in (0, 1) for column in (0, 1)]
+    return torch.stack(corners, 4).flatten(3).permute(0, 3, 1, 2)
 
 
-def _doubled(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0, mode="nearest")
+def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
+    return functional.interpolate(coarse, scale_factor=2.0, mode="nearest").add_(fine)
 
 
 class CompactNet(nn.Module):
-    """(n, in_channels, h, w) to logits (n, out_channels, h, w); h and w are multiples of 8."""
+    """(n, in_channels, h, w) to logits (n, out_channels, h, w); h and w are multiples of 8.
+
+    The input may come already folded.
+    """
 
     multiple = 8
     margin = 56
@@ -89,8 +93,8 @@ class CompactNet(nn.Module):
         coarse = self.to_coarse(middle).relu_()
         for first in (0, 2):
             coarse = self.coarse[first + 1](self.coarse[first](coarse).relu_()).add_(coarse).relu_()
-        middle = self.middle_up(_doubled(self.from_coarse(coarse)).add_(middle)).relu_()
-        fine = self.fine_up(_doubled(self.from_middle(middle)).add_(fine)).relu_()
+        middle = self.middle_up(_add_doubled(middle, self.from_coarse(coarse))).relu_()
+        fine = self.fine_up(_add_doubled(fine, self.from_middle(middle))).relu_()
         return _corners_to_pixels(self.head(fine))
 
 

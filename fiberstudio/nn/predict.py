@@ -1,21 +1,24 @@
 """Running a trained network as fast as the device allows."""
 
+import ctypes
+import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.architectures import tiling
+from fiberstudio.nn.compact import CompactNet, fold
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.weights import load_module
 
@@ -26,6 +29,7 @@ class Predictor:
     """Takes over `module`. Any thread may call it. Tiles agree if they start on a `multiple` and have the `margin`."""
 
     def __init__(self, module: nn.Module, card: ModelCard, device: str = "auto") -> None:
+        _keep_freed_memory()
         self.card = card
         self.device = choose_device(device)
         self.multiple, self.margin = tiling(module)
@@ -36,13 +40,23 @@ class Predictor:
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """float32 (n, channels, h, w) to probabilities (n, out, h, w)."""
         try:
-            return self._run(images)
-        except torch.OutOfMemoryError:
+            return self._run(lambda: self._load(images), images.shape)
+        except _OutOfMemoryError:
             if len(images) == 1:
-                raise FiberStudioError(
-                    "The graphics card ran out of memory. Choose a smaller block size, or the device cpu."
-                ) from None
+                raise
         return np.concatenate([self(half) for half in np.array_split(images, 2)])
+
+    def stage(self, plane: np.ndarray) -> Tensor:
+        """A (h, w) slice in the form that `on_slices` takes. Each is a channel of several inputs, and staged once."""
+        staged = self._load(plane[None, None])
+        return (fold(staged) if isinstance(self._module, CompactNet) else staged).permute(0, 2, 3, 1).contiguous()
+
+    def on_slices(self, window: list[Tensor], shape: tuple[int, ...]) -> np.ndarray:
+        """The (h, w) probabilities for staged slices of this shape as the channels."""
+        # A pixel's values are moved as one word, which is several times faster.
+        word = torch.int64 if window[0].shape[3] == 4 and self.device.name == "cpu" else self._dtype
+        words = [staged.view(word) for staged in window]
+        return self._run(lambda: torch.cat(words, 3).view(self._dtype).permute(0, 3, 1, 2), shape)[0, 0]
 
     @staticmethod
     @contextmanager
@@ -55,14 +69,35 @@ class Predictor:
         finally:
             torch.set_num_threads(threads)
 
-    @torch.inference_mode()
-    def _run(self, images: np.ndarray) -> np.ndarray:
+    def _load(self, images: np.ndarray) -> Tensor:
         height, width = images.shape[-2:]
         batch = torch.from_numpy(np.require(images, np.float32, ["C", "W"]))
         if height % self.multiple or width % self.multiple:
             batch = functional.pad(batch, (0, -width % self.multiple, 0, -height % self.multiple), "replicate")
-        logits = self._module(batch.to(self.device.name, self._dtype, memory_format=torch.channels_last))
-        return logits[..., :height, :width].float().sigmoid().contiguous().cpu().numpy()
+        return batch.to(self.device.name, self._dtype, memory_format=torch.channels_last)
+
+    @torch.inference_mode()
+    def _run(self, batch: Callable[[], Tensor], shape: tuple[int, ...]) -> np.ndarray:
+        try:
+            logits = self._module(batch())[..., : shape[-2], : shape[-1]]
+            return logits.float().sigmoid_().contiguous().cpu().numpy()
+        except torch.OutOfMemoryError:
+            raise _OutOfMemoryError(
+                "The graphics card ran out of memory. Choose a smaller block size, or the device cpu."
+            ) from None
+
+
+class _OutOfMemoryError(FiberStudioError):
+    pass
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands each layer's output back to the system and faults it in again, which doubles a network's time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def load_predictor(path: Path, device: str = "auto") -> Predictor:

@@ -33,9 +33,17 @@ class BlockChains:
 
 
 def chains_in_block(
-    ridges: np.ndarray, block: Block, image: np.ndarray, image_box: Box, settings: TraceSettings
+    ridges: np.ndarray,
+    block: Block,
+    image: np.ndarray,
+    image_box: Box,
+    settings: TraceSettings,
+    recorded: tuple[np.ndarray, float] | None = None,
 ) -> BlockChains:
-    """`ridges` is overwritten. It holds `block.padded`, which reaches `ridges.CONTEXT` beyond the core."""
+    """`ridges` is overwritten. It holds `block.padded`, which reaches `ridges.CONTEXT` beyond the core.
+
+    `recorded` holds each slice's factor, and the offset, that turn `image` back into the recorded values.
+    """
     depth, height, width = ridges.shape
     around = grow_box(block.inner, (2, 2 * LINK_REACH, 2 * LINK_REACH), (depth, height, width))
     crests = find_crests(ridges, around, settings.floor, planar=settings.planar)
@@ -45,6 +53,8 @@ def chains_in_block(
     rows[:, Z] *= settings.slice_pitch
     rows[:, STRENGTH] = crests.strengths
     rows[:, INTENSITY:PERIOD] = sample_image(image, voxels, crests.shifts, crests.directions, box_start(image_box))
+    if recorded:
+        rows[:, INTENSITY] = rows[:, INTENSITY] * recorded[0][voxels[:, 0]] + recorded[1]
     keys = voxels[:, 0].astype(np.int64) << 42 | voxels[:, 1].astype(np.int64) << 21 | voxels[:, 2]
 
     outside = np.zeros(len(voxels), bool)

@@ -157,12 +157,8 @@ def _trace_block(
     for z, plane in enumerate(image[box_within(block.core, context)], block.core[0].start):
         means = cell_means(plane, cell)
         thumbnail[z, top : top + means.shape[0], left : left + means.shape[1]] = means
-    # Widths and intensities are read from the image as it was recorded.
-    if not prepared.recipe.from_mask:
-        for plane, gain in zip(image, prepared.gains[context[0]], strict=True):
-            plane /= np.float32(gain)
-            plane += np.float32(prepared.levels.background)
-    chains = chains_in_block(ridges, block, image, context, settings)
+    recorded = None if prepared.recipe.from_mask else (1 / prepared.gains, prepared.levels.background)
+    chains = chains_in_block(ridges, block, image, context, settings, recorded)
     progress.update(1, "Finding fibers")
     return chains
 

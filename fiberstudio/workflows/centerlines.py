@@ -1,7 +1,7 @@
 """The centerline map of any part of a prepared volume, the same whichever part is asked for."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -63,18 +63,20 @@ class Finder:
         reach = self.model.card.in_channels // 2
         neighbours = np.arange(-reach, reach + 1) * (not prepared.frame.planar)
         noise = prepared.levels.noise * prepared.gains[box_start(context)[0] :] / np.sqrt(np.prod(prepared.grid.step))
-        ridges = np.zeros(box_shape(box), np.float32)
-        fed: dict[int, np.ndarray] = {}
+        ridges = np.empty(box_shape(box), np.float32)
+        staged: dict[int, Any] = {}
         for index, z in enumerate(range(slices.start, slices.stop)):
             progress.update(index / len(ridges), "Finding fibers")
             if is_empty(image[z], noise[z]):
+                ridges[index] = 0
                 continue
             window = (z + neighbours).clip(0, len(image) - 1).tolist()
-            fed = {near: fed[near] if near in fed else compress(image[near]) for near in window}
-            found = self.model(np.stack([fed[near] for near in window])[None])
+            staged = {near: staged[near] for near in staged.keys() & window}
+            staged |= {near: self.model.stage(compress(image[near])) for near in window - staged.keys()}
+            found = self.model.on_slices([staged[near] for near in window], image.shape)
             if self.refiner:
-                found = self.refiner(np.stack([found[0, 0], fed[z]][: self.refiner.card.in_channels])[None])
-            ridges[index] = found[0, 0, *inner]
+                found = self.refiner(np.stack([found, compress(image[z])][: self.refiner.card.in_channels])[None])[0, 0]
+            ridges[index] = found[*inner]
         return ridges
 
 
