@@ -18,7 +18,7 @@ from tests.drawn import STACK, lattice, line, measured, network_of, ring, scatte
 
 @pytest.fixture(scope="module")
 def result():
-    return measure(tracing_of(lattice(STACK), name="=1+1"))
+    return measure(tracing_of(lattice(STACK), name="=1+1", threshold=0.5))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from fiberstudio.core.volume import Spacing
 from fiberstudio.export import ome_zarr
 from fiberstudio.workflows import export_volumes
 
-RECIPE = Recipe(from_mask=True, pixel_size=0.25, z_step=1.5)
+RECIPE = Recipe(from_mask=True, threshold=0.5, pixel_size=0.25, z_step=1.5)
 
 
 def bar(thickness):
