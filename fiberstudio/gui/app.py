@@ -39,7 +39,7 @@ class _FileOpener(QObject):
 
 def build_window() -> MainWindow:
     window = MainWindow()
-    Collector(window)
+    Collector(window, window.state.jobs)
     for feature in _FEATURES:
         import_module(f"fiberstudio.gui.{feature}").install(window)
     return window
@@ -53,7 +53,7 @@ def _start_log() -> None:
     _log.info("FiberStudio %s started", __version__)
 
 
-def main(paths: Sequence[Path] = (), *, analyse: bool = False) -> int:
+def start(paths: Sequence[Path] = (), *, analyse: bool = False) -> MainWindow:
     app = QApplication.instance() or QApplication(["FiberStudio"])
     QApplication.setApplicationName("FiberStudio")
     QApplication.setDesktopFileName("fiberstudio")
@@ -67,7 +67,18 @@ def main(paths: Sequence[Path] = (), *, analyse: bool = False) -> int:
     sys.excepthook = report
     if sys.platform == "darwin":
         app.installEventFilter(_FileOpener(window))
-    window.show()
+    fills_the_screen = window.height() > window.screen().availableSize().height() - 40
+    window.showMaximized() if fills_the_screen else window.show()
     app.processEvents()
-    window.open_paths(list(map(Path, paths)), analyse=analyse)
-    return app.exec()
+    if paths:
+        window.open_paths(list(map(Path, paths)), analyse=analyse)
+    else:
+        window.warm_up()
+    return window
+
+
+def main(paths: Sequence[Path] = (), *, analyse: bool = False) -> int:
+    window = start(paths, analyse=analyse)
+    code = QApplication.exec()
+    window.deleteLater()
+    return code

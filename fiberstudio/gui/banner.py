@@ -66,4 +66,4 @@ class Banner(QFrame):
     def _place(self) -> None:
         width = min(640, self._over.width() - 32)
         height = self.heightForWidth(width)
-        self.setGeometry((self._over.width() - width) // 2, self._over.height() - height - 84, width, height)
+        self.setGeometry((self._over.width() - width) // 2, self._over.height() - height - 116, width, height)

@@ -4,6 +4,8 @@ import gc
 
 from PySide6.QtCore import QObject, QTimer
 
+from fiberstudio.gui.jobs import JobQueue
+
 
 class Collector(QObject):
     """Left to itself, Python collects on whichever thread is running, and may destroy a widget on a worker.
@@ -11,8 +13,11 @@ class Collector(QObject):
     pyqtgraph has such a class, but importing it would delay the window.
     """
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, jobs: JobQueue) -> None:
         super().__init__(parent)
+        self._jobs = jobs
+        self._may_pause = True
+        jobs.changed.connect(self._between_jobs)
         gc.disable()
         timer = QTimer(self, interval=500)
         timer.timeout.connect(self.collect)
@@ -22,4 +27,9 @@ class Collector(QObject):
     def collect(self) -> None:
         due = [count > threshold for count, threshold in zip(gc.get_count(), gc.get_threshold(), strict=True)]
         if due[0]:
-            gc.collect(2 if due[2] else int(due[1]))
+            gc.collect(2 if due[2] and self._may_pause else int(due[1]))
+        self._may_pause = not self._jobs.busy
+
+    def _between_jobs(self) -> None:
+        """A full collection is long enough to be seen in a progress bar."""
+        self._may_pause = True

@@ -9,6 +9,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from fiberstudio.gui import preferences
+from fiberstudio.gui.widgets import set_style
 
 CANCEL = "Cancel"
 
@@ -55,7 +56,7 @@ def ask(parent: QWidget, question: str, detail: str, answers: Sequence[str]) -> 
     box = QMessageBox(parent, windowTitle="FiberStudio", textFormat=Qt.TextFormat.PlainText)
     box.setText(f"{question}\n\n{detail}")
     buttons = [box.addButton(answer, QMessageBox.ButtonRole.ActionRole) for answer in answers]
-    buttons[0].setProperty("role", "primary")
+    set_style(buttons[0], role="primary")
     box.setDefaultButton(buttons[0])
     box.setEscapeButton(buttons[-1])
     box.exec()

@@ -50,6 +50,10 @@ def _extra(field: FieldInfo) -> dict[str, Any]:
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
 
 
+def is_length(field: FieldInfo) -> bool:
+    return bool(_extra(field).get("length"))
+
+
 def _unset_text(field: FieldInfo) -> str:
     return "off" if "Default: off" in (field.description or "") else "auto"
 
@@ -108,7 +112,7 @@ class SettingsForm(QWidget):
     def set_unit(self, unit: str) -> None:
         for name, title in self.titles.items():
             field = self._fields[name]
-            title.setText(f"{field.title} ({UNITS[unit]})" if _extra(field)["length"] else field.title or name)
+            title.setText(f"{field.title} ({UNITS[unit]})" if is_length(field) else field.title or name)
 
     def set_estimates(self, estimates: Mapping[str, float | str | None]) -> None:
         """Show what an empty field stands for."""

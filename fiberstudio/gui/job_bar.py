@@ -45,6 +45,7 @@ class JobBar(QStatusBar):
             return
         self._timer.start()
         job, seconds = pending[0], pending[0].seconds_left()
+        self.bar.setMaximum(1000 if job.fraction else 0)  # Until there is progress, the bar just moves.
         self.bar.setValue(round(1000 * job.fraction))
         waiting = f"{len(pending) - 1} waiting" if len(pending) > 1 else ""
         doing = ["stopping…"] if job.cancelled else [job.stage, time_left(seconds) if seconds else ""]

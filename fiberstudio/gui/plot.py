@@ -22,7 +22,7 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         for side in self._labels:  # Only once: called on a labelled axis, it shows 0.65 as 650.
             self.getAxis(side).enableAutoSIPrefix(False)
-        self.plotItem.setContentsMargins(0, 6, 8, 0)
+        self.plotItem.setContentsMargins(0, 6, 14, 0)
         offer_saving(self, "plot")
         theme.events.changed.connect(self.restyle)
         Plot.restyle(self)

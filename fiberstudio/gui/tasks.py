@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,12 @@ class Opened:
     frame: Frame | None = None
     channel: int = 0
     problem: str = ""
+
+
+def load_libraries(progress: Progress) -> None:
+    for module in ("gui.workspace", "workflows.prepare", "workflows.inputs", "io.imaris"):
+        progress.check()
+        import_module(f"fiberstudio.{module}")
 
 
 def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tuple[list[VolumeEntry], list[str]]:

@@ -151,6 +151,7 @@ class Section(QWidget):
         self.content = content
         self.header = button(title, lambda: self.set_folded(not self.content.isHidden()))
         self.header.setProperty("role", "section")
+        self.header.setIconSize(QSize(18, 18))
         self.setLayout(column(self.header, content, spacing=2))
         self.set_folded(folded)
 

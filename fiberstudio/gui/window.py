@@ -8,7 +8,7 @@ from PySide6.QtCore import QByteArray, QEvent, QMimeData, QSize
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QWidget
 
-from fiberstudio.gui import preferences, theme
+from fiberstudio.gui import preferences, tasks, theme
 from fiberstudio.gui.banner import Banner
 from fiberstudio.gui.commands import Commands
 from fiberstudio.gui.job_bar import JobBar
@@ -80,6 +80,10 @@ class MainWindow(QMainWindow):
     @property
     def viewer(self) -> "SliceViewer":
         return self.workspace.viewer
+
+    def warm_up(self) -> None:
+        """Use the time in which the user looks for a file."""
+        JobQueue(self).submit("Getting ready", tasks.load_libraries, lambda _: self.workspace)
 
     def add_page(self, key: str, title: str, icon: str, factory: Factory) -> None:
         tab = self.page_buttons[key] = button(f" {title}", lambda: self.show_page(key))

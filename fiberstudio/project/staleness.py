@@ -27,16 +27,16 @@ def _hash_of(model_file: Path, modified: int) -> str:
     return read_card(model_file).sha256
 
 
-def _is_other_model(name: str, used_hash: str | None) -> bool:
+def is_current_model(name: str, used_hash: str | None) -> bool:
     """A model may be retrained or updated under its name. One that is absent changes nothing."""
     with suppress(FiberStudioError, OSError):
-        file = find_model(name)
-        return used_hash is not None and _hash_of(file, file.stat().st_mtime_ns) != used_hash
-    return False
+        files = map(find_model, ("default", "striated") if name == "default" else (name,))
+        return used_hash is None or used_hash in {_hash_of(file, file.stat().st_mtime_ns) for file in files}
+    return True
 
 
 def stale_settings(result: StoredResult, recipe: Recipe) -> list[str]:
     changed = changed_settings(result.recipe, recipe)
-    if "model" not in changed and _is_other_model(recipe.model, result.model_hash):
+    if "model" not in changed and not is_current_model(recipe.model, result.model_hash):
         changed.append("model")
     return [Recipe.model_fields[name].title or name for name in changed]

@@ -1,17 +1,17 @@
 import gc
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from benchmarks import window_driver
 from fiberstudio.core.volume import Spacing
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.app import build_window
-from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.io.write_tiff import write_tiff
 
 
@@ -47,32 +47,17 @@ def window(qtbot, answers):
 
 @pytest.fixture
 def settle(qtbot, window):
-    """Waits until no queue has work and no timer is about to make some."""
-
-    def busy():
-        timers = [timer for timer in window.findChildren(QTimer) if timer.isSingleShot() and timer.interval() < 500]
-        return any(queue.busy for queue in window.findChildren(JobQueue)) or any(timer.isActive() for timer in timers)
-
     def wait(timeout=120_000):
         for _ in range(2):
             QApplication.processEvents()
-            qtbot.waitUntil(lambda: not busy(), timeout=timeout)
+            qtbot.waitUntil(lambda: window_driver.is_idle(window), timeout=timeout)
 
     return wait
 
 
 @pytest.fixture
 def drop(window):
-    def send(paths):
-        content = QMimeData()
-        content.setUrls([QUrl.fromLocalFile(path) for path in paths])
-        rest = Qt.DropAction.CopyAction, content, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-        middle = QPoint(window.width() // 2, window.height() // 2)
-        # Sent to the native window, so that Qt looks for the widget that takes it, as it does for a user.
-        QApplication.sendEvent(window.windowHandle(), QDragEnterEvent(middle, *rest))
-        QApplication.sendEvent(window.windowHandle(), QDropEvent(QPointF(middle), *rest))
-
-    return send
+    return partial(window_driver.drop, window)
 
 
 @pytest.fixture

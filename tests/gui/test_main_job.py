@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import polars as pl
 import pytest
+import tifffile
 from PySide6.QtCore import Qt
 
 from fiberstudio.cli.app import run
@@ -57,6 +58,7 @@ def test_drop_analyse_export_gives_the_tables_of_the_command(window, drop, settl
     ours, theirs = (pl.read_csv(tmp_path / door / "summary.csv") for door in ("window", "command"))
     assert ours.equals(theirs.select(ours.columns)) and ours["fiber_count"][0] > 0
     assert window.workspace.results.figures.headlines["fiber_count"][0].text() == str(ours["fiber_count"][0])
+    assert not window.state.project.is_stale(window.state.entry.id)
     width = window.state.analysis.tracing.run.estimates.fiber_width
     assert window.workspace.settings.form.editors["fiber_width"].placeholderText() == f"auto: {width:.3g}"
 
@@ -106,6 +108,21 @@ def test_a_changed_setting_marks_the_result_stale_and_export_asks(analysed, sett
     settle()
     assert not workspace.results.notice.isVisible()
     assert analysed.state.analysis.summary["total_length_um"] == pytest.approx(before / 2, rel=0.03)
+
+
+def test_a_pixel_size_that_changes_the_meaning_of_a_typed_length_is_pointed_out(window, drop, settle, qtbot, tmp_path):
+    tifffile.imwrite(tmp_path / "plain.tif", np.eye(32, dtype=np.uint8))
+    drop([tmp_path / "plain.tif"])
+    settle()
+    form = window.workspace.settings.form
+    assert (form.editors["pixel_size"].placeholderText(), form.titles["fiber_width"].text()) == (
+        "unknown",
+        "Fiber width (px)",
+    )
+    type_into(qtbot, form.editors["fiber_width"], "5")
+    type_into(qtbot, form.editors["pixel_size"], "0.2")
+    settle()
+    assert form.titles["fiber_width"].text() == "Fiber width (µm)" and "fiber width (5)" in window.banner.text()
 
 
 @pytest.mark.parametrize("text", ["wide", "-1", "nan", "1,234"])

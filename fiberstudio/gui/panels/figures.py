@@ -1,5 +1,6 @@
 """The numbers and plots of one result."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -135,7 +136,7 @@ class Figures(QWidget):
         names = (name.replace("U", unit) for name in _BESIDE_THE_ROSE)
         self.beside_rose.show_numbers({name: summary[name] for name in names if name in summary}, _SHORT_TITLES)
         self.numbers.show_numbers({name: value for name, value in summary.items() if name != "name"}, {})
-        self.notes.setText(" ".join(result.tracing.run.notes))
+        self.notes.setText(re.sub(r"(?<=\d) um\b", " µm", " ".join(result.tracing.run.notes)))
         self.notes.setVisible(bool(result.tracing.run.notes))
         self._by_depth.setVisible(len(result.slices) > 1)
         self._show_profile()

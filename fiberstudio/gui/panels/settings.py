@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QWidget
 from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.commands import Commands
-from fiberstudio.gui.form import SettingsForm
+from fiberstudio.gui.form import SettingsForm, is_length
 from fiberstudio.gui.preview import Preview
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, button, column, label, link, panel, row, rule, scrolled
-from fiberstudio.gui.wording import number
+from fiberstudio.gui.wording import UNITS, number
 from fiberstudio.project.models import list_models
 
 _UPFRONT = ("channel", "time", "series", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
@@ -24,6 +24,7 @@ class SettingsPanel(QWidget):
         super().__init__()
         self._state = state
         self._models = list_models()
+        self._unit = state.frame.unit if state.frame else None
         others = [name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", "regions")]
         choices: dict[str, Any] = {
             "channel": self._channels,
@@ -52,6 +53,8 @@ class SettingsPanel(QWidget):
         self.form.changed.connect(lambda settings: state.change_settings(**settings))
         for signal in (state.project_changed, state.volume_changed, state.analysis_changed):
             signal.connect(self._show)
+        state.volume_changed.connect(self._warn_of_new_unit)
+        state.project_opened.connect(self._forget_unit)
         state.models_changed.connect(self._list_models)
         self._show()
 
@@ -62,7 +65,7 @@ class SettingsPanel(QWidget):
     def _channels(self) -> list[tuple[str, int | None]]:
         state = self._state
         names = state.volume.channels if state.volume else ()
-        chosen = f"auto: {names[state.channel]}" if names and state.recipe.channel is None else "auto"
+        chosen = f"{names[state.channel]} (auto)" if names and state.recipe.channel is None else "auto"
         return [(chosen, None), *self._numbered(names)]
 
     def _model_names(self, purpose: str) -> list[str]:
@@ -71,6 +74,24 @@ class SettingsPanel(QWidget):
     def _list_models(self) -> None:
         self._models = list_models()
         self._show()
+
+    def _forget_unit(self) -> None:
+        self._unit = None
+
+    def _warn_of_new_unit(self) -> None:
+        """A length is a bare number, so a pixel size that comes or goes changes what it means."""
+        frame, recipe = self._state.frame, self._state.recipe
+        if not frame:
+            return
+        typed = [
+            f"{field.title} ({getattr(recipe, name):g})".lower()
+            for name, field in Recipe.model_fields.items()
+            if is_length(field) and getattr(recipe, name)
+        ]
+        if typed and self._unit not in (None, frame.unit):
+            text = f"Lengths are now in {UNITS[frame.unit]}. Check the ones that you typed: {', '.join(typed)}."
+            self._state.say(text, "warning")
+        self._unit = frame.unit
 
     def _load_regions(self) -> None:
         from fiberstudio.metrics.regions import read_regions

@@ -44,10 +44,10 @@ class ContrastBar(QWidget):
     def __init__(self) -> None:
         super().__init__(accessibleName="Contrast", focusPolicy=Qt.FocusPolicy.TabFocus)
         self.setMinimumSize(110, 20)
-        self.levels, self._limits, self._held = (0.0, 1.0), (0.0, 1.0), 0
+        self.levels, self.limits, self._held = (0.0, 1.0), (0.0, 1.0), 0
 
     def set_contrast(self, contrast: Contrast) -> None:
-        self._limits = contrast.limits
+        self.limits = contrast.limits
         self._set(contrast.levels)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -78,11 +78,11 @@ class ContrastBar(QWidget):
             super().keyPressEvent(event)
 
     def _place(self, value: float) -> float:
-        low, high = self._limits
+        low, high = self.limits
         return _HANDLE + (value - low) / (high - low) * (self.width() - 2 * _HANDLE)
 
     def _move(self, handle: int, x: float) -> None:
-        (low, high), (black, white) = self._limits, self.levels
+        (low, high), (black, white) = self.limits, self.levels
         value = low + min(max((x - _HANDLE) / (self.width() - 2 * _HANDLE), 0), 1) * (high - low)
         gap = (high - low) / 200
         self._set((black, max(value, black + gap)) if handle else (min(value, white - gap), white))

@@ -46,6 +46,7 @@ class SliceViewer(QWidget):
         self.fibers = FiberLayer(self.canvas)
         self._queue = JobQueue(self)
         self.sections = [Section(self.canvas, axis, self._queue) for axis in (1, 2)]
+        self._slice_contrast, self._awaits_projection = Contrast((0, 1), (0, 1)), False
         self._hint = label(role="hint", wrap=True)
         self._refresh_soon = QTimer(self, singleShot=True, interval=0)
         self._lay_out()
@@ -206,6 +207,8 @@ class SliceViewer(QWidget):
         controls.channel.currentIndexChanged.connect(self._reading_chosen)
         controls.contrast.changed.connect(self.image.set_levels)
         controls.contrast.changed.connect(self._ask_refresh)
+        self.projection_button.toggled.connect(self._projection_switched)
+        self.image.painted.connect(self._image_painted)
         controls.auto_wanted.connect(self.auto_contrast)
         for section in self.sections:
             section.pointed.connect(self._section_pointed)
@@ -215,7 +218,22 @@ class SliceViewer(QWidget):
     def _begin(self, reader: PlaneReader, answer: tuple[int, Contrast]) -> None:
         self.image.set_reader(reader)
         self.set_z(answer[0])
+        self._slice_contrast, self._awaits_projection = answer[1], self.projected
         self.controls.contrast.set_contrast(answer[1])
+
+    def _projection_switched(self, on: bool) -> None:
+        """A projection is brighter than a slice, so it gets its own contrast."""
+        bar = self.controls.contrast
+        self._awaits_projection = on
+        if on:
+            self._slice_contrast = Contrast(bar.levels, bar.limits)
+        else:
+            bar.set_contrast(self._slice_contrast)
+
+    def _image_painted(self) -> None:
+        if self._awaits_projection and self.image.sharp.cut and self.image.sharp.cut.z is None:
+            self._awaits_projection = False
+            self.auto_contrast()
 
     def _reading_chosen(self) -> None:
         channel, time = self.controls.channel.currentData(), self.controls.times.slider.value()
