@@ -20,7 +20,7 @@ _LARGEST_FRAME = 30e6
 def install(window: "MainWindow") -> None:
     window.add_page(PAGE, "Light Field", "mdi6.hexagon-multiple-outline", partial(_build, window))
     window.add_action("Tools", "Open a &Light Field…", lambda: _show(window).capture_panel.choose_file())
-    window.add_drop_handler(partial(_take_drop, window))
+    window.add_drop_handler(partial(_take_drop, window), first=True)
     window.state.volume_changed.connect(partial(_look_for_views, window, set()))
 
 
