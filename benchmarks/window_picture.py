@@ -19,7 +19,7 @@ def main():
         app = QApplication([])
         window = build_window()
         window.menus.actions["Dark"].trigger()
-        window.resize(1366, 824)
+        window.resize(1366, 850)
         window.show()
         window.commands.try_sample()
         Driver(window).settle()

@@ -191,7 +191,8 @@ class Commands(QObject):
 
     def _save_to(self, path: Path | None) -> bool:
         finish_typing()
-        state, saved = self._state, []
+        state = self._state
+        saved: list[None] = []
         state.quick.submit("Saving", lambda _: state.project.save(path), saved.append)
         _wait_for(state.quick)
         if saved:

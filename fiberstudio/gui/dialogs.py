@@ -53,7 +53,8 @@ def choose_folder(parent: QWidget, title: str) -> Path | None:
 
 def ask(parent: QWidget, question: str, detail: str, answers: Sequence[str]) -> str:
     """Enter gives the first answer, Escape the last."""
-    box = QMessageBox(parent, windowTitle="FiberStudio", textFormat=Qt.TextFormat.PlainText)
+    box = QMessageBox(parent, textFormat=Qt.TextFormat.PlainText)
+    box.setWindowTitle("FiberStudio")
     box.setText(f"{question}\n\n{detail}")
     buttons = [box.addButton(answer, QMessageBox.ButtonRole.ActionRole) for answer in answers]
     set_style(buttons[0], role="primary")

@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any, cast
 
-from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.gui import dialogs, preferences
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.state import State
-from fiberstudio.gui.widgets import STRETCH, button, column, finish_typing, label, row
+from fiberstudio.gui.widgets import STRETCH, button, check_box, column, finish_typing, label, row
 from fiberstudio.gui.wording import count
 
 _DIALECTS = [("1.5, 2.5  (decimal point, commas)", "comma"), ("1,5; 2,5  (decimal comma, semicolons)", "semicolon")]
@@ -26,11 +26,12 @@ class ExportOptions(QDialog):
     """What is chosen here also holds for later exports."""
 
     def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Export with options")
+        super().__init__(parent)
+        self.setWindowTitle("Export with options")
         kinds, dialect = _remembered()
         self.dialect = Choice()
         self.dialect.offer(_DIALECTS, dialect)
-        self.kinds = {kind: QCheckBox(text, checked=kind in kinds) for kind, text in EXPORT_KINDS.items()}
+        self.kinds = {kind: check_box(text, checked=kind in kinds) for kind, text in EXPORT_KINDS.items()}
         intro = label("Tables of fibers, junctions, slices and traces, and an overview, are always written.", "muted")
         go = button("Choose a folder…", self.accept, primary=True)
         go.setDefault(True)

@@ -26,7 +26,7 @@ class Choice(QComboBox):
     """A drop-down that does not change when the panel is scrolled past it."""
 
     def __init__(self) -> None:
-        super().__init__(minimumContentsLength=6, minimumWidth=70)
+        super().__init__(minimumContentsLength=6)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
@@ -158,8 +158,10 @@ class SettingsForm(QWidget):
             editor = Choice()
             editor.currentIndexChanged.connect(lambda: self._take(name, self.editors[name].currentData()))
         else:
-            editor = QLineEdit(minimumWidth=70, acceptDrops=False)
+            editor = QLineEdit()
+            editor.setAcceptDrops(False)  # A dropped file is for the window.
             editor.editingFinished.connect(lambda: self._take_text(name))
+        editor.setMinimumWidth(70)
         editor.setAccessibleName(field.title or name)
         self.editors[name], self.titles[name] = editor, label()
         for position, part in enumerate((self.titles[name], editor)):

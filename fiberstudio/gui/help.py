@@ -29,7 +29,8 @@ class Manual(QDialog):
     """The pages of docs/, which ship with the program."""
 
     def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="FiberStudio manual")
+        super().__init__(parent)
+        self.setWindowTitle("FiberStudio manual")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._pages = sorted(shipped("docs").glob("*.md"), key=lambda page: (page.name != _FIRST_PAGE, page.name))
         self.contents, self.text = QListWidget(), QTextBrowser(openExternalLinks=True)
@@ -69,7 +70,8 @@ def show_manual(parent: QWidget) -> None:
 
 
 def show_about(parent: QWidget) -> None:
-    box = QMessageBox(parent, windowTitle="About FiberStudio")
+    box = QMessageBox(parent)
+    box.setWindowTitle("About FiberStudio")
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setIconPixmap(theme.logo().pixmap(64, 64))
     box.setText(

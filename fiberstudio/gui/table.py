@@ -93,7 +93,8 @@ class TableView(QTableView):
     """The rows of the table that the user selected, whatever the sorting."""
 
     def __init__(self) -> None:
-        super().__init__(showGrid=False, wordWrap=False, selectionBehavior=QTableView.SelectionBehavior.SelectRows)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self._model = _Model(self)
         self._choosing = False
         self.setModel(self._model)

@@ -61,7 +61,7 @@ def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progre
         volume = volume or open_volume(locate(project, entry_id), recipe.series)
         return Opened(volume, frame_of(volume, recipe), choose_channel(volume, recipe))
     except (FiberStudioError, OSError) as error:
-        return Opened(volume, volume and Frame.of(volume.shape, volume.spacing), problem=describe(error))
+        return Opened(volume, Frame.of(volume.shape, volume.spacing) if volume else None, problem=describe(error))
 
 
 def measure_stored(

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
     QBoxLayout,
+    QCheckBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -24,6 +25,7 @@ from fiberstudio.gui import theme
 
 STRETCH = None
 Item = QWidget | QLayout | None
+Button = TypeVar("Button", bound=QAbstractButton)
 Box = TypeVar("Box", bound=QBoxLayout)
 
 
@@ -61,12 +63,20 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 def button(
     text: str, callback: Callable[[], object] | None = None, icon: str = "", primary: bool = False, tip: str = ""
 ) -> QPushButton:
-    made = QPushButton(text.replace("&", "&&"), toolTip=tip)
+    made = QPushButton(text.replace("&", "&&"))
+    made.setToolTip(tip)
     made.setProperty("role", "primary" if primary else "")
     if icon:
         set_icon(made, icon, "on_accent" if primary else "text")
         made.setIconSize(QSize(23, 17))  # Wider than the icon, to leave a gap before the text.
     return _wired(made, callback)
+
+
+def check_box(text: str, *, checked: bool = False, tip: str = "") -> QCheckBox:
+    made = QCheckBox(text)
+    made.setChecked(checked)
+    made.setToolTip(tip)
+    return _wired(made, None)
 
 
 def link(text: str, callback: Callable[[], object], tip: str = "") -> QPushButton:
@@ -79,12 +89,13 @@ def link(text: str, callback: Callable[[], object], tip: str = "") -> QPushButto
 def tool_button(
     icon: str, tip: str, callback: Callable[[], object] | None = None, checkable: bool = False
 ) -> QToolButton:
-    made = QToolButton(toolTip=tip, accessibleName=tip, checkable=checkable, iconSize=QSize(20, 20))
+    made = QToolButton()
+    made.setToolTip(tip)
+    made.setAccessibleName(tip)
+    made.setCheckable(checkable)
+    made.setIconSize(QSize(20, 20))
     set_icon(made, icon)
     return _wired(made, callback)
-
-
-Button = TypeVar("Button", bound=QAbstractButton)
 
 
 def _wired(made: Button, callback: Callable[[], object] | None) -> Button:
@@ -137,7 +148,8 @@ def rule(*, upright: bool = False) -> QFrame:
 
 
 def scrolled(content: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(content)
     content.setAutoFillBackground(False)
     return area

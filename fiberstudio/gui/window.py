@@ -32,7 +32,8 @@ def _dropped_paths(content: QMimeData) -> list[Path]:
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(acceptDrops=True)
+        super().__init__()
+        self.setAcceptDrops(True)
         theme.apply(str(preferences.stored().value("theme", "system")))
         self.setWindowIcon(theme.logo())
         self.state = State(self)

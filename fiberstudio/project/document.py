@@ -14,7 +14,7 @@ from fiberstudio.core.result import Identity
 
 SUFFIX = ".fiberproj"
 FORMAT_VERSION = 1
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 256 * 2**20
 
 VOLUME_SETTINGS = frozenset(
     {"channel", "time", "series", "pixel_size", "z_step", "regions", "first_slice", "last_slice", "axis_angle"}

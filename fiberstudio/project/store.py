@@ -16,6 +16,7 @@ from fiberstudio.core.files import atomic_path, user_folder
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Identity, Tracing
 from fiberstudio.project.document import (
+    MAX_BYTES,
     SUFFIX,
     VOLUME_SETTINGS,
     Document,
@@ -297,5 +298,8 @@ class Project:
 
 
 def _write(document: Document, path: Path) -> None:
+    content = document.model_dump_json(indent=1).encode()
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} would be too large to open again. Undo the largest deletions, or remove volumes.")
     with atomic_path(path) as draft:
-        draft.write_text(document.model_dump_json(indent=1), encoding="utf-8")
+        draft.write_bytes(content)

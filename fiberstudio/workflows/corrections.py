@@ -94,7 +94,7 @@ class _Editor:
         self.check_in_one_slice(points)
         traits = np.ma.masked_invalid([first.traits, second.traits])
         mean = np.ma.average(traits, axis=0, weights=[self.length(head), self.length(tail)])
-        self.touched[edit.fibers[0]] = _Fiber(points, mean.filled(np.nan))
+        self.touched[edit.fibers[0]] = _Fiber(points, np.ma.filled(mean, np.nan))
         self.touched[edit.fibers[1]] = None
 
     def draw(self, edit: Draw) -> None:

@@ -108,7 +108,7 @@ def test_the_3d_view_turns_and_every_view_saves_as_png_and_svg(analysed, mouse, 
     before = viewer.view3d.grab().toImage()
     mouse.drag_on(viewer.view3d, QPoint(100, 100), QPoint(180, 140))
     assert viewer.view3d.isVisible() and viewer.view3d.grab().toImage() != before
-    for widget in (viewer.view3d, viewer.canvas, figures.histogram, figures.rose, figures.depth):
+    for widget in (viewer.view3d, viewer.canvas, figures.histogram, figures.rose, figures.depth_plot):
         save_picture(widget, tmp_path / "a.png")
         save_picture(widget, tmp_path / "a.svg")
         with Image.open(tmp_path / "a.png") as picture:

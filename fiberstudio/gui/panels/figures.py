@@ -68,7 +68,8 @@ class NumberList(QWidget):
         super().__init__()
         self.values: dict[str, QLabel] = {}
         self._lines: list[tuple[QLabel, QLabel]] = []
-        self._grid = QGridLayout(self, verticalSpacing=4)
+        self._grid = QGridLayout(self)
+        self._grid.setVerticalSpacing(4)
         self._grid.setContentsMargins(0, 0, 0, 0)
 
     def show_numbers(self, numbers: dict[str, Any], titles: dict[str, str]) -> None:
@@ -93,21 +94,22 @@ class Figures(QWidget):
         super().__init__()
         self._state, self._viewer = state, viewer
         self._histograms: list[Histogram] = []
-        tiles = QGridLayout(spacing=5)
+        tiles = QGridLayout()
+        tiles.setSpacing(5)
         self.headlines = {name: (label(role="figure"), label(role="muted")) for name in _HEADLINES}
         for index, (value, title) in enumerate(self.headlines.values()):
             tiles.addWidget(panel(column(value, title, margin=(8, 5, 2, 5), spacing=0), "tile"), *divmod(index, 3))
         self.measures = QTabBar(expanding=False, usesScrollButtons=False)
         self.measures.setProperty("role", "compact")
-        for title in _HISTOGRAMS:
-            self.measures.addTab(title)
-        self.histogram, self.rose, self.depth, self.profile = HistogramPlot(), Rose(), DepthPlot(), Choice()
+        for measure in _HISTOGRAMS:
+            self.measures.addTab(measure)
+        self.histogram, self.rose, self.depth_plot, self.profile = HistogramPlot(), Rose(), DepthPlot(), Choice()
         self.histogram.setFixedHeight(160)
-        self.depth.setFixedHeight(140)
+        self.depth_plot.setFixedHeight(140)
         self.profile.offer([(_definition(name.replace("U", "px")).title, name) for name in _PROFILES], _PROFILES[0])
         self.profile.setFixedWidth(130)
         self._by_depth = panel(
-            column(row(label("By depth", "heading"), STRETCH, self.profile), self.depth, spacing=0), ""
+            column(row(label("By depth", "heading"), STRETCH, self.profile), self.depth_plot, spacing=0), ""
         )
         self.beside_rose, self.numbers, self.notes = NumberList(), NumberList(), label(role="muted", wrap=True)
         directions = row(self.rose, column(STRETCH, self.beside_rose, STRETCH), spacing=14)
@@ -118,8 +120,8 @@ class Figures(QWidget):
         self.measures.currentChanged.connect(self._show_histogram)
         self.histogram.range_chosen.connect(self._select_range)
         self.profile.currentIndexChanged.connect(self._show_profile)
-        self.depth.slice_chosen.connect(viewer.set_z)
-        viewer.z_changed.connect(self.depth.mark_slice)
+        self.depth_plot.slice_chosen.connect(viewer.set_z)
+        viewer.z_changed.connect(self.depth_plot.mark_slice)
         state.selection_changed.connect(self.histogram.let_go)
 
     def show_result(self, result: Result) -> None:
@@ -159,8 +161,8 @@ class Figures(QWidget):
         if (result := self._state.analysis) and len(result.slices):
             name = self.profile.currentData().replace("U", result.network.frame.unit)
             slices, values = (result.slices[column].to_numpy().astype(float) for column in ("slice", name))
-            self.depth.show_profile(slices, values, _axis_title(name))
-            self.depth.mark_slice(self._viewer.z)
+            self.depth_plot.show_profile(slices, values, _axis_title(name))
+            self.depth_plot.mark_slice(self._viewer.z)
 
     def _select_range(self, edges: tuple[float, float] | None) -> None:
         if not (edges and self._state.analysis and self._histograms):

@@ -24,7 +24,8 @@ class VolumesPanel(QWidget):
     def __init__(self, state: State, commands: Commands) -> None:
         super().__init__()
         self._state = state
-        self.list = QListWidget(textElideMode=Qt.TextElideMode.ElideMiddle, uniformItemSizes=True)
+        self.list = QListWidget()
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setIconSize(QSize(17, 17))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

@@ -19,7 +19,9 @@ class Position(QWidget):
 
     def __init__(self, title: str, tip: str) -> None:
         super().__init__(toolTip=tip)
-        self.slider, self._count = QSlider(Qt.Orientation.Horizontal, pageStep=1, accessibleName=title), label()
+        self.slider, self._count = QSlider(Qt.Orientation.Horizontal), label()
+        self.slider.setPageStep(1)
+        self.slider.setAccessibleName(title)
         self.slider.setMinimumHeight(18)
         self.slider.valueChanged.connect(self._show_count)
         self.setLayout(row(label(title, "muted"), self.slider, self._count))

@@ -28,16 +28,16 @@ class Look:
     selection: np.ndarray = field(default_factory=NOTHING.copy)
     fibers: bool = True
     junctions: bool = False
-    same_time: bool = True
-    """False while the viewer shows another time point than the analysed one."""
+    belongs: bool = True
+    """False while the viewer shows another time point or series than the analysed one."""
 
     def paint(
         self, painter: QPainter, corners: tuple[np.ndarray, np.ndarray], to_screen: np.ndarray, voxels_per_pixel: float
     ) -> None:
-        if self.scene and self.same_time and self.fibers:
+        if self.scene and self.belongs and self.fibers:
             strokes = self.scene.strokes(corners, voxels_per_pixel, self.coloring, self.selection)
             paint_strokes(painter, strokes, to_screen, self.scene.keys[self.coloring])
-        if self.scene and self.same_time and self.junctions:
+        if self.scene and self.belongs and self.junctions:
             paint_junctions(painter, *self.scene.junctions(corners), to_screen)
 
 
@@ -91,7 +91,7 @@ class FiberLayer(QObject):
 
     def pick(self, point: Point) -> tuple[int, np.ndarray] | None:
         """The row of the fiber under the cursor, and its point there."""
-        if not (self.look.scene and self.look.fibers and self.look.same_time and self._box):
+        if not (self.look.scene and self.look.fibers and self.look.belongs and self._box):
             return None
         return self.look.scene.pick(self._box, point[1], point[2], _PICK_PIXELS * self._canvas.voxels_per_pixel)
 
@@ -110,5 +110,5 @@ class FiberLayer(QObject):
                 area.x() * across + left, area.y() * down + top, area.width() * across, area.height() * down
             )
             painter.drawImage(target, picture)
-        if look.scene and look.fibers and look.same_time:
+        if look.scene and look.fibers and look.belongs:
             paint_color_key(painter, canvas.size(), look.scene.keys[look.coloring])

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import Volume
@@ -11,7 +11,7 @@ from fiberstudio.gui.form import Choice
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.painting import paint_caption
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import link, row
+from fiberstudio.gui.widgets import check_box, link, row
 from fiberstudio.project.staleness import changed_settings
 from fiberstudio.workflows.scene import COLORINGS
 
@@ -30,10 +30,10 @@ class LayerBar(QWidget):
         self._state, self._viewer, self._preview = state, viewer, preview
         self._computed: dict[str, tuple[Volume, Recipe]] = {}
         self.switches = {
-            "filtered": QCheckBox("Filtered", toolTip="The image as the model gets it, in place of the raw one"),
-            "probability": QCheckBox("Probability", toolTip="How sure the model is of a fiber's centerline"),
-            "junctions": QCheckBox("Junctions", toolTip="A dot for a branch, a cross for a crossing"),
-            "fibers": QCheckBox("Fibers", toolTip="The traced fibers (Space). Dim where they leave this slice."),
+            "filtered": check_box("Filtered", tip="The image as the model gets it, in place of the raw one"),
+            "probability": check_box("Probability", tip="How sure the model is of a fiber's centerline"),
+            "junctions": check_box("Junctions", tip="A dot for a branch, a cross for a crossing"),
+            "fibers": check_box("Fibers", tip="The traced fibers (Space). Dim where they leave this slice."),
         }
         self.switches["fibers"].setChecked(True)
         self.coloring = Choice()
@@ -98,8 +98,9 @@ class LayerBar(QWidget):
     def _compare_with_analysed(self) -> None:
         state, viewer = self._state, self._viewer
         analysed = state.analysis.tracing.run.recipe if state.analysis else state.recipe
-        if viewer.fibers.look.same_time != (viewer.time + 1 == analysed.time):
-            viewer.fibers.change(same_time=viewer.time + 1 == analysed.time)
+        belongs = (viewer.time + 1, state.recipe.series) == (analysed.time, analysed.series)
+        if viewer.fibers.look.belongs != belongs:
+            viewer.fibers.change(belongs=belongs)
         self.use_button.setVisible((viewer.channel, viewer.time + 1) != (state.channel, state.recipe.time))
 
     def _use_shown(self) -> None:

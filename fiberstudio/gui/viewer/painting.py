@@ -50,7 +50,8 @@ def paint_strokes(painter: QPainter, strokes: Strokes, to_screen: np.ndarray, ke
         if emphasis == LIT and outlined:
             paint_lines(painter, lines[lit], INK, 5)
             outlined = False
-        color = QColor(*map(int, key.palette[shade]), 60 if emphasis == DIM else 255)
+        color = QColor(*key.palette[shade].tolist())
+        color.setAlpha(60 if emphasis == DIM else 255)
         paint_lines(painter, lines[members], color, width * (0.7, 1, 1.4)[emphasis])
 
 

@@ -53,7 +53,8 @@ class _Model:
 
 class View3D(QWidget):
     def __init__(self) -> None:
-        super().__init__(cursor=Qt.CursorShape.OpenHandCursor)
+        super().__init__()
+        self.setCursor(Qt.CursorShape.OpenHandCursor)
         self.queue = JobQueue(self)
         self.turn, self.tilt, self.zoom = _START
         self._model: _Model | None = None

@@ -64,7 +64,7 @@ class SliceViewer(QWidget):
 
     def set_volume(self, volume: Volume | None, channel: int = 0, time: int = 0, frame: Frame | None = None) -> None:
         is_new = volume is not self.volume or volume is None
-        self.canvas.set_frame(volume and (frame or Frame.of(volume.shape, volume.spacing)))
+        self.canvas.set_frame((frame or Frame.of(volume.shape, volume.spacing)) if volume else None)
         if not is_new and (channel, time) == (self.channel, self.time):
             return
         new_contrast = is_new or channel != self.channel
@@ -133,7 +133,8 @@ class SliceViewer(QWidget):
         layer = self.layers[name]
         layer.sharp.setLookupTable(tint(color, opacity) if color else None)
         layer.set_levels(levels)
-        layer.set_reader(volume and PlaneReader(volume, cache_bytes=_LAYER_CACHE_BYTES), keep_picture=bool(volume))
+        reader = PlaneReader(volume, cache_bytes=_LAYER_CACHE_BYTES) if volume else None
+        layer.set_reader(reader, keep_picture=bool(volume))
         self._refresh_soon.start()
 
     def refresh_layer(self, name: str) -> None:
@@ -178,7 +179,8 @@ class SliceViewer(QWidget):
         save = tool_button("mdi6.camera-outline", "Save this view as PNG or SVG", self.save_picture)
         self.layer_bar, self.tool_strip = row(spacing=10), row(spacing=0)
         bar = row(self.layer_bar, STRETCH, *self._depth_buttons, fit, save, margin=(10, 3, 6, 3), spacing=2)
-        grid = QGridLayout(spacing=1)
+        grid = QGridLayout()
+        grid.setSpacing(1)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.addWidget(self.canvas, 0, 0)
         grid.addWidget(self.sections[0], 1, 0)
