@@ -1,13 +1,11 @@
 """`fiberstudio train`"""
 
-import inspect
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from fiberstudio.cli.evaluate import Data
-from fiberstudio.cli.options import setting_parameter, with_recipe
+from fiberstudio.cli.options import with_options, with_recipe
 from fiberstudio.cli.terminal import terminal_progress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.recipe import Recipe
@@ -19,17 +17,9 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """An option for each training setting, in place of `**given`."""
-    *own, _ = inspect.signature(command).parameters.values()
-    options = [setting_parameter(name, field) for name, field in TrainSettings.model_fields.items()]
-    command.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
-    return command
-
-
 @app.command("train")
 @with_recipe
-@_with_settings
+@with_options(TrainSettings)
 def train(
     recipe: Recipe,
     data: Data,
@@ -57,9 +47,7 @@ def train(
     dataset = open_dataset(data)
     with terminal_progress() as progress:
         trained = train(dataset, out, settings, recipe, replace=replace, on_glimpse=_tell, progress=progress)
-    if trained.history.stopped_early:
-        print("Stopped early: the validation loss no longer fell.")
-    print(trained.verdict or "The model was not scored on held-out fibers.")
+    print(trained)
     method = " --recipe thesis" if recipe.method == "thesis" else ""
     print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}")
 

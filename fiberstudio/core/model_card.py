@@ -14,12 +14,12 @@ class ModelCard(BaseModel):
     name: str
     purpose: Literal["fibers", "refiner", "scale", "lightfield"] = "fibers"
     architecture: str
-    in_channels: int = Field(1, ge=1, le=1024)
+    in_channels: int = Field(default=1, ge=1, le=1024)
     """For a fiber model: an odd number of neighbouring slices, with the one to predict in the middle.
 
     For a refiner: the first model's probability, then the image's slice if there are two.
     """
-    out_channels: int = Field(1, ge=1, le=1024)
+    out_channels: int = Field(default=1, ge=1, le=1024)
     options: dict[str, Any] = {}
     """Further arguments of the architecture."""
     description: str = ""

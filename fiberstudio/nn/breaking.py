@@ -21,7 +21,7 @@ def broken(batch: Batch, random: np.random.Generator, truth_share: float) -> Bat
 def _gaps(ridges: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """1, but for round dips on the ridges that are 4 to 16 pixels wide."""
     crest = np.argwhere(ridges > 0.8)
-    kept = np.ones(ridges.shape, np.float32)
+    kept = np.ones_like(ridges)
     for y, x in random.permutation(crest)[: random.poisson(len(crest) / _FIBER_PIXELS_PER_GAP)]:
         radius = random.uniform(2, 8)
         near = slice(max(y - 12, 0), min(y + 13, len(kept))), slice(max(x - 12, 0), min(x + 13, kept.shape[1]))

@@ -47,7 +47,8 @@ class Learner:
     def validate(self, batches: Sequence[Batch]) -> tuple[float, np.ndarray]:
         """The mean loss, and the probabilities of the first example."""
         self.module.eval()
-        total, first = 0.0, []
+        total = 0.0
+        first: list[np.ndarray] = []
         for batch in batches:
             for share, (inputs, target, weight) in self._parts(batch):
                 logits = self._logits(inputs)

@@ -56,7 +56,7 @@ def stacked(examples: Sequence[Batch]) -> Batch:
 
 def flipped(example: Batch, random: np.random.Generator) -> Batch:
     """One of the eight turns and mirrors of a square."""
-    turns, mirror = random.integers(4), random.choice([-1, 1])
+    turns, mirror = int(random.integers(4)), random.choice([-1, 1])
     inputs, target, weight = (np.rot90(part[:, ::mirror], turns, (1, 2)) for part in example)
     return inputs, target, weight
 

@@ -24,7 +24,7 @@ class Stroke(_Mark):
     z: int = Field(ge=0)
     points: tuple[tuple[float, float], ...] = Field(min_length=2)
     """(y, x) voxel indices."""
-    radius: float = Field(0.5, gt=0, le=500)
+    radius: float = Field(default=0.5, gt=0, le=500)
 
     def dense_points(self) -> np.ndarray:
         """(y, x), at most a pixel apart."""

@@ -69,11 +69,12 @@ def evaluate(
     overlays = []
 
     def score(name: str, digest: str, scorer: Scorer) -> None:
-        truth, traced, own_rows, own_fibers = measured_fibers(scorer.truth), {}, [], []
+        truth, traced, own_fibers = measured_fibers(scorer.truth), {}, []
+        own_rows: list[dict[str, Any]] = []
         for label, changes in candidates.items():
             traced[label] = scorer.trace(**changes)
             own_fibers.append((label, measured_fibers(traced[label])))
-            card = None if recipe.from_mask else read_card(find_model(changes["model"]))
+            card = None if recipe.from_mask else read_card(find_model(scorer.feed.changed(**changes).model_name))
             own_rows.append(
                 {"name": name, "model": label}
                 | scorer.line_scores(traced[label])

@@ -39,6 +39,11 @@ class Feed:
         return self.prepared.recipe.method == "thesis"
 
     @property
+    def model_name(self) -> str:
+        """The thesis's method does not look for stripes."""
+        return self.prepared.recipe.model if self.is_thesis else self.prepared.model_name
+
+    @property
     def width(self) -> float | None:
         """Of the fibers, in working pixels."""
         return self.prepared.sizes.width and self.prepared.sizes.width / self.grid.step[2]

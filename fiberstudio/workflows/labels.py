@@ -23,8 +23,7 @@ from fiberstudio.project.document import SUFFIX
 from fiberstudio.project.store import Project
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
-from fiberstudio.tracing.trace import trace_mask
-from fiberstudio.workflows.masks import read_mask
+from fiberstudio.workflows.masks import mask_centerlines, read_mask
 from fiberstudio.workflows.pairing import pair_files
 from fiberstudio.workflows.prepare import choose_channel, frame_of
 from fiberstudio.workflows.relink import locate
@@ -160,7 +159,8 @@ def _open_pair(image: Path, mask_path: Path, recipe: Recipe) -> Iterator[Labels]
                 )
             check_size(mask_path, stored.shape)
             mask = read_mask(stored, lambda: volume.read(WHOLE, choose_channel(volume, recipe), recipe.time - 1))
-        yield Labels(volume, recipe, trace_mask(mask, frame_of(volume, recipe)), (clip_box(WHOLE, volume.shape),), mask)
+        truth = mask_centerlines(mask, frame_of(volume, recipe))
+        yield Labels(volume, recipe, truth, (clip_box(WHOLE, volume.shape),), mask)
 
 
 @contextmanager

@@ -5,7 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.volume import Volume
+from fiberstudio.filters.scale import mask_width
+from fiberstudio.tracing.trace import trace_mask
 
 _CLEARLY_FEWER = 0.3
 """Below this share, the rarer part of a mask is taken for the fibers without a look at the image."""
@@ -31,6 +35,11 @@ def read_mask(volume: Volume, read_image: Callable[[], np.ndarray]) -> np.ndarra
         if np.nanmean(image[mask]) < np.nanmean(image[~mask]):
             return ~mask
     return mask
+
+
+def mask_centerlines(mask: np.ndarray, frame: Frame) -> FiberNetwork:
+    """Labels are taken at their word: no gap is bridged, and only the spurs that thinning leaves are dropped."""
+    return trace_mask(mask, frame, min_length=max(3, 1.5 * (mask_width([mask]) or 0)), max_gap=0)
 
 
 def _commonest(values: np.ndarray) -> float:

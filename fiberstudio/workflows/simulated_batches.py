@@ -23,12 +23,13 @@ def pooled_batches(
     make: Callable[[int], Batch], size: int, seed: int, first_step: int, uses: int = 8
 ) -> Iterator[Batch]:
     """Simulating an image costs more than learning from it, so each is used about `uses` times, turned and mirrored."""
-    random = np.random.default_rng([seed, first_step])
+    # The images come in the same order whatever the batch size.
+    seeds, random = np.random.default_rng([seed, first_step]).spawn(2)
     pool: deque[Batch] = deque(maxlen=_POOL)
     while True:
         # While the pool is small, its examples would be learned by heart.
         fresh = size if len(pool) < 8 * size else max(size // uses, 1)
-        pool.extend(make(int(each)) for each in random.integers(_FIRST_TRAINING_SEED, 2**62, fresh))
+        pool.extend(make(int(each)) for each in seeds.integers(_FIRST_TRAINING_SEED, 2**62, fresh))
         yield stacked([flipped(pool[index], random) for index in random.choice(len(pool), size, replace=False)])
 
 

@@ -11,7 +11,7 @@ from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.tiles import Box, box_between, box_shape, box_start, clip_box
 from fiberstudio.metrics.clipping import clip
 from fiberstudio.project.annotations import Stroke
-from fiberstudio.tracing.trace import trace_mask
+from fiberstudio.workflows.masks import mask_centerlines
 
 _SEEN_SLICES = 0.9
 """A fiber this near a slice shows in it."""
@@ -49,7 +49,7 @@ def stroke_centerlines(strokes: Sequence[Stroke], frame: Frame) -> FiberNetwork:
         corner, shape = np.array(box_start(box)), box_shape(box)
         if all(shape):
             mask = paint(((np.array(stroke.points) - corner[1:], stroke.radius) for stroke in group), shape[1:])
-            thinned = trace_mask(mask[None], Frame(shape))
+            thinned = mask_centerlines(mask[None], Frame(shape))
             lines += [thinned.polyline(index) + corner for index in range(len(thinned))]
     return FiberNetwork.from_polylines(frame, lines)
 

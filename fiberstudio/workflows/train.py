@@ -1,48 +1,31 @@
 """Training a fiber model or a refiner, and telling whether that helped."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-from fiberstudio.core.errors import Cancelled, FiberStudioError, SettingError, describe
-from fiberstudio.core.fitting import Batch, FitHistory
+from fiberstudio.core.errors import Cancelled, FiberStudioError, describe
+from fiberstudio.core.fitting import FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.nn import losses
-from fiberstudio.nn.architectures import build
 from fiberstudio.nn.device import choose_device
-from fiberstudio.nn.fit import fit
-from fiberstudio.nn.predict import load_predictor
-from fiberstudio.nn.weights import load_module, save_model
-from fiberstudio.project.models import can_resume, find_model, new_model_path
-from fiberstudio.simulate.examples import SLICES
+from fiberstudio.nn.weights import save_model
+from fiberstudio.project.models import can_resume, new_model_path
 from fiberstudio.workflows.held_out import Verdict, compare_on_held_out
 from fiberstudio.workflows.labels import LEARNED, Dataset
 from fiberstudio.workflows.train_settings import TrainSettings
-from fiberstudio.workflows.training_examples import examples_for
-from fiberstudio.workflows.training_folder import close_run, training_folder, write_losses
+from fiberstudio.workflows.training_examples import Examples, examples_for
+from fiberstudio.workflows.training_folder import close_run, training_folder
+from fiberstudio.workflows.training_stages import Glimpse, Stages
+from fiberstudio.workflows.training_start import Start, start_of
 
-if TYPE_CHECKING:
-    from torch import nn
+__all__ = ["Glimpse", "Trained", "train"]
 
 _MAY_CHANGE_ON_RESUME = {"minutes", "epochs", "patience", "clock", "device"}
-
-
-@dataclass(frozen=True)
-class Glimpse:
-    """The state of a run, for live display."""
-
-    history: FitHistory
-    sample: tuple[np.ndarray, np.ndarray, np.ndarray] | None
-    """A held-out patch, its labels and the prediction for it, each (y, x)."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +36,11 @@ class Trained:
     verdict: Verdict | None
     """None if no fibers were held out, or their files are gone."""
 
+    def __str__(self) -> str:
+        early = "Training stopped early, since more did not help. " * self.history.stopped_early
+        after = " After this comparison it learned from those too." * self.card.training["learned_held_out"]
+        return f"{early}{self.verdict}{after}" if self.verdict else f"{early}It was not scored on held-out fibers."
+
 
 def train(
     dataset: Dataset,
@@ -61,7 +49,7 @@ def train(
     recipe: Recipe | None = None,
     *,
     replace: bool = False,
-    on_glimpse: Callable[[Glimpse], None] | None = None,
+    on_glimpse: Callable[[Glimpse], None] = lambda _: None,
     enough: threading.Event | None = None,
     progress: Progress = SILENT,
 ) -> Trained:
@@ -70,104 +58,58 @@ def train(
     `recipe` says how images are read and filtered, as in an analysis. A run that was cancelled or killed goes on
     when it is called again. Setting `enough` ends it early, with the best weights so far.
     """
-    settings, recipe = settings or TrainSettings(), recipe or Recipe()
-    recipe = recipe.changed(device=settings.device, from_mask=False)
-    device = choose_device(settings.device)
-    path = new_model_path(out, replace=replace)
-    base = load_predictor(find_model(settings.refines), device.name) if settings.refines else None
-    if base and base.card.purpose != "fibers":
-        raise SettingError(f"{settings.refines} is a {base.card.purpose} model. A refiner mends a fiber model.")
-    module, start = _network(settings, recipe)
+    settings = settings or TrainSettings()
+    recipe = (recipe or Recipe()).changed(device=settings.device, from_mask=False, refiner=None)
+    device, path = choose_device(settings.device), new_model_path(out, replace=replace)
     for note in dataset.notes:
         progress.note(note)
-    examples = examples_for(dataset, start, base, settings, recipe, progress.part(0, 0.03))
-    fitting = settings.for_fit(start.architecture)
+    start = start_of(dataset, settings, recipe, progress)
+    examples = examples_for(dataset, start.card, start.base, settings, recipe, progress.part(0, 0.03))
+    fitting = settings.for_fit(start.card.architecture)
+    card = _card(start, dataset, examples, settings, fitting, recipe)
     plan = [
         settings.model_dump(mode="json", exclude=_MAY_CHANGE_ON_RESUME),
-        recipe.model_dump(mode="json", exclude={"device", "model", "refiner"}),
+        recipe.model_dump(mode="json", exclude={"device", "model"}),
         [(image.digest, image.labels_digest) for image in dataset.images],
-        [start.sha256, base and base.card.sha256],
+        [start.card.sha256, start.base and start.base.card.sha256],
     ]
-    learned = sorted({*start.training.get(LEARNED, ()), *examples.learned})
-    facts = {
-        "name": path.stem,
-        "description": f"Mends the output of {base.card.name}." if base else "",
-        "scale": examples.scale,
-        "data": dataset.description,
-        "parent": f"{start.name} ({start.sha256[:12]})" if start.sha256 else None,
-        "created": date.today().isoformat(),
-        "training": {**settings.model_dump(mode="json"), **fitting.model_dump(mode="json"), "method": recipe.method},
-        "scores": {},
-    }
-    card = start.model_copy(update=facts)
-    card.training[LEARNED] = learned
-
     with training_folder(path, plan, replace=replace) as folder:
-
-        def on_check(history: FitHistory, found: np.ndarray | None) -> None:
-            write_losses(folder, history)
-            if on_glimpse:
-                on_glimpse(Glimpse(history, None if found is None else _sample(examples.validation[0], found, card)))
-
-        def batches(first_step: int) -> Iterator[Batch]:
-            return takewhile(lambda _: not (enough and enough.is_set()), examples.batches(first_step))
-
-        doing = f"Fine-tuning {start.name}" if start.sha256 else f"Training a new {start.architecture} network"
-        going_on = ", from where the last run stopped" if can_resume(path) else ""
+        doing = f"Fine-tuning {start.card.name}" if settings.start else f"Training a new {card.architecture} network"
+        going_on = ", from where the last run stopped" * can_resume(path)
         progress.note(f"{doing} on {dataset.description}{going_on}. Device: {device.name} ({device.reason}).")
-        history = fit(
-            module,
-            batches,
-            fitting,
-            loss=losses.continuity if base else losses.bce_dice,
-            validation=examples.validation,
-            folder=folder,
-            card=card,
-            epoch_steps=examples.epoch_steps,
-            on_check=on_check,
-            progress=progress.part(0.03, 0.97),
-        )
-        if not history.step:
+        stages = Stages(start, card, examples, fitting, folder, on_glimpse, enough or threading.Event())
+        middle = 0.5 if examples.of_all else 0.97
+        first = stages.first(progress.part(0.03, middle))
+        if not first.step:
             raise Cancelled
-        result = str(folder / f"{'best' if history.best else 'last'}{MODEL_SUFFIX}")
-        before = recipe.changed(model=settings.refines or settings.start or recipe.model, refiner=None)
-        after = before.changed(**{"refiner" if base else "model": result})
+        old = recipe.changed(model=settings.refines or settings.start or recipe.model)
+        new = old.changed(**{"refiner" if start.base else "model": str(folder / f"best{MODEL_SUFFIX}")})
         try:
-            verdict = compare_on_held_out(examples.held_out, before, after, progress.part(0.97, 1))
+            verdict = compare_on_held_out(examples.held_out, old, new, progress.part(middle, middle + 0.03))
         except (FiberStudioError, OSError) as error:
             verdict = None
             progress.note(f"The new model could not be compared with the old. {describe(error)}")
-        card.training.update(steps=history.step, seconds=round(history.seconds, 1), device=device.name)
+        history = stages.last(first, progress.part(middle + 0.03, 1))
+        done = {"steps": history.step, "seconds": round(history.seconds, 1), "device": device.name}
+        card.training.update(done, learned_held_out=history.step > first.step)
         card.scores.update(verdict.after if verdict else {})
-        card = save_model(module, card, path)
+        card = save_model(start.module, card, path)
         close_run(folder)
     return Trained(path, card, history, verdict)
 
 
-def _network(settings: TrainSettings, recipe: Recipe) -> tuple["nn.Module", ModelCard]:
-    """The network to start from, and its card, which has a hash only if it is a trained model."""
-    purpose = "refiner" if settings.refines else "fibers"
-    init = settings.start
-    if (settings.pretrained or settings.encoder != "resnet34") and (init or settings.architecture != "unet++"):
-        raise SettingError("Only a new U-Net++ has a choice of encoder and ImageNet weights. Choose that architecture.")
-    if init:
-        module, card = load_module(find_model(init))
-        if card.purpose != purpose:
-            raise SettingError(f"{init} is a {card.purpose} model, so it cannot be the start of a {purpose} model.")
-        if settings.architecture not in ("auto", card.architecture):
-            raise SettingError(f"{init} is a {card.architecture} network, not {settings.architecture}. Leave one out.")
-        return module, card
-    architecture = "compact" if settings.architecture == "auto" else settings.architecture
-    if purpose == "refiner":
-        channels = 1 if recipe.method == "thesis" else 2
-    else:
-        channels = SLICES if architecture == "compact" else 1
-    options = {"encoder": settings.encoder} if architecture == "unet++" else {}
-    card = ModelCard(name="new", purpose=purpose, architecture=architecture, in_channels=channels, options=options)  # type: ignore[arg-type]
-    return build(card, pretrained=settings.pretrained, seed=settings.seed), card
-
-
-def _sample(batch: Batch, found: np.ndarray, card: ModelCard) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    inputs, target, weight = (part[0] for part in batch)
-    image = inputs[-1 if card.purpose == "refiner" else len(inputs) // 2]
-    return image * weight[0], target[0] * weight[0], found[0] * weight[0]
+def _card(
+    start: Start, dataset: Dataset, examples: Examples, settings: TrainSettings, fitting: FitSettings, recipe: Recipe
+) -> ModelCard:
+    learned = sorted({*start.card.training.get(LEARNED, ()), *examples.learned})
+    training = settings.model_dump(mode="json") | fitting.model_dump(mode="json")
+    facts = {
+        "description": f"Mends the output of {start.base.card.name}." if start.base else "",
+        "scale": examples.scale,
+        "data": dataset.description,
+        "parent": f"{start.card.name} ({start.card.sha256[:12]})" if start.card.sha256 else None,
+        "created": date.today().isoformat(),
+        "training": training | {"method": recipe.method, LEARNED: learned},
+        "scores": {},
+    }
+    return start.card.model_copy(update=facts)

@@ -107,9 +107,13 @@ class TrainSettings(FitSettings):
         optimizer = self.optimizer if self.optimizer != "auto" else "muon" if architecture == "compact" else "adamw"
         rate = (4e-3 if architecture == "compact" else 2e-3) / (4 if self.start else 1)
         encoder_rate = self.encoder_rate if self.encoder_rate is not None else 0.3 if self.pretrained else 1.0
-        chosen = {"optimizer": optimizer, "learning_rate": self.learning_rate or rate, "encoder_rate": encoder_rate}
-        minutes = self.minutes or (None if self.epochs else FitSettings().minutes)
-        return FitSettings(**self.model_dump(include=set(FitSettings.model_fields)) | chosen | {"minutes": minutes})
+        chosen: dict[str, Any] = {
+            "optimizer": optimizer,
+            "learning_rate": self.learning_rate or rate,
+            "encoder_rate": encoder_rate,
+        }
+        chosen["minutes"] = self.minutes or (None if self.epochs else FitSettings().minutes)
+        return FitSettings.model_validate(self.model_dump(include=set(FitSettings.model_fields)) | chosen)
 
 
 PRESETS = {

@@ -34,6 +34,8 @@ class Examples:
     held_out: list[HeldOut]
     learned: list[str]
     scale: str
+    of_all: Callable[[int], Iterator[Batch]] | None = None
+    """Batches that include the held-out labels, where those are too scarce to do without."""
 
 
 def examples_for(
@@ -65,7 +67,8 @@ def examples_for(
 
     split = split_dataset(dataset, recipe, channels, settings.validation_share, seed, progress, adapt)
     side, distort = settings.patch_size, settings.augment
-    own = partial(random_batches, split.training, side, size, seed, distort=distort, vary_light=distort and not base)
+    patches = partial(random_batches, distort=distort, vary_light=distort and not base)
+    own = partial(patches, split.training, side, size, seed)
     batches = own
     if base and any(was_learned(base.card, digest) for digest in split.learned):
         progress.note(
@@ -78,7 +81,9 @@ def examples_for(
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
-    return Examples(batches, validation, epoch_steps, split.held_out, split.learned, _scale(split))
+    scarce = validation and not (split.by_image or base or settings.epochs)
+    of_all = partial(patches, [*split.training, *split.validation], side, size, seed) if scarce else None
+    return Examples(batches, validation, epoch_steps, split.held_out, split.learned, _scale(split), of_all)
 
 
 def _scale(split: Split) -> str:

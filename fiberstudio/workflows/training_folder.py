@@ -2,20 +2,21 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import polars as pl
 from filelock import FileLock, Timeout
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.files import atomic_path
 from fiberstudio.core.fitting import CHECKPOINT_NAME, FitHistory
 from fiberstudio.core.model_file import MODEL_SUFFIX
-from fiberstudio.export.tables import write_csv
+from fiberstudio.export.tables import table_of, write_csv
 from fiberstudio.project.models import can_resume, checkpoint_folder
 
+LAST_STAGE = "last-stage"
 _PLAN = "resume.plan"
 
 
@@ -37,6 +38,7 @@ def training_folder(model_path: Path, plan: object, *, replace: bool) -> Iterato
                     "Repeat that run to finish it, choose another name, or discard it with --replace."
                 )
             _remove(folder, CHECKPOINT_NAME, f"epoch-*{MODEL_SUFFIX}", f"best{MODEL_SUFFIX}", f"last{MODEL_SUFFIX}")
+            shutil.rmtree(folder / LAST_STAGE, ignore_errors=True)
             with atomic_path(folder / _PLAN) as draft:
                 draft.write_bytes(digest)
         _remove(folder, ".*.partial.*")
@@ -44,12 +46,13 @@ def training_folder(model_path: Path, plan: object, *, replace: bool) -> Iterato
 
 
 def write_losses(folder: Path, history: FitHistory) -> None:
-    write_csv(pl.DataFrame([check.model_dump() for check in history.checks]), folder / "losses.csv")
+    write_csv(table_of([check.model_dump() for check in history.checks]), folder / "losses.csv")
 
 
 def close_run(folder: Path) -> None:
-    """Once the model is saved. It is the best checkpoint; the last and those of set epochs stay."""
+    """Once the model is saved. The last checkpoint and those of set epochs stay."""
     _remove(folder, CHECKPOINT_NAME, _PLAN, f"best{MODEL_SUFFIX}")
+    shutil.rmtree(folder / LAST_STAGE, ignore_errors=True)
 
 
 def _remove(folder: Path, *patterns: str) -> None:

@@ -50,9 +50,10 @@ class AnnotatePanel(QWidget):
         for name, icon, _ in _TOOLS:
             self.buttons[name] = button(name, partial(self._choose_tool, name), icon, tip=self._tools[name].hint)
             self.buttons[name].setCheckable(True)
-        self.width_slider = QSlider(
-            Qt.Orientation.Horizontal, minimum=2, maximum=60, value=6, accessibleName="Brush width"
-        )
+        self.width_slider = QSlider(Qt.Orientation.Horizontal)
+        self.width_slider.setAccessibleName("Brush width")
+        self.width_slider.setRange(2, 60)
+        self.width_slider.setValue(6)
         self.fill = button(
             "Start from the Model's Fibers", self._fill, "mdi6.auto-fix", tip="In this slice's unmarked regions"
         )
@@ -93,7 +94,7 @@ class AnnotatePanel(QWidget):
             self._viewer.set_tool(None)
 
     def _lay_out(self) -> None:
-        grid = QGridLayout(spacing=6)
+        grid = QGridLayout()
         for place, name in enumerate(["Trace", "Brush", "Erase", "No Fiber"]):
             grid.addWidget(self.buttons[name], *divmod(place, 2))
         steps = column(

@@ -54,7 +54,9 @@ class EvaluateTab(QWidget):
         super().__init__()
         self._state, self._source = state, source
         self.result: Evaluation | None = None
-        self.models = QListWidget(accessibleName="Models to compare", maximumHeight=170)
+        self.models = QListWidget()
+        self.models.setAccessibleName("Models to compare")
+        self.models.setMaximumHeight(130)
         self.refiner, self.image = Choice(), Choice()
         self.refiner.setAccessibleName("Refiner")
         self.image.setAccessibleName("Image")

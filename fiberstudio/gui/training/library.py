@@ -41,7 +41,9 @@ class LibraryTab(QWidget):
         super().__init__()
         self._state = state
         self._models: list[models.LibraryModel] = []
-        self.list = QListWidget(minimumHeight=330, accessibleName="Models")
+        self.list = QListWidget()
+        self.list.setAccessibleName("Models")
+        self.list.setMinimumHeight(330)
         self.title, self._status, self._facts = label(role="title"), label(role="muted", wrap=True), QFormLayout()
         self._facts.setSpacing(10)
         self.use = button("Use for Analysis", self._use, "mdi6.check", primary=True)

@@ -35,7 +35,8 @@ class Monitor(QWidget):
         self._legend = self.plot.addLegend(offset=(-10, 6))
         self.training, self.validation = self.plot.plot(name="Training"), self.plot.plot(name="Held out")
         self.samples = [label() for _ in range(3)]
-        self.scores = QGridLayout(horizontalSpacing=22)
+        self.scores = QGridLayout()
+        self.scores.setHorizontalSpacing(22)
         pictures = row(spacing=10)
         for picture, title in zip(self.samples, ("Held-out image", "Its labels", "Prediction"), strict=True):
             picture.setFixedSize(_SAMPLE_SIDE, _SAMPLE_SIDE)
@@ -72,12 +73,10 @@ class Monitor(QWidget):
     def show_result(self, trained: "Trained") -> None:
         from fiberstudio.workflows.held_out import MEASURES
 
-        verdict, saved = trained.verdict, f"Saved as {trained.card.name}."
-        early = " Training stopped early, since it no longer helped." * trained.history.stopped_early
+        verdict = trained.verdict
+        self.say(f"Saved as {trained.card.name}. {trained}", "warning" if verdict and verdict.is_worse else "heading")
         if verdict is None:
-            self.say(f"{saved}{early} It was not scored on held-out fibers.")
             return
-        self.say(f"{saved}{early} {verdict}", "warning" if verdict.is_worse else "heading")
         rows = [("", "Old", "New")]
         rows += [(TITLES[key], f"{verdict.before[key]:.3f}", f"{verdict.after[key]:.3f}") for key in MEASURES]
         for line, cells in enumerate(rows):

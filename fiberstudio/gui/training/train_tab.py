@@ -47,7 +47,8 @@ class TrainTab(QWidget):
         self._job: Job | None = None
         self._enough = threading.Event()
         self._trained: Trained | None = None
-        self.name = QLineEdit(accessibleName="Name of the new model")
+        self.name = QLineEdit()
+        self.name.setAccessibleName("Name of the new model")
         self.preset = Choice()
         self.preset.setAccessibleName("Preset")
         choices = {"init": _starts, "refines": lambda: models.model_names("fibers")}

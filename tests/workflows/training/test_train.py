@@ -15,7 +15,9 @@ from fiberstudio.cli.app import run
 from fiberstudio.core.errors import Cancelled, InputError
 from fiberstudio.core.model_file import read_card, read_model
 from fiberstudio.core.progress import Progress
+from fiberstudio.nn import fit
 from fiberstudio.project.models import can_resume, checkpoint_folder, find_model
+from fiberstudio.workflows import training_stages
 from fiberstudio.workflows.labels import folder_dataset, simulated_dataset
 from fiberstudio.workflows.train import train
 from fiberstudio.workflows.train_settings import PRESETS, TrainSettings
@@ -68,6 +70,24 @@ def test_a_stopped_run_is_not_resumed_on_other_labels(labelled):
     with pytest.raises(InputError, match="unfinished run with other data"):
         train(changed, "mine", QUICK)
     assert train(changed, "mine", QUICK.changed(epochs=1), replace=True).history.step == 2
+
+
+def test_scarce_labels_are_all_learned_in_the_end_and_that_stage_resumes_too(labelled, monkeypatch):
+    monkeypatch.setattr(training_stages, "_FEWEST_LAST_STEPS", 10)
+    monkeypatch.setattr(fit, "_LONGEST_GAP", 0)
+    dataset, progress = folder_dataset(labelled()), Progress()
+    settings = QUICK.changed(epochs=None, minutes=60, patience=1, learning_rate=0.01, schedule="constant")
+    stop_in_last_stage = lambda glimpse: glimpse.sample or progress.cancel()  # noqa: E731
+    with pytest.raises(Cancelled):
+        train(dataset, "stopped", settings, on_glimpse=stop_in_last_stage, progress=progress)
+    resumed, straight = (train(dataset, name, settings) for name in ("stopped", "straight"))
+    assert resumed.card.sha256 == straight.card.sha256 and "learned from those too" in str(resumed)
+    assert [check.validation_loss is None for check in resumed.history.checks[-11:]] == [False] + [True] * 10
+
+
+def test_striated_images_start_from_the_model_that_analysis_uses(labelled):
+    trained = train(folder_dataset(labelled()), "mine", QUICK.changed(epochs=1), fiberstudio.Recipe(striation_period=8))
+    assert trained.card.parent.startswith("striated")
 
 
 def test_enough_ends_a_run_with_a_model(labelled):
