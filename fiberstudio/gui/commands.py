@@ -9,7 +9,7 @@ from PySide6.QtCore import QEventLoop, QObject
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.files import user_folder
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.gui import dialogs, preferences
 from fiberstudio.gui.dialogs import CANCEL
 from fiberstudio.gui.jobs import JobQueue
@@ -144,6 +144,24 @@ class Commands(QObject):
             self._analyse(due)
         else:
             self._state.say("Every volume has an up-to-date result.")
+
+    def load_regions(self, paths: list[Path]) -> bool:
+        """False unless the files are Fiji's regions and there is a volume for them."""
+
+        def read(_: Progress) -> list[Region]:
+            from fiberstudio.metrics.regions import read_regions
+
+            return [region for path in paths for region in read_regions(path)]
+
+        def add(regions: list[Region]) -> None:
+            if entry and state.entry and state.entry.id == entry.id:
+                state.change_undoably("Load Regions", "regions", (*state.recipe.regions, *regions))
+
+        state, entry = self._state, self._state.entry
+        if not entry or any(path.suffix.lower() not in (".roi", ".zip") for path in paths):
+            return False
+        state.quick.submit("Reading regions", read, add)
+        return True
 
     def load_settings(self) -> None:
         from fiberstudio.project.recipes import load_recipe

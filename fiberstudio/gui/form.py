@@ -50,6 +50,10 @@ def _extra(field: FieldInfo) -> dict[str, Any]:
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
 
 
+def group_of(field: FieldInfo) -> str:
+    return str(_extra(field)["group"])
+
+
 def is_length(field: FieldInfo) -> bool:
     return bool(_extra(field).get("length"))
 
@@ -88,7 +92,7 @@ class SettingsForm(QWidget):
         self._layout = column(spacing=2)
         self.setLayout(self._layout)
         for name in self._fields if names is None else names:
-            group = (moved or {}).get(name, _extra(self._fields[name])["group"])
+            group = (moved or {}).get(name, group_of(self._fields[name]))
             self._add(name, self._grid(group if group in folded else ""))
         self.problem.setParent(self)
         self.set_unit("um")

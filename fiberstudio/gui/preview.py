@@ -69,9 +69,7 @@ class Preview(QObject):
         if self.on and state.volume and 0 not in box_shape(box):
             self._asked = state.recipe, box
             work = partial(self._analyse, self.preparer(), *self._asked)
-            state.jobs.submit(
-                "Previewing", work, lambda answer: state.show_preview(*answer), self._failed, key="preview"
-            )
+            state.jobs.submit("Previewing", work, self._show, self._stopped, self._stopped, key="preview")
 
     def _analyse(self, preparer: "Preparer", recipe: Recipe, box: Box, progress: Progress) -> tuple["Analysis", Box]:
         from fiberstudio.workflows.preview import preview
@@ -79,5 +77,10 @@ class Preview(QObject):
         tasks.report_device(recipe, self._state.device_chosen.emit, progress)
         return preview(preparer, recipe, box, progress=progress)
 
-    def _failed(self, _: str) -> None:
-        self.switch(False)
+    def _show(self, answer: tuple["Analysis", Box]) -> None:
+        self._state.show_preview(*answer)
+
+    def _stopped(self, _: str = "") -> None:
+        """It failed or the user cancelled it, unless a newer preview took its place."""
+        if all(job.key != "preview" for job in self._state.jobs.pending):
+            self.switch(False)

@@ -38,11 +38,13 @@ class Welcome(QWidget):
         choose = button("Open images…", commands.add_files, "mdi6.folder-open-outline", primary=True)
         choices = row(STRETCH, choose, self.sample_button, STRETCH, margin=(0, 12, 0, 0))
         zone = panel(column(STRETCH, *lines, choices, STRETCH, margin=24, spacing=10), "dropzone")
-        zone.setMinimumSize(700, 310)
+        zone.setMinimumWidth(640)
+        zone.setMaximumHeight(320)
         steps = (column(label(step, "heading"), label(detail, "muted"), spacing=2) for step, detail in _STEPS)
         self._recent = column(spacing=0)
         self.recent_panel = panel(self._recent, "")
         middle = column(STRETCH, zone, row(*steps, margin=(22, 0, 0, 0)), self.recent_panel, STRETCH, spacing=18)
+        middle.setStretch(1, 8)
         self.setLayout(row(STRETCH, middle, STRETCH, margin=12))
 
     def showEvent(self, event: QShowEvent) -> None:

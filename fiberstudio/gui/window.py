@@ -42,7 +42,7 @@ class MainWindow(QMainWindow):
         self.page_buttons: dict[str, QPushButton] = {}
         self._factories: dict[str, Factory] = {}
         self._pages: dict[str, QWidget] = {}
-        self._drop_handlers: list[Callable[[list[Path]], bool]] = []
+        self._drop_handlers: list[Callable[[list[Path]], bool]] = [self.commands.load_regions]
         self._workspace: Workspace | None = None
         self._stack, self._image_page = QStackedWidget(), QStackedWidget()
         self.welcome = Welcome(self.commands)
@@ -74,7 +74,8 @@ class MainWindow(QMainWindow):
         if self._workspace is None:
             from fiberstudio.gui.workspace import Workspace
 
-            self._workspace = Workspace(self.state, self.commands, self.side_panels)
+            is_narrow = max(self.width(), self.screen().availableSize().width()) < 1260
+            self._workspace = Workspace(self.state, self.commands, self.side_panels, is_narrow=is_narrow)
             self._image_page.addWidget(self._workspace)
         return self._workspace
 

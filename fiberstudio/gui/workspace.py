@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import cast
 
 from PySide6.QtCore import QByteArray
-from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QSplitter, QTabWidget, QWidget
 
 from fiberstudio.gui import preferences
 from fiberstudio.gui.commands import Commands
@@ -22,7 +22,10 @@ Factory = Callable[[], QWidget]
 
 
 class Workspace(QSplitter):
-    def __init__(self, state: State, commands: Commands, side_panels: dict[str, tuple[str, Factory]]) -> None:
+    def __init__(
+        self, state: State, commands: Commands, side_panels: dict[str, tuple[str, Factory]], *, is_narrow: bool
+    ) -> None:
+        """In a narrow window the settings are one of the tabs."""
         super().__init__(handleWidth=1, childrenCollapsible=False)
         self._state = state
         self.viewer = SliceViewer()
@@ -42,16 +45,23 @@ class Workspace(QSplitter):
             "fibers": ("Fibers", self._fibers_panel),
             "spectrum": ("Spectrum", self._spectrum_panel),
         }
+        left = panel(column(column(self.volumes, margin=(12, 5, 8, 8)), rule(), self.settings, spacing=0))
+        left.layout().setStretch(2, 1)  # type: ignore[union-attr]
+        parts = {left: 280, self.viewer: 0, panel(column(self.tabs)): 410 if is_narrow else 348}
+        if is_narrow:
+            del parts[left]
+            own = {"settings": ("Settings", lambda: left), **own}
+            self.viewer.top_bar.setDirection(QBoxLayout.Direction.TopToBottom)
+            self.settings.analyse_button.clicked.connect(lambda: self.show_side_panel("results"))
         for key, (title, factory) in (own | side_panels).items():
             self.add_side_panel(key, title, factory)
-        left = column(column(self.volumes, margin=(12, 5, 8, 8)), rule(), self.settings, spacing=0)
-        left.setStretch(2, 1)
-        for index, (part, least) in enumerate([(panel(left), 280), (self.viewer, 0), (panel(column(self.tabs)), 348)]):
+        for index, (part, least) in enumerate(parts.items()):
             part.setMinimumWidth(least)
             self.addWidget(part)
             self.setStretchFactor(index, int(part is self.viewer))
-        self.setSizes([280, 2000, 348])
-        self.restoreState(cast(QByteArray, preferences.stored().value("columns", QByteArray())))
+        self.setSizes([least or 2000 for least in parts.values()])
+        self._layout_key = "narrow_columns" if is_narrow else "columns"
+        self.restoreState(cast(QByteArray, preferences.stored().value(self._layout_key, QByteArray())))
 
     def add_side_panel(self, key: str, title: str, factory: Factory) -> None:
         self._factories[key] = factory
@@ -62,7 +72,7 @@ class Workspace(QSplitter):
         return self._panels[key]
 
     def remember_layout(self) -> None:
-        preferences.stored().setValue("columns", self.saveState())
+        preferences.stored().setValue(self._layout_key, self.saveState())
 
     def _build_tab(self, index: int) -> None:
         key = list(self._factories)[index]

@@ -15,9 +15,9 @@ from fiberstudio.project.staleness import changed_settings
 from fiberstudio.workflows.centerlines import probability
 from fiberstudio.workflows.prepare import Prepared, prepare
 
-_OF_THE_ESTIMATES = {
-    *("channel", "time", "series", "pixel_size", "z_step", "from_mask"),
-    *("fiber_width", "striation_period", "mode", "correct_depth"),
+_AFTER_THE_ESTIMATES = {
+    *("threshold", "min_length", "max_gap", "refiner", "low_cut", "high_cut", "bandpass"),
+    *("deconvolution", "psf_sigma", "psf_sigma_z", "iterations", "regularization"),
 }
 
 
@@ -31,7 +31,7 @@ class Preparer:
 
     def __call__(self, recipe: Recipe, progress: Progress = SILENT) -> Prepared:
         with self._lock:
-            if not self._last or _OF_THE_ESTIMATES.intersection(changed_settings(self._last.recipe, recipe)):
+            if not self._last or not _AFTER_THE_ESTIMATES.issuperset(changed_settings(self._last.recipe, recipe)):
                 self._last = prepare(self.volume, recipe, progress=replace(progress, on_note=SILENT.on_note))
             return replace(self._last, recipe=recipe)
 

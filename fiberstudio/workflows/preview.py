@@ -1,6 +1,7 @@
 """Analysing only the part in view, quickly enough to try settings."""
 
 import math
+from dataclasses import replace
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
@@ -28,4 +29,12 @@ def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress 
     area = max(_MOST_VOXELS * math.prod(prepared.grid.step) / depth, 128**2)
     rows = min(height, max(math.sqrt(area), area / width))
     box = box[0], _middle(box[1], rows), _middle(box[2], area / rows)
-    return measure(trace(prepared, box=box, progress=progress.part(0.2, 1))), box
+    analysis = measure(trace(prepared, box=box, progress=progress.part(0.2, 1)))
+    if recipe.axis_angle is None and box_shape(box) != prepared.frame.shape:
+        # The outline of a part says nothing about the tissue's axis.
+        analysis = replace(
+            analysis,
+            summary={name: None if "axis" in name else value for name, value in analysis.summary.items()},
+            fibers=analysis.fibers.drop("angle_to_axis_deg"),
+        )
+    return analysis, box

@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
+from roifile import ROI_TYPE, ImagejRoi
 
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.table import TableView
@@ -103,6 +104,13 @@ def test_corrections_change_the_numbers_undo_and_are_exported(analysed, mouse, s
     edits = json.loads((tmp_path / "bars µ" / "run.json").read_bytes())["edits"]
     assert [edit["action"] for edit in edits] == ["delete", "split", "join", "draw"]
     assert sorted(pl.read_csv(tmp_path / "bars µ" / "fibers.csv")["length_um"]) == pytest.approx(corrected)
+
+
+def test_a_dropped_fiji_region_is_applied(analysed, drop, settle, tmp_path):
+    ImagejRoi(roitype=ROI_TYPE.RECT, top=35, left=5, bottom=100, right=150).tofile(tmp_path / "middle.roi")
+    drop([tmp_path / "middle.roi"])
+    settle()
+    assert lengths(analysed) == pytest.approx([40, 60], abs=2)
 
 
 def test_regions_and_axis_apply_at_once_without_tracing_again(analysed, mouse):

@@ -137,6 +137,17 @@ def test_dragging_a_ring_sets_the_cut_in_micrometres_and_filters_the_image(opene
     assert opened.viewer.image.sharp.image.max() == 200
 
 
+def test_a_small_screen_gets_the_settings_as_a_tab(window, drop, settle, bars):
+    window.resize(960, 540)
+    window.state.change_settings(from_mask=True)
+    drop([bars])
+    settle()
+    assert window.workspace.settings.analyse_button.isVisible()
+    window.workspace.settings.analyse_button.click()
+    settle()
+    assert window.workspace.results.figures.isVisible() and window.size().toTuple() == (960, 540)
+
+
 def test_the_window_fits_a_laptop_in_both_themes(analysed):
     for name, colors in (("Light", theme.LIGHT), ("Dark", theme.DARK)):
         analysed.menus.actions[name].trigger()

@@ -8,7 +8,7 @@ import pytest
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.network import FiberNetwork, Junctions
-from fiberstudio.core.recipe import Region
+from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
 from fiberstudio.io.identity import identify
 from fiberstudio.project.document import Delete, Draw
@@ -84,9 +84,9 @@ def test_only_settings_that_tracing_depends_on_make_a_result_stale(saved):
         key = project.volumes[0].id
         project.change_settings(key, rim_margin=3, axis_angle=20, device="cpu", block_size=256)
         assert not project.is_stale(key)
-        project.change_settings(key, threshold=0.6, z_step=2)
+        project.change_settings(key, threshold=0.9, z_step=2)
         assert project.stale_settings(key) == ["Z step", "Threshold"]
-        project.change_settings(key, threshold=0.5, z_step=None)
+        project.change_settings(key, threshold=Recipe().threshold, z_step=None)
         assert not project.is_stale(key)
         project.store_result(key, tracing(model_hash="of an earlier model of that name"))
         assert project.stale_settings(key) == ["Model"]

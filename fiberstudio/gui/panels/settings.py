@@ -5,10 +5,10 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from fiberstudio.core.recipe import Recipe, Region
+from fiberstudio.core.recipe import Recipe
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.commands import Commands
-from fiberstudio.gui.form import SettingsForm, is_length
+from fiberstudio.gui.form import SettingsForm, group_of, is_length
 from fiberstudio.gui.preview import Preview
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, button, column, label, link, panel, row, rule, scrolled
@@ -22,7 +22,7 @@ _FOLDED = ("Tracing", "Filters", "Region", "Thesis", "Computer")
 class SettingsPanel(QWidget):
     def __init__(self, state: State, commands: Commands, preview: Preview) -> None:
         super().__init__()
-        self._state = state
+        self._state, self._commands = state, commands
         self._models = list_models()
         self._unit = state.frame.unit if state.frame else None
         others = [name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", "regions")]
@@ -32,11 +32,12 @@ class SettingsPanel(QWidget):
             "model": partial(self._model_names, "fibers"),
             "refiner": partial(self._model_names, "refiner"),
         }
-        moved = dict.fromkeys(_UPFRONT, "") | {"model": "Tracing", "from_mask": "Tracing"}
+        moved = dict.fromkeys(_UPFRONT, "")
+        moved |= {name: "Tracing" for name in others if group_of(Recipe.model_fields[name]) not in _FOLDED}
         self.form = SettingsForm(Recipe, [*_UPFRONT, *others], _FOLDED, choices, moved)
         self.regions = label(role="muted", wrap=True)
         self._clear_button = link("Clear", lambda: state.change_undoably("Clear Regions", "regions", ()))
-        from_fiji = link("From Fiji…", self._load_regions, "Read a .roi file, or a ROI Manager's .zip")
+        from_fiji = link("From Fiji…", self._choose_regions, "Read a .roi file, or a ROI Manager's .zip")
         region_row = row(from_fiji, self._clear_button, STRETCH, spacing=14)
         self.form.add_to_section("Region", panel(column(self.regions, region_row, spacing=0), ""))
         self.preview_button = button(
@@ -93,16 +94,9 @@ class SettingsPanel(QWidget):
             self._state.say(text, "warning")
         self._unit = frame.unit
 
-    def _load_regions(self) -> None:
-        from fiberstudio.metrics.regions import read_regions
-
-        def add(regions: tuple[Region, ...]) -> None:
-            if state.entry and state.entry.id == entry_id:
-                state.change_undoably("Load Regions", "regions", (*state.recipe.regions, *regions))
-
-        state, entry_id = self._state, self._state.entry and self._state.entry.id
+    def _choose_regions(self) -> None:
         if path := dialogs.open_file(self, "Read regions from Fiji", "Fiji regions (*.roi *.zip)"):
-            state.quick.submit("Reading regions", lambda _: read_regions(path), add)
+            self._commands.load_regions([path])
 
     def _estimates(self) -> dict[str, float | str | None]:
         state = self._state
@@ -112,7 +106,7 @@ class SettingsPanel(QWidget):
                 found[name] = f"file: {number(size)}" if size else "unknown"
         if state.analysis and state.frame == state.analysis.network.frame:
             run = state.analysis.tracing.run
-            for name in ("fiber_width", "striation_period"):
+            for name in ("fiber_width", "striation_period", "merge_slices"):
                 if getattr(run.recipe, name) is None:
                     found[name] = getattr(run.estimates, name) or "auto: none"
             if run.recipe.axis_angle is None:
@@ -124,10 +118,12 @@ class SettingsPanel(QWidget):
         form.set_value(recipe)
         form.set_unit(state.frame.unit if state.frame else "um")
         form.titles["pixel_size"].setText("Pixel size (µm)")
+        form.titles["axis_angle"].setText("Tissue axis (°)")
         form.set_estimates(self._estimates())
         if volume:
             sizes = {"channel": len(volume.channels), "time": volume.timepoints, "series": len(volume.series_names)}
-            for name, size in (sizes | dict.fromkeys(("z_step", "mode"), volume.shape[0])).items():
+            sizes |= dict.fromkeys(("z_step", "mode", "first_slice", "last_slice"), volume.shape[0])
+            for name, size in sizes.items():
                 form.show_setting(name, size > 1 or getattr(recipe, name) != Recipe.model_fields[name].default)
         excluded = sum(region.exclude for region in recipe.regions)
         counts = f"Regions: {len(recipe.regions) - excluded} to measure, {excluded} left out."

@@ -54,9 +54,13 @@ class LayerBar(QWidget):
         viewer.view_changed.connect(self._compare_with_analysed)
         viewer.canvas.decorations.append(self._paint_busy)
         viewer.failed.connect(self._failed)
-        viewer.canvas.key_pressed.connect(lambda key: key == ord(" ") and self.switches["fibers"].click())
+        viewer.canvas.key_pressed.connect(self._use_key)
         self._show_volume()
         self._show_analysis()
+
+    def _use_key(self, key: int) -> None:
+        if key == ord(" "):
+            self.switches["fibers"].click()
 
     def _show_volume(self) -> None:
         state, volume = self._state, self._state.volume

@@ -178,7 +178,9 @@ class SliceViewer(QWidget):
         fit = tool_button("mdi6.fit-to-screen-outline", "Fit to window (F)", self.fit)
         save = tool_button("mdi6.camera-outline", "Save this view as PNG or SVG", self.save_picture)
         self.layer_bar, self.tool_strip = row(spacing=10), row(spacing=0)
-        bar = row(self.layer_bar, STRETCH, *self._depth_buttons, fit, save, margin=(10, 3, 6, 3), spacing=2)
+        views = row(STRETCH, *self._depth_buttons, fit, save, spacing=2)
+        self.top_bar = row(self.layer_bar, views, margin=(10, 3, 6, 3), spacing=2)
+        self.top_bar.setStretch(1, 1)
         grid = QGridLayout()
         grid.setSpacing(1)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -188,7 +190,9 @@ class SliceViewer(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(panel(grid, "canvas"))
         self._pages.addWidget(self.view3d)
-        layout = column(panel(bar), rule(), row(self.tool_strip, self._pages, spacing=0), self.controls, spacing=0)
+        layout = column(
+            panel(self.top_bar), rule(), row(self.tool_strip, self._pages, spacing=0), self.controls, spacing=0
+        )
         layout.setStretch(2, 1)
         self.setLayout(layout)
         self._hint.setParent(self.canvas)
