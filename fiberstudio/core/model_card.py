@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class ModelCard(BaseModel):
-    """Stored inside a model's safetensors file; the JSON beside the file is a copy for people."""
+    """Stored inside a model's safetensors file."""
 
     model_config = ConfigDict(frozen=True)
 

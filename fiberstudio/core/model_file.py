@@ -45,11 +45,6 @@ def write_model(weights: Weights, card: ModelCard, path: Path) -> ModelCard:
     return card
 
 
-def write_card_copy(card: ModelCard, model_path: Path) -> None:
-    with atomic_path(model_path.with_suffix(".json")) as draft:
-        draft.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
-
-
 def read_card(path: Path) -> ModelCard:
     """Reads the header only. A model is named after its file."""
     with _open_model(path) as stored:

@@ -8,7 +8,7 @@ from torch import nn
 
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.core.model_file import MODEL_SUFFIX, Weights, read_model, write_card_copy, write_model
+from fiberstudio.core.model_file import MODEL_SUFFIX, Weights, read_model, write_model
 from fiberstudio.nn.architectures import build
 
 
@@ -22,14 +22,12 @@ def set_weights(module: nn.Module, weights: Weights) -> None:
 
 
 def save_model(module: nn.Module, card: ModelCard, path: Path, *, half: bool = False) -> ModelCard:
-    """Writes NAME.safetensors and a readable copy of its card, NAME.json. `half` stores 16-bit weights."""
+    """Writes NAME.safetensors, which holds the card too. `half` stores 16-bit weights."""
     path = path if path.suffix == MODEL_SUFFIX else path.with_name(path.name + MODEL_SUFFIX)
     weights = weights_of(module)
     if half:
         weights = {name: array.astype(np.float16) if array.ndim > 1 else array for name, array in weights.items()}
-    card = write_model(weights, card, path)
-    write_card_copy(card, path)
-    return card
+    return write_model(weights, card, path)
 
 
 def load_module(path: Path) -> tuple[nn.Module, ModelCard]:

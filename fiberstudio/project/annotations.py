@@ -1,7 +1,7 @@
 """What a user marks in the viewer to teach a model. It is kept in the project, and saved and recovered with it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -11,6 +11,7 @@ from fiberstudio.core.tiles import Box, box_between
 from fiberstudio.project.store import Project
 
 _EXTRA = "annotations"
+_Place = Annotated[float, Field(ge=-2e6, le=2e6)]
 
 
 class _Mark(BaseModel):
@@ -22,7 +23,7 @@ class Stroke(_Mark):
 
     kind: Literal["trace", "brush", "background"] = "trace"
     z: int = Field(ge=0)
-    points: tuple[tuple[float, float], ...] = Field(min_length=2)
+    points: tuple[tuple[_Place, _Place], ...] = Field(min_length=2)
     """(y, x) voxel indices."""
     radius: float = Field(default=0.5, gt=0, le=500)
 

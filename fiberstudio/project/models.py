@@ -57,7 +57,7 @@ def model_names(purpose: str) -> list[str]:
 
 def find_model(name_or_path: str | Path) -> Path:
     """The file of a model in the library, or at a path given with or without its suffix."""
-    candidates = _in_library(str(name_or_path)), Path(name_or_path), Path(f"{name_or_path}{MODEL_SUFFIX}")
+    candidates = _in_library(str(name_or_path)), Path(name_or_path), Path(f"{Path(name_or_path)}{MODEL_SUFFIX}")
     for path in candidates:
         if path and path.is_file():
             return path
@@ -81,7 +81,6 @@ def import_model(source: Path, name: str | None = None, *, replace: bool = False
     weights, card = read_model(source)
     target = _free_library_path(name or source.stem, replace=replace)
     write_model(weights, card, target)
-    target.with_suffix(".json").unlink(missing_ok=True)
     return target
 
 
@@ -100,7 +99,6 @@ def rename_model(name: str, new_name: str) -> Path:
     only_case_changes = new_name.casefold() == source.stem.casefold()
     target = source.with_stem(new_name) if only_case_changes else _free_library_path(new_name, replace=False)
     source.rename(target)
-    source.with_suffix(".json").unlink(missing_ok=True)
     if checkpoint_folder(source).is_dir() and not checkpoint_folder(target).exists():
         checkpoint_folder(source).rename(checkpoint_folder(target))
     return target
@@ -110,7 +108,6 @@ def remove_model(name: str) -> Path:
     """With its checkpoints."""
     path = _own_model(name, "removed")
     path.unlink()
-    path.with_suffix(".json").unlink(missing_ok=True)
     shutil.rmtree(checkpoint_folder(path), ignore_errors=True)
     return path
 

@@ -158,7 +158,8 @@ def _open_pair(image: Path, mask_path: Path, recipe: Recipe) -> Iterator[Labels]
                     "Save the mask at the size of its image."
                 )
             check_size(mask_path, stored.shape)
-            mask = read_mask(stored, lambda: volume.read(WHOLE, choose_channel(volume, recipe), recipe.time - 1))
+            time = min(recipe.time, stored.timepoints) - 1
+            mask = read_mask(stored, lambda: volume.read(WHOLE, choose_channel(volume, recipe), recipe.time - 1), time)
         truth = mask_centerlines(mask, frame_of(volume, recipe))
         yield Labels(volume, recipe, truth, (clip_box(WHOLE, volume.shape),), mask)
 

@@ -15,11 +15,13 @@ _CLEARLY_FEWER = 0.3
 """Below this share, the rarer part of a mask is taken for the fibers without a look at the image."""
 
 
-def read_mask(volume: Volume, read_image: Callable[[], np.ndarray]) -> np.ndarray:
+def read_mask(volume: Volume, read_image: Callable[[], np.ndarray], time: int = 0) -> np.ndarray:
     """bool (z, y, x), True on fibers. `read_image` gives the image that the mask belongs to."""
     contrast = np.zeros(volume.shape, np.float32)
     for channel in range(len(volume.channels)):
-        values = np.nan_to_num(volume.read(channel=channel).astype(np.float32), copy=False, posinf=0, neginf=0)
+        values = np.nan_to_num(
+            volume.read(channel=channel, time=time).astype(np.float32), copy=False, posinf=0, neginf=0
+        )
         values -= _commonest(values)
         np.maximum(contrast, np.abs(values, out=values), out=contrast)
     mask = contrast > 0

@@ -8,14 +8,15 @@ import numpy as np
 from fiberstudio.core.fitting import Batch
 from fiberstudio.nn.patches import flipped, stacked
 from fiberstudio.simulate.examples import SLICES, training_example
+from fiberstudio.simulate.variety import EVEN, Shares
 
 _POOL = 1000
 _FIRST_TRAINING_SEED = 10**6
 
 
-def simulated_example(seed: int, channels: int) -> Batch:
+def simulated_example(seed: int, channels: int, shares: Shares = EVEN) -> Batch:
     """For a model that sees this many neighbouring slices."""
-    inputs, target, weight = training_example(seed)
+    inputs, target, weight = training_example(seed, shares)
     return inputs[(np.arange(channels) - channels // 2 + SLICES // 2).clip(0, SLICES - 1)], target, weight
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from fiberstudio.core.errors import SettingError
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import Progress
@@ -14,7 +15,9 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.breaking import broken
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
-from fiberstudio.nn.predict import Predictor
+from fiberstudio.nn.predict import Predictor, load_predictor
+from fiberstudio.project.models import find_model
+from fiberstudio.simulate.variety import EVEN, MOSTLY_SMOOTH, MOSTLY_STRIATED, Shares
 from fiberstudio.workflows.labels import Dataset, was_learned
 from fiberstudio.workflows.simulated_batches import pooled_batches, simulated_example, validation_batches
 from fiberstudio.workflows.train_settings import TrainSettings
@@ -23,6 +26,8 @@ from fiberstudio.workflows.training_data import HeldOut, Split, split_dataset
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
 _SIMULATED_EPOCH = 100
+_DEFAULT_STANDS_FOR = ("default", MOSTLY_SMOOTH), ("default", MOSTLY_SMOOTH), ("striated", MOSTLY_STRIATED)
+"""Each with the kinds of tissue that an analysis gives it."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,16 @@ def examples_for(
     checked = 4 if is_slow else 32
     make: Callable[[int], Batch] = partial(simulated_example, channels=channels)
     if base:
-        make = partial(_predicted_example, make, base, card.in_channels)
+        mended = [(base, EVEN)]
+        if settings.refines == "default":
+            mended = [
+                (load_predictor(find_model(name), settings.device), shares) for name, shares in _DEFAULT_STANDS_FOR
+            ]
+        make = partial(_predicted_example, mended, card.in_channels)
     simulated = partial(pooled_batches, make, size, seed)
     if dataset.is_simulated:
+        if recipe.method == "thesis":
+            raise SettingError("The thesis's method trains on images with masks, not on the simulator.")
         validation = validation_batches(make, size, checked) if settings.validation_share else []
         held_out = [HeldOut(image) for image in dataset.images] if validation else []
         batches = partial(_for_refiner, simulated, None, seed) if base else simulated
@@ -93,8 +105,9 @@ def _scale(split: Split) -> str:
     return f"fibers {low if low == high else f'{low} to {high}'} px wide"
 
 
-def _predicted_example(make: Callable[[int], Batch], base: Predictor, channels: int, seed: int) -> Batch:
-    inputs, target, weight = make(seed)
+def _predicted_example(mended: list[tuple[Predictor, Shares]], channels: int, seed: int) -> Batch:
+    base, shares = mended[seed % len(mended)]
+    inputs, target, weight = simulated_example(seed, base.card.in_channels, shares)
     return np.stack([base(inputs[None])[0, 0], inputs[len(inputs) // 2]][:channels]), target, weight
 
 

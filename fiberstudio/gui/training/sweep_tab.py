@@ -80,6 +80,14 @@ class SweepTab(QWidget):
             self._state.complain(failure)
 
     def _use(self) -> None:
-        if self.result:
-            self._state.change_settings(**self.result.best_settings)
-            self._state.say("The project now uses this threshold and low cut.", "success")
+        if not self.result:
+            return
+        settings, frame = self.result.best_settings, self._state.frame
+        if settings.get("low_cut") and frame and frame.unit != self.result.unit:
+            self._state.say(
+                f"Nothing was changed: this low cut is in {self.result.unit}, but the volume is in {frame.unit}.",
+                "warning",
+            )
+            return
+        self._state.change_settings(**settings)
+        self._state.say("The project now uses this threshold and low cut.", "success")

@@ -3,13 +3,18 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+import tifffile
 from PIL import Image
+from scipy import ndimage
 
 from fiberstudio.cli.app import run
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.export.error_overlay import FALSE, MISSED
+from fiberstudio.io.identity import identify
+from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke, annotation_key, save_annotations
 from fiberstudio.project.models import find_model
 from fiberstudio.project.recipes import load_recipe
+from fiberstudio.project.store import Project
 from fiberstudio.workflows.evaluate import evaluate
 from fiberstudio.workflows.labels import folder_dataset
 from fiberstudio.workflows.sweep import sweep
@@ -52,6 +57,23 @@ def test_models_side_by_side_and_a_bad_pair_does_not_stop_the_others(labelled, t
     scores = pl.read_csv(tmp_path / "out" / "scores.csv")
     assert scores.select("name", "model").rows() == [("'=1+1", "default"), ("'=1+1", "$twin$")]
     assert scores["centerline_f1"].n_unique() == 1
+
+
+def test_a_projects_annotations_are_scored_in_their_slice_and_regions_only(tmp_path):
+    light = np.zeros((9, 64, 96))
+    light[4, 20, 8:88] = light[4, 50, 8:88] = light[1, 34, 8:88] = 1
+    stack = np.random.default_rng(0).poisson(4 + 900 * ndimage.gaussian_filter(light, (0.7, 1.4, 1.4)))
+    tifffile.imwrite(tmp_path / "stack.tif", stack.astype(np.uint16), photometric="minisblack")
+    regions = [CompleteRegion(z=4, top=0, left=left, bottom=42, right=70) for left in (0, 30)]
+    marks = Annotations(strokes=[Stroke(z=4, points=((20, 8), (20, 87)))], regions=regions)
+    with Project.new() as project:
+        entry = project.add_volume(identify(tmp_path / "stack.tif"))
+        save_annotations(project, annotation_key(project, entry.id), marks)
+        project.save(tmp_path / "marked.fiberproj")
+    assert run(["evaluate", str(tmp_path / "marked.fiberproj"), "--out", str(tmp_path / "out")]) == 0
+    (row,) = pl.read_csv(tmp_path / "out" / "scores.csv").to_dicts()
+    assert row["centerline_f1"] > 0.95 and row["fiber_count"] == row["true_fiber_count"] == 1
+    assert sum(row[name] for name in ("tp", "fp", "fn", "tn")) == 42 * 70
 
 
 def test_an_empty_image_with_an_empty_mask_agrees(tmp_path):
