@@ -5,13 +5,11 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from fiberstudio.core.tiles import Block, Box, blocks, box_shape, clip_box, parallel_map
+from fiberstudio.core.tiles import Box, box_shape, clip_box
 from fiberstudio.core.volume import Volume
 from fiberstudio.io.source import FileVolume
 
 RGB = ("Red", "Green", "Blue")
-_BAND_ROWS = 512
-"""A strided read is shared between the cores in bands, since a compressed plane must be decoded in full."""
 
 
 class PlaneVolume(FileVolume):
@@ -62,13 +60,7 @@ def read_strided(volume: Volume, box: Box, step: int, channel: int = 0, time: in
     box = clip_box(box, volume.shape)
     if not isinstance(volume, PlaneVolume) or 0 in box_shape(box):
         return volume.read(box, channel, time)[:, ::step, ::step]
-    (depth, height, _), columns = box_shape(box), slice(box[2].start, box[2].stop, step)
-    band = -(-_BAND_ROWS // step) * step
-
-    def read_band(part: Block) -> np.ndarray:
-        z, rows, _ = part.core
-        return volume.plane(z.start, slice(rows.start, rows.stop, step), columns, channel, time)
-
+    rows, columns = (slice(part.start, part.stop, step) for part in box[1:])
     with volume.reading(channel, time):
-        bands = list(parallel_map(read_band, blocks(volume.shape, (1, band, volume.shape[2]), box=box)))
-    return np.concatenate(bands, dtype=volume.dtype).reshape(depth, -(-height // step), -1)
+        planes = [volume.plane(z, rows, columns, channel, time) for z in range(box[0].start, box[0].stop)]
+    return np.stack(planes, dtype=volume.dtype)
