@@ -59,9 +59,11 @@ def verdicts(comparison: Comparison) -> list[str]:
             lines.append(
                 f"  {metric_title(row['metric'])}: {difference} ({interval}adjusted p {p_text(row['p_adjusted'])})"
             )
-        for note, metrics in table.drop_nulls("note").group_by("note", maintain_order=True).agg("metric").iter_rows():
-            titles = ", ".join(map(metric_title, metrics)) if len(metrics) <= 3 else f"{len(metrics)} measures"
-            lines.append(f"  {titles}: {note}")
+    noted = comparison.table.drop_nulls("note").group_by("note", maintain_order=True)
+    for note, metrics, groups in noted.agg(pl.col("metric", "group").unique(maintain_order=True)).iter_rows():
+        titles = ", ".join(map(metric_title, metrics)) if len(metrics) <= 3 else f"{len(metrics)} measures"
+        whose = f" of {', '.join(groups)}" * (len(groups) < len(comparison.groups) - 1)
+        lines.append(f"{titles}{whose}: {note}")
     return lines
 
 

@@ -63,7 +63,8 @@ def test_the_workbook_holds_the_whole_study_and_names_stay_text(study):
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert HOSTILE in [cell.value for cell in cells] and all(cell.data_type != "f" for cell in cells)
     headings, *fibers = book["fibers"].values
-    assert all(16 < fiber[headings.index("length_um")] < 30 for fiber in fibers)
+    saved = [float(row["length_um"].replace(",", ".")) for row in rows_of(study / "out" / "m4" / "fibers.csv", ";")]
+    assert [fiber[headings.index("length_um")] for fiber in fibers if fiber[0] == "m4"] == saved
     row = rows_of(study / "out" / "comparison.csv", ";")[0]
     assert (row["group"], row["n_reference"]) == (f"'{HOSTILE}", "3")
     assert float(row["difference"].replace(",", ".")) == pytest.approx(book["comparison"]["F2"].value)

@@ -61,7 +61,9 @@ class ComparisonView(QWidget):
             self.table.setRowCount(len(comparison.table))
             for number, tested in enumerate(comparison.table.to_dicts()):
                 self._fill_row(number, tested)
-            self.table.resizeColumnsToContents()
+            for place in range(len(_HEADINGS)):
+                self.table.resizeColumnToContents(place)
+                self.table.setColumnWidth(place, self.table.columnWidth(place) + 14)
             self.table.setCurrentCell(0, 0)
 
     def _fill_row(self, number: int, tested: dict[str, Any]) -> None:
