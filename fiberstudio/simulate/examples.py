@@ -126,7 +126,7 @@ def _record(
     if dice.chance(0.6 if burnt else 0.25):
         images = np.maximum(images, np.quantile(images[:, ::3, ::3], dice.between(0.05, 0.85 if burnt else 0.6)))
     if burnt or dice.chance(0.2):
-        ceiling = dice.scale(0.3, 1.2) if burnt else dice.scale(0.8, 3)
+        ceiling = dice.scale(0.15, 1.1) if burnt else dice.scale(0.8, 3)
         images = np.minimum(images, ceiling + max(images.min(), np.median(light[:, ::3, ::3])))
     low, high = np.quantile(images[:, ::2, ::2], [0.01, 0.998])
     high = max(high, low + 1e-6)

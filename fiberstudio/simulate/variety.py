@@ -73,10 +73,15 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
     if stack and "striation_period" not in settings and dice.chance(0.12):
         settings |= {"mean_elevation": 90, "tilt": dice.scale(3, 40), "density": settings["density"] / 3}
         settings["fiber_length"] = max(settings["fiber_length"], 12 * z_step)
-    settings["tilt"] = min(settings["tilt"], 90 if stack else 8)
+    if not stack:
+        settings |= {"tilt": min(settings["tilt"], 8), "mean_elevation": 0}
     settings["density"] *= dice.random.choice([1, 0.2, 0], p=(0.86, 0.1, 0.04))
     seed = int(dice.random.integers(10**6, 2**31))
-    stack_of = {"shape": shape, "spacing": Spacing(z_step * zoom, 1, 1), "depth_margin": -max(1.5, 8 / z_step)}
+    stack_of = {
+        "shape": shape,
+        "spacing": Spacing(z_step * zoom, 1, 1),
+        "depth_margin": -max(1.5, (14 if kind is _neurites else 8) / z_step),
+    }
     return Tissue.model_validate({"seed": seed, **stack_of, **settings})
 
 
@@ -108,7 +113,7 @@ def _neurites(dice: Dice) -> dict[str, float]:
         "tilt": dice.between(20, 75),
         "fiber_length": dice.scale(20, 130),
         "fiber_width": width,
-        "width_spread": dice.between(0.2, 0.5),
+        "width_spread": dice.between(0.25, 0.55),
         "swelling": dice.between(0.1, 0.5),
         "bend": dice.scale(12, 45),
         "bend_length": max(dice.scale(25, 90), 9 * width),
@@ -116,6 +121,7 @@ def _neurites(dice: Dice) -> dict[str, float]:
         "bundling": 0,
         "debris": dice.maybe(0.2, 0.2, 1),
         "psf_sigma_z": dice.between(2, 7),
+        "mean_elevation": dice.between(0, 50),
     }
 
 

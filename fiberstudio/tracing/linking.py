@@ -19,11 +19,13 @@ CHOICES = 4
 class Costs(NamedTuple):
     """A join costs 1 for each of `turn`, `sidestep` (both squared) and `dark` pixels."""
 
-    limits: tuple[float, float] = (2.0, 4.0)
+    limits: tuple[float, ...] = (2.0, 4.0, 3.0)
     """Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
-    turn: float = math.radians(27)
-    sidestep: float = 1.8
-    dark: float = 6.0
+    tips: tuple[int, ...] = (1, 0, 3)
+    """For each round, the points left out at a joined end, where a line curls towards whatever it met."""
+    turn: float = math.radians(22)
+    sidestep: float = 2.0
+    dark: float = 4.5
     short_line: float = 1.0
     length_per_point: float = 4.0
     """Longer lines may be joined from further apart."""
@@ -33,7 +35,7 @@ class Costs(NamedTuple):
     support_width: float = 1.6
     sure_points: float = 16.0
     """A shorter line says less about where it goes on, and pays more for darkness."""
-    across_support: float = 0.4
+    across_support: float = 0.65
     """What a crest counts for where the bridge crosses it rather than follows it."""
 
 
@@ -56,17 +58,17 @@ def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
     # Where chains meet, the crest may have gone on into the wrong one: cut it, and pair all arms afresh.
     lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), index))
     del chains, index
-    for done, limit in enumerate(COSTS.limits):
+    for done, (limit, tip) in enumerate(zip(COSTS.limits, COSTS.tips, strict=True)):
         progress.update(done / len(COSTS.limits), "Joining fibers")
-        partners = _pair_ends(lines, evidence, limit, settings.max_gap)
-        lines = Lines(*_join(lines.rows, lines.offsets, partners))
+        partners = _pair_ends(lines, evidence, limit, tip, settings.max_gap)
+        lines = Lines(*_join(lines.rows, lines.offsets, partners, tip))
         lines = Lines(*subdivide(lines.rows, lines.offsets, 1.6 * STEP)[:2])
     return lines
 
 
-def _pair_ends(lines: Lines, evidence: _Evidence, limit: float, max_gap: float) -> np.ndarray:
+def _pair_ends(lines: Lines, evidence: _Evidence, limit: float, tip: int, max_gap: float) -> np.ndarray:
     """For end 2i (the start of line i) and end 2i + 1, the end that it is joined to, or -1."""
-    ends = _describe_ends(lines.rows, lines.offsets, COSTS.tangent_points)
+    ends = _describe_ends(lines.rows, lines.offsets, tip, COSTS.tangent_points)
     costs = COSTS._replace(
         reach=max(COSTS.reach, max_gap + 2 * STEP), dark=COSTS.dark * max(max_gap / TraceSettings.max_gap, 1)
     )
@@ -113,20 +115,19 @@ def _away_from_contacts(rows: np.ndarray, offsets: np.ndarray, owners: np.ndarra
 
 
 @compiled
-def _tip_points(count: int) -> int:
-    """The last point of a line curls towards whatever it met, so a join leaves it out."""
-    return int(count >= 5)
+def _tip_points(count: int, most: int) -> int:
+    return min(most, (count - 1) // 4)
 
 
 @compiled
-def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tangent_points: int) -> np.ndarray:
+def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tip: int, tangent_points: int) -> np.ndarray:
     """For each end: where a join starts (z, y, x), the outward direction, and the line's number of points."""
     ends = np.zeros((2 * (len(offsets) - 1), 7), np.float32)
     for end in range(len(ends)):
         line, inward = end // 2, 1 - 2 * (end % 2)
         count = offsets[line + 1] - offsets[line]
-        anchor = (offsets[line] if inward > 0 else offsets[line + 1] - 1) + inward * _tip_points(count)
-        inner = anchor + inward * min(tangent_points, count - 1 - _tip_points(count))
+        anchor = (offsets[line] if inward > 0 else offsets[line + 1] - 1) + inward * _tip_points(count, tip)
+        inner = anchor + inward * min(tangent_points, count - 1 - _tip_points(count, tip))
         span = distance(rows, anchor, inner) + 1e-9
         for axis in range(3):
             ends[end, axis] = rows[anchor, axis]
@@ -219,7 +220,7 @@ def _take_cheapest(offers: np.ndarray, ends: int) -> np.ndarray:
 
 
 @compiled
-def _join(rows: np.ndarray, offsets: np.ndarray, partners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _join(rows: np.ndarray, offsets: np.ndarray, partners: np.ndarray, most_tip: int) -> tuple[np.ndarray, np.ndarray]:
     lines = len(offsets) - 1
     out, starts = np.empty((len(rows) + lines, rows.shape[1]), np.float32), np.zeros(lines + 1, np.int64)
     done = np.zeros(lines, np.bool_)
@@ -233,7 +234,7 @@ def _join(rows: np.ndarray, offsets: np.ndarray, partners: np.ndarray) -> tuple[
                 line = entry // 2
                 done[line] = True
                 size = offsets[line + 1] - offsets[line]
-                tip = _tip_points(size)
+                tip = _tip_points(size, most_tip)
                 for point in range(tip * (partners[entry] >= 0), size - tip * (partners[entry ^ 1] >= 0)):
                     row = offsets[line + 1] - 1 - point if entry % 2 else offsets[line] + point
                     for column in range(rows.shape[1]):

@@ -10,7 +10,8 @@ from fiberstudio.tracing.lines import INTENSITY, PERIOD, X, Y, Z
 WIDTH_REACH = 14
 WIDTH_EVERY = 6
 """Width is measured at one point in this many, chosen by position so that blocks agree."""
-LEAST_STRIPE_CORRELATION = 0.3
+LEAST_STRIPE_CORRELATION = 0.2
+CHANCE_CORRELATION = 0.8
 
 
 @compiled
@@ -104,5 +105,7 @@ def measure_periods(rows: np.ndarray, offsets: np.ndarray, expected: float, z_st
             correlation[lag] /= size - lag
         lag = shortest + correlation[shortest:longest].argmax()
         before, peak, after = correlation[lag - 1], correlation[lag], correlation[lag + 1]
-        if peak > max(before, after, LEAST_STRIPE_CORRELATION * correlation[0]):
+        # A short stretch of mere mottle often repeats by chance.
+        by_chance = CHANCE_CORRELATION * math.sqrt(expected / (size - lag))
+        if peak > max(before, after, (LEAST_STRIPE_CORRELATION + by_chance) * correlation[0]):
             rows[start : start + count, PERIOD] = lag + (after - before) / (2 * (2 * peak - before - after))

@@ -11,8 +11,8 @@ from fiberstudio.tracing.settings import TraceSettings
 
 END_LEVEL = 0.75
 """Of the threshold: a fiber that is accepted is followed down to this."""
-LEAST_SURPLUS = 1.0
-"""Strength above the threshold, summed along a fiber's best stretch in pixels."""
+LEAST_SURPLUS = 0.2
+"""Strength above the threshold, summed along a fiber's best stretch, in shortest fibers."""
 LANDING = 6.5
 """A crest fades where it meets another, so an end that points at a fiber this near is taken up to it."""
 OVERLAP = 2.4
@@ -29,7 +29,7 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
             settings.keep_level,
             END_LEVEL * settings.keep_level,
             settings.max_gap,
-            LEAST_SURPLUS,
+            LEAST_SURPLUS * settings.min_length,
         )
     )
     lines = lines.take(line_lengths(*lines) >= 0.5 * settings.min_length)

@@ -12,7 +12,7 @@ import numpy as np
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.tiles import Box
 
-CONTEXT = (4, 8, 8)
+CONTEXT = (6, 8, 8)
 """Voxels of the map around a block that decide the links inside it."""
 
 SOFTENED_PEAK = 0.86
@@ -20,6 +20,8 @@ SOFTENED_PEAK = 0.86
 SHARP_CURVATURE = 0.27
 FLAT_BIAS = 0.12
 """A model is least sure of depth. This keeps a crest that is smeared in z from being taken for a steep fiber."""
+SHOULDER_REACH = 4
+SHOULDER_DIP = 0.6
 LINK_REACH = 2
 
 
@@ -96,6 +98,20 @@ def _peak_shift(before: float, here: float, after: float) -> float:
 
 
 @compiled
+def _is_shoulder(ridges: np.ndarray, z: int, y: int, x: int) -> bool:
+    """A thick fiber's crest is smeared over several slices, and only its highest bump in depth counts."""
+    here = ridges[z, y, x]
+    for way in (-1, 1):
+        for step in range(1, SHOULDER_REACH + 1):
+            k = z + way * step
+            if not 0 <= k < len(ridges) or ridges[k, y, x] < SHOULDER_DIP * here:
+                break
+            if ridges[k, y, x] > here:
+                return True
+    return False
+
+
+@compiled
 def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool) -> np.ndarray:
     """A crest has one point for each step along its main axis: the highest voxel of the plane across that axis."""
     depth, height, width = ridges.shape
@@ -118,6 +134,7 @@ def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: floa
             west, east = _beside(x, width)
             p = float(plane[y, x])
             top_z = up == z or (p > over[y, x] and p >= under[y, x])
+            top_z = top_z and (up == z or not _is_shoulder(ridges, z, y, x))
             top_y = p > plane[north, x] and p >= plane[south, x]
             top_x = p > plane[y, west] and p >= plane[y, east]
             yy, xx = plane[north, x] + plane[south, x] - 2 * p, plane[y, west] + plane[y, east] - 2 * p
