@@ -27,6 +27,7 @@ def in_this_process(path, launched, full):
 
     window = start()
     window.repaint()
+    sys.excepthook = sys.__excepthook__
     up = time.time() - launched
     from benchmarks.window_driver import Driver
 

@@ -170,7 +170,8 @@ class Driver:
         for seconds in (0.3, 2, 5, 11):
             workspace.settings.analyse_button.click()
             self.pause(seconds)
-            times += self.timed(self.window.job_bar.cancel_button.click, lambda: not state.jobs.busy)
+            if state.jobs.busy:
+                times += self.timed(self.window.job_bar.cancel_button.click, lambda: not state.jobs.busy)
         self.report("longest stall while a job runs", max(self.stalls), 0.2)
         self.report("Cancel", times, 1)
 

@@ -16,7 +16,16 @@ if TYPE_CHECKING:
     from fiberstudio.workflows.layers import Preparer
     from fiberstudio.workflows.measure import Analysis
 
-_PAUSE_MS = 200
+_PAUSE_MS = 150
+_SLAB, _DEEP = 8, 32
+
+
+def _slices_around(depth: int, z: int) -> slice:
+    """All, unless the stack is so deep that a slab with its context is quicker. The slab moves in steps."""
+    if depth <= _DEEP:
+        return slice(0, depth)
+    first = min(max(z // 4 * 4 - 2, 0), depth - _SLAB)
+    return slice(first, first + _SLAB)
 
 
 class Preview(QObject):
@@ -61,11 +70,15 @@ class Preview(QObject):
     def _follow(self) -> None:
         if self._state.entry and self._state.entry.id in self._state.queued:
             self.switch(False)
-        if self.on and self._asked != (self._state.recipe, self._viewer.visible_stack()):
+        if self.on and self._asked != (self._state.recipe, self._box()):
             self._pause.start()
 
+    def _box(self) -> Box:
+        slices, rows, columns = self._viewer.visible_stack()
+        return _slices_around(slices.stop, self._viewer.z), rows, columns
+
     def _run(self) -> None:
-        state, box = self._state, self._viewer.visible_stack()
+        state, box = self._state, self._box()
         if self.on and state.volume and 0 not in box_shape(box):
             self._asked = state.recipe, box
             work = partial(self._analyse, self.preparer(), *self._asked)

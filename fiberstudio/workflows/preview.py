@@ -7,12 +7,16 @@ from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_shape
-from fiberstudio.workflows.analyze import trace
+from fiberstudio.tracing.ridges import CONTEXT
+from fiberstudio.workflows.analyze import PREVIEW_CONTEXT, trace
 from fiberstudio.workflows.layers import Preparer
 from fiberstudio.workflows.measure import Analysis, measure
 
-_MOST_VOXELS = 8e6
-"""Of the model's, without the context around them."""
+_MOST_VOXELS = 12e6
+"""Of the model's, with the context around them."""
+_DEPTH_CONTEXT = 4 * CONTEXT[0]
+_SIDE_CONTEXT = 2 * (PREVIEW_CONTEXT + 64)
+_SMALLEST_SIDE = 192
 
 
 def _middle(part: slice, size: float) -> slice:
@@ -25,8 +29,11 @@ def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress 
     if recipe.method == "thesis":
         raise SettingError("The thesis method works on whole slices, so it has no preview. Choose Analyse.")
     prepared = preparer(recipe, progress.part(0, 0.2))
-    depth, height, width = box_shape(box)
-    area = max(_MOST_VOXELS * math.prod(prepared.grid.step) / depth, 128**2)
+    (depth, height, width), (merge, *shrink) = box_shape(box), prepared.grid.step
+    affordable = _MOST_VOXELS / min(depth / merge + _DEPTH_CONTEXT, prepared.grid.shape[0])
+    area = max(math.sqrt(affordable) - _SIDE_CONTEXT, _SMALLEST_SIDE) ** 2 * math.prod(shrink)
+    if math.prod(prepared.grid.shape[1:]) <= affordable:
+        area = height * width
     rows = min(height, max(math.sqrt(area), area / width))
     box = box[0], _middle(box[1], rows), _middle(box[2], area / rows)
     analysis = measure(trace(prepared, box=box, progress=progress.part(0.2, 1)))

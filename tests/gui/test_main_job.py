@@ -94,6 +94,21 @@ def test_the_sample_is_analysed_and_a_preview_agrees_with_the_full_run(window, s
         assert shown.shape == (160, 256) and shown[y, x].mean() > 1.5 * shown.mean()
 
 
+def test_the_preview_of_a_deep_stack_follows_the_slice(window, drop, settle, tmp_path):
+    mask = np.zeros((40, 48, 96), np.uint8)
+    mask[5, 10:13, 10:80] = mask[30, 30:33, 10:50] = 1
+    tifffile.imwrite(tmp_path / "deep.tif", mask)
+    window.state.change_settings(from_mask=True)
+    drop([tmp_path / "deep.tif"])
+    settle()
+    window.workspace.settings.preview_button.click()
+    for z, length, slices in ((5, 70, "slices 3 to 10"), (30, 40, "slices 27 to 34")):
+        window.viewer.set_z(z)
+        settle()
+        assert window.state.analysis.fibers["length_px"].to_list() == pytest.approx([length], abs=4)
+        assert slices in window.workspace.results.notice.text()
+
+
 def test_a_changed_setting_marks_the_result_stale_and_export_asks(analysed, settle, qtbot, answers):
     workspace = analysed.workspace
     type_into(qtbot, workspace.settings.form.editors["pixel_size"], "0.25")

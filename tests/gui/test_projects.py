@@ -89,8 +89,8 @@ def test_a_full_disk_stops_the_close_and_loses_nothing(window, saved, drop, sett
     assert window.close()
 
     later = build_window()
-    later.open_paths([saved])
     later.resize(window.size())
+    later.open_paths([saved])
     later.show()
     QApplication.processEvents()
     threshold, remembered = later.state.recipe.threshold, later.workspace.sizes()

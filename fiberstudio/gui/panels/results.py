@@ -55,8 +55,9 @@ class ResultsPanel(QWidget):
 
     def _standing(self) -> tuple[str, str]:
         state, entry = self._state, self._state.entry
-        if state.preview_box:
-            return "Preview of the outlined part. Analyse to measure the whole volume.", "info"
+        if box := state.preview_box:
+            slices = f", slices {box[0].start + 1} to {box[0].stop}" if box[0].stop > 1 else ""
+            return f"Preview of the outlined part{slices}. Analyse to measure the whole volume.", "info"
         if not (entry and entry.result and state.analysis):
             return "", ""
         if changed := state.project.stale_settings(entry.id):
