@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
 MAX_EXACT = 200_000
@@ -117,6 +116,8 @@ def holm(p_values: np.ndarray) -> np.ndarray:
 
 
 def _student(estimate: float, error: float, freedom: float, name: str) -> Difference:
+    from scipy.special import stdtr, stdtrit  # Slow to load, and most runs compare nothing.
+
     reach = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
     p_value = float(2 * stdtr(freedom, -abs(estimate) / error))
     return Difference(estimate, name, estimate - reach, estimate + reach, p_value)

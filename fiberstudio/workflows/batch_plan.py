@@ -88,12 +88,10 @@ def _wanted_names(samples: Sequence[Sample], recipes: Sequence[Recipe]) -> list[
     ]
 
 
-def model_hashes(recipe: Recipe) -> tuple[str | None, str | None]:
-    """Of the model and the refiner that the recipe would use now."""
-    if recipe.from_mask:
-        return None, None
-    refiner = read_card(find_model(recipe.refiner)).sha256 if recipe.refiner else None
-    return read_card(find_model(recipe.model)).sha256, refiner
+def model_hashes(recipe: Recipe) -> tuple[str, ...]:
+    """Of every model that the recipe could use now."""
+    names = () if recipe.from_mask else (recipe.model, "striated" * (recipe.model == "default"), recipe.refiner)
+    return tuple(read_card(find_model(name)).sha256 for name in names if name)
 
 
 def effective(recipe: Recipe) -> dict[str, object]:
@@ -109,11 +107,12 @@ def is_of_file(run: SavedRun | None, path: Path) -> bool | None:
         return None
 
 
-def is_finished(task: Task, run: SavedRun | None, hashes: tuple[str | None, str | None]) -> bool:
+def is_finished(task: Task, run: SavedRun | None) -> bool:
     """Whether `run` is what the task would write. Large files are hashed in samples, so their date counts too."""
     return (
         run is not None
-        and (run.version, run.model_hash, run.refiner_hash) == (__version__, *hashes)
+        and run.version == __version__
+        and {run.model_hash, run.refiner_hash} <= {None, *model_hashes(task.recipe)}
         and (set(run.kinds), run.dialect, run.edits) == (set(task.kinds), task.dialect, ())
         and effective(run.recipe) == effective(task.recipe)
         and run.input is not None

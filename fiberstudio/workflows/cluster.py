@@ -69,7 +69,7 @@ def _run_on(
 
 
 def _on_worker(
-    work: Work[Answer], task: Task, version: str, hashes: tuple[str | None, str | None]
+    work: Work[Answer], task: Task, version: str, hashes: tuple[str, ...]
 ) -> tuple[Answer | Failure, list[str]]:
     """A worker that would give other numbers, or write them to a disk of its own, stops the batch."""
     if version != __version__:

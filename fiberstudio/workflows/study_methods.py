@@ -92,7 +92,12 @@ def _tracing(runs: list[SavedRun]) -> Iterator[str]:
 
 
 def _models(runs: list[SavedRun]) -> str:
-    return _listed(f"the model “{Path(run.recipe.model).stem}” (SHA-256 {(run.model_hash or '')[:12]})" for run in runs)
+    return _listed(f"the model “{_model_name(run)}” (SHA-256 {(run.model_hash or '')[:12]})" for run in runs)
+
+
+def _model_name(run: SavedRun) -> str:
+    is_striated = run.recipe.model == "default" and run.estimates.striation_period
+    return "striated" if is_striated else Path(run.recipe.model).stem
 
 
 def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.io.identity import identify
 from fiberstudio.project.document import VOLUME_SETTINGS, VolumeEntry
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.batch_plan import Task, model_hashes
+from fiberstudio.workflows.batch_plan import Task
 from fiberstudio.workflows.compare import Design
 from fiberstudio.workflows.export import SavedRun, save_result
 from fiberstudio.workflows.projects import load_analysis, trace_entry
@@ -67,10 +67,7 @@ class _ProjectAnalyst(Analyst):
 
 
 def _is_fresh(project: Project, entry_id: str) -> bool:
-    result = project.entry(entry_id).result
-    return (
-        result is not None and not project.is_stale(entry_id) and result.model_hash == model_hashes(project.recipe)[0]
-    )
+    return project.entry(entry_id).result is not None and not project.is_stale(entry_id)
 
 
 def _corrected(project: Project) -> list[str]:

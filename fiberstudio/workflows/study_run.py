@@ -11,7 +11,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.export.folder import explained, remove_result
 from fiberstudio.export.tables import Dialect
 from fiberstudio.workflows.batch import Failure, Runner, analyze_task, run_here
-from fiberstudio.workflows.batch_plan import Task, image_of, is_finished, is_of_file, model_hashes
+from fiberstudio.workflows.batch_plan import Task, image_of, is_finished, is_of_file
 from fiberstudio.workflows.compare import Design
 from fiberstudio.workflows.export import SavedRun, saved_runs
 from fiberstudio.workflows.samples import Sample
@@ -56,7 +56,7 @@ class Analyst:
         """Told the tasks once the study's scale is in their recipes."""
 
     def is_finished(self, task: Task, run: SavedRun | None) -> bool:
-        return is_finished(task, run, model_hashes(task.recipe))
+        return is_finished(task, run)
 
     @property
     def work(self) -> Callable[[Task, Progress], None]:

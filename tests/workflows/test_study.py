@@ -166,6 +166,14 @@ def test_a_batch_prepares_each_file_once_loads_the_model_once_and_notices_a_new_
     assert {one.model_hash for one in saved_runs(tmp_path / "out").values()} == {new.sha256}
 
 
+def test_striated_volumes_are_not_redone_and_the_methods_name_their_model(images, tmp_path, capsys):
+    command = ["analyze", images[0], "--out", str(tmp_path / "out"), "--striation-period", "2.4"]
+    assert run(command) == run([*command, "--export", "report"]) == 0
+    assert "finished earlier" in capsys.readouterr().out
+    model = read_model(find_model("striated"))[1]
+    assert f"“striated” (SHA-256 {model.sha256[:12]})" in Page(tmp_path / "out" / "report.html").text
+
+
 def test_the_python_examples_of_the_manual_run(images, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(images[0], "heart.tif")
