@@ -12,7 +12,7 @@ from fiberstudio.workflows.analyze import PREVIEW_CONTEXT, trace
 from fiberstudio.workflows.layers import Preparer
 from fiberstudio.workflows.measure import Analysis, measure
 
-_MOST_VOXELS = 12e6
+_MOST_VOXELS = 11e6
 """Of the model's, with the context around them."""
 _DEPTH_CONTEXT = 4 * CONTEXT[0]
 _SIDE_CONTEXT = 2 * (PREVIEW_CONTEXT + 64)

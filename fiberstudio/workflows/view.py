@@ -15,7 +15,7 @@ from fiberstudio.io.planes import read_strided
 TILE = 256
 OVERVIEW_SIDE = 1280
 _CACHE_BYTES = 400 * 2**20
-_READ_VOXELS = 2**23
+_READ_VOXELS = 2**22
 """At once, so that a request that is no longer wanted ends soon."""
 _SLAB = 16
 """Files with a pyramid store several slices a chunk: reading them together costs little more than one."""
@@ -84,11 +84,19 @@ class PlaneReader:
         _, height, width = self.volume.shape
         return self.cut(z, slice(0, height), slice(0, width), self.overview_step)
 
-    def overviews_around(self, z: int) -> list[Cut]:
-        """The slices worth reading ahead, nearest first: as many as half the cache holds."""
+    def glimpse(self, z: int) -> Cut:
+        """Coarser than a large slice's overview, and many times quicker: without a pyramid it is only a sample."""
+        if self.overview_step <= 2:
+            return self.overview(z)
+        step = 2 * self.overview_step
+        return Cut(z, step, *(range(-(-size // (TILE * step))) for size in self.volume.shape[1:]))
+
+    def worth_reading_ahead(self, z: int) -> list[Cut]:
+        """The nearest slices first, and as many as half the cache holds."""
         depth, height, width = self.volume.shape
-        fitting = int(_CACHE_BYTES / 2 / (4 * height * width / self.overview_step**2))
-        return [self.overview(other) for other in sorted(range(depth), key=lambda other: abs(other - z))[:fitting]]
+        fitting = int(_CACHE_BYTES / 2 / (5 * height * width / self.overview_step**2))
+        nearest = sorted(range(depth), key=lambda other: abs(other - z))[:fitting]
+        return [*map(self.glimpse, nearest), *map(self.overview, nearest)]
 
     def holds(self, cut: Cut) -> bool:
         return all((cut.z, cut.step, row, column) in self._tiles for row in cut.rows for column in cut.columns)
@@ -96,13 +104,6 @@ class PlaneReader:
     def cached(self, cut: Cut) -> np.ndarray | None:
         tiles = [[self._recall((cut.z, cut.step, row, column)) for column in cut.columns] for row in cut.rows]
         return None if any(tile is None for line in tiles for tile in line) else np.block(tiles)  # type: ignore[arg-type]
-
-    def glimpse(self, z: int) -> np.ndarray:
-        """Like the slice's overview, but from a sample of its voxels where that is much quicker to read."""
-        if len(self._levels) > 1 or self.overview_step <= 2:
-            return self.read(self.overview(z))
-        plane = slice(z, z + 1), slice(None), slice(None)
-        return np.asarray(read_strided(self.volume, plane, self.overview_step, self.channel, self.time)[0])
 
     def read(self, cut: Cut, progress: Progress = SILENT) -> np.ndarray:
         return np.concatenate([self._tile_row(cut, row, progress) for row in cut.rows])
@@ -142,12 +143,15 @@ class PlaneReader:
         slices = range(cut.z // slab * slab, min(depth, (cut.z // slab + 1) * slab))
         side = TILE * pool
         columns = slice(cut.columns.start * side, cut.columns.stop * side)
-        band = max(TILE, _READ_VOXELS // (len(slices) * len(cut.columns) * side) // TILE * TILE)
+        is_sampled = cut.step > self.overview_step and not level
+        band = side if is_sampled else max(TILE, _READ_VOXELS // (len(slices) * len(cut.columns) * side) // TILE * TILE)
         bands = []
         for top in range(row * side, (row + 1) * side, band):
             progress.check()
             box = slice(slices.start, slices.stop), slice(top, min(top + band, (row + 1) * side)), columns
-            if (block := self.volume.read(box, self.channel, self.time, level)).size:
+            if is_sampled:
+                bands.append(read_strided(self.volume, box, pool, self.channel, self.time))
+            elif (block := self.volume.read(box, self.channel, self.time, level)).size:
                 bands.append(_mean_pool(block, pool))
         # A level may lack the last, partial cell of the image.
         shape = [
@@ -202,8 +206,7 @@ def best_slice(reader: PlaneReader, progress: Progress = SILENT) -> int:
     candidates = [int((index + 0.5) * depth / count) for index in range(count)]
 
     def span(z: int) -> float:
-        progress.check()
-        pixels = np.nan_to_num(reader.glimpse(z)[::2, ::2], posinf=0, neginf=0)
+        pixels = np.nan_to_num(reader.read(reader.glimpse(z), progress)[::2, ::2], posinf=0, neginf=0)
         return float(np.percentile(pixels, 99.5) - np.median(pixels))
 
     return max(sorted(candidates, key=lambda z: abs(z - depth // 2)), key=span)

@@ -28,6 +28,11 @@ def test_a_picture_covers_the_view_with_the_means_of_its_cells(top, left, size, 
     np.testing.assert_allclose(pixels, np.max(planes, axis=0) if projected else planes[1], rtol=1e-5)
 
 
+def test_a_glimpse_samples_the_whole_slice():
+    reader = PlaneReader(ArrayVolume(VOXELS))
+    np.testing.assert_array_equal(reader.read(reader.glimpse(2)), VOXELS[2, ::8, ::8])
+
+
 def test_sections_cut_through_every_slice():
     reader = PlaneReader(ArrayVolume(VOXELS))
     cut = reader.cut(0, slice(0, 301), slice(600, 900), 1)

@@ -85,7 +85,7 @@ class ImageLayer(QObject):
     def value_at(self, y: float, x: float) -> tuple[float, int] | None:
         """The value on show, and the side of the cell that it is the mean of."""
         for picture in (self.coarse,) if self.filter else (self.sharp, self.coarse):
-            if cut := picture.cut:
+            if (cut := picture.cut) and self.reader and cut.step <= self.reader.overview_step:
                 row, column = (round(place) - start for place, start in zip((y, x), cut.origin, strict=True))
                 height, width = picture.image.shape
                 if 0 <= row < height * cut.step and 0 <= column < width * cut.step:
@@ -106,11 +106,12 @@ class ImageLayer(QObject):
             self.sharp.empty()
         overview = reader.overview(z)
         if self._coarse_first and self.coarse.cut != overview:
-            if (pixels := reader.cached(overview)) is not None:
-                self._show_coarse(overview, pixels)
+            first = overview if z is None or reader.holds(overview) else reader.glimpse(z)
+            if (pixels := reader.cached(first)) is not None:
+                self._show_coarse(first, pixels)
             elif z is not None:
                 self.queue.submit(
-                    "Reading", lambda _: reader.glimpse(z), partial(self._show_glimpse, overview), key="g"
+                    "Reading", partial(reader.read, first), partial(self._show_coarse, first), key="first"
                 )
         if not self.filter and (pixels := reader.cached(cut)) is not None:
             self._show_sharp((cut, pixels, None))
@@ -121,10 +122,6 @@ class ImageLayer(QObject):
                 "Reading", partial(reader.read, overview), partial(self._show_coarse, overview), key="all"
             )
             self.queue.submit("Reading ahead", partial(_read_ahead, reader, z or 0), key="ahead")
-
-    def _show_glimpse(self, cut: Cut, pixels: np.ndarray) -> None:
-        self._show_coarse(cut, pixels)
-        self.coarse.cut = None  # Only a sample: no value to read out, and still to be replaced.
 
     def _show_coarse(self, cut: Cut, pixels: np.ndarray) -> None:
         if self.coarse.cut == cut:
@@ -151,7 +148,7 @@ def _read(
 
 
 def _read_ahead(reader: PlaneReader, z: int, progress: Progress) -> None:
-    for cut in reader.overviews_around(z):
+    for cut in reader.worth_reading_ahead(z):
         progress.check()
         if not reader.holds(cut):
             reader.read(cut, progress)
