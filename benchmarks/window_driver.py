@@ -160,7 +160,11 @@ class Driver:
         state, workspace = self.state, self.window.workspace
         self.stalls.clear()
         if to_the_end:
-            seconds = self.timed(workspace.settings.analyse_button.click, lambda: workspace.viewer.fibers.look.scene)
+            before = state.analysis
+            seconds = self.timed(
+                workspace.settings.analyse_button.click,
+                lambda: state.analysis is not None and state.analysis is not before,
+            )
             self.settle()
             self.report(f"whole analysis, {len(state.analysis.fibers):,} fibers on show", seconds)
             self.report("longest stall in it", max(self.stalls), 0.2)

@@ -1,6 +1,8 @@
 """Starting the window."""
 
 import logging
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,7 +15,7 @@ from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from fiberstudio import __version__
-from fiberstudio.core.errors import describe
+from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.gui.collector import Collector
 from fiberstudio.gui.help import log_file
 from fiberstudio.gui.window import MainWindow
@@ -78,6 +80,9 @@ def start(paths: Sequence[Path] = (), *, analyse: bool = False) -> MainWindow:
 
 
 def main(paths: Sequence[Path] = (), *, analyse: bool = False) -> int:
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise FiberStudioError("There is no display for the window. Use `fiberstudio analyze`, or `demo --out DIR`.")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler cannot end Qt's loop; autosave keeps the work.
     window = start(paths, analyse=analyse)
     code = QApplication.exec()
     window.deleteLater()

@@ -125,6 +125,8 @@ class Commands(QObject):
         def report(answer: tuple[int, int]) -> None:
             found, missing = answer
             self._list_missing(announce=False)
+            if entry := self._state.entry:
+                self._state.select_volume(entry.id)
             rest = f" {count(missing, 'volume')} not found: no file there has the same content." if missing else ""
             self._state.say(f"Found {count(found, 'volume')}.{rest}", "warning" if missing else "success")
 
@@ -166,12 +168,18 @@ class Commands(QObject):
     def load_settings(self) -> None:
         from fiberstudio.project.recipes import load_recipe
 
-        if path := dialogs.open_file(self._window, "Load settings, or an earlier run.json", _RECIPES):
-            self._state.quick.submit(
-                "Loading settings",
-                lambda _: load_recipe(str(path)),
-                lambda got: self._state.change_settings(**dict(got)),
+        def take(recipe: Recipe) -> None:
+            """A volume keeps its own channel, voxel size and regions, unless the file has some."""
+            own = [name for name, value in recipe if name in VOLUME_SETTINGS and value != getattr(Recipe(), name)]
+            self._state.change_settings(
+                **{name: value for name, value in recipe if name in own or name not in VOLUME_SETTINGS}
             )
+            if own:
+                titles = ", ".join(str(Recipe.model_fields[name].title).lower() for name in own)
+                self._state.say(f"The file also set these, which describe one image: {titles}. Check them.", "warning")
+
+        if path := dialogs.open_file(self._window, "Load settings, or an earlier run.json", _RECIPES):
+            self._state.quick.submit("Loading settings", lambda _: load_recipe(str(path)), take)
 
     def save_settings(self) -> None:
         from fiberstudio.project.recipes import save_recipe

@@ -134,6 +134,8 @@ class State(QObject):
     def add_volumes(self, paths: Sequence[Path], *, analyse: bool = False) -> None:
         def added(answer: tuple[list[VolumeEntry], list[str]]) -> None:
             entries, failures = answer
+            if project is not self.project:
+                return
             if entries:
                 self.select_volume(entries[0].id)
             if analyse:
@@ -141,10 +143,13 @@ class State(QObject):
             for failure in failures:
                 self.complain(failure)
 
-        self.quick.submit("Adding volumes", partial(tasks.add_volumes, self.project, list(paths)), added)
+        project = self.project
+        self.quick.submit("Adding volumes", partial(tasks.add_volumes, project, list(paths)), added)
 
     def select_volume(self, entry_id: str) -> None:
         self._entry_id = entry_id
+        if self.volume_problem and not self.volume:
+            self._opened = ()  # Try again: its drive may be back.
         self._follow()
 
     def change_settings(self, **settings: object) -> None:
@@ -176,6 +181,8 @@ class State(QObject):
 
         if not (self.entry and self.entry.result and self.analysis) or self.preview_box:
             self.say("Corrections are made to a full result. Analyse the volume first, with Preview off.")
+        elif self.entry.id in self.queued:
+            self.say("This volume is being analysed again, which replaces its fibers. Correct them afterwards.")
         elif self.measuring:
             self.say("The last change is still being measured. Try again in a moment.")
         else:
@@ -263,8 +270,9 @@ class State(QObject):
             self._found = self._stored = None
             self.undo.clear()
             self.show_preview(None)
-            for count in range(len(result.edits) if result else 0):
-                self._push_edit(entry.id, result.edits[: count + 1])  # type: ignore[union-attr]
+        if is_new and entry and result:
+            for count in range(len(result.edits)):
+                self._push_edit(entry.id, result.edits[: count + 1])
         if result:
             work = partial(tasks.measure_stored, self.project, result, recipe, self._found)
             self.quick.submit("Measuring", work, self._measured_anew, self._measuring_failed, key="measure")

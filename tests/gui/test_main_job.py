@@ -169,6 +169,27 @@ def test_export_options_are_used_and_remembered(analysed, settle, tmp_path, monk
     assert (record["dialect"], record["kinds"]) == ("semicolon", ["xlsx"])
 
 
+def test_loaded_settings_leave_a_volume_its_calibration(opened, settle, tmp_path, monkeypatch):
+    for dialog in ("open_file", "save_file"):
+        monkeypatch.setattr(dialogs, dialog, lambda *_: tmp_path / "recipe.json")
+    state, actions = opened.state, opened.menus.actions
+    state.change_settings(threshold=0.8)
+    actions["Save Settings"].trigger()
+    state.change_settings(pixel_size=0.1)
+    actions["Default Settings"].trigger()
+    assert state.recipe.threshold != 0.8
+    actions["Load Settings"].trigger()
+    settle()
+    assert (state.recipe.threshold, state.recipe.pixel_size) == (0.8, 0.1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_without_a_display_the_command_says_so(monkeypatch, capsys):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    assert run([]) == 1 and "no display" in capsys.readouterr().err
+
+
 def test_bad_files_are_named_and_the_good_one_opens(window, drop, settle, bars):
     cut, text = bars.with_name("cut.tif"), bars.with_name("<b>notes.txt")
     cut.write_bytes(bars.read_bytes()[:30_000])

@@ -71,6 +71,16 @@ def test_a_missing_volume_keeps_its_result_and_is_found_again(window, saved, dro
     assert window.state.volume.path.parent.name == "archive" and window.banner.text() == "Found 1 volume."
 
 
+def test_a_volume_opens_once_its_drive_is_back(window, saved, drop, settle, bars, tmp_path):
+    away = bars.rename(tmp_path / "away")
+    drop([saved])
+    settle()
+    away.rename(bars)
+    drop([bars])
+    settle()
+    assert window.state.volume and len(window.state.project.volumes) == 1 and not window.state.missing
+
+
 def test_a_full_disk_stops_the_close_and_loses_nothing(window, saved, drop, settle, answers, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
