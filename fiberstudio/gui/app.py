@@ -59,6 +59,7 @@ def start(paths: Sequence[Path] = (), *, analyse: bool = False) -> MainWindow:
     app = QApplication.instance() or QApplication(["FiberStudio"])
     QApplication.setApplicationName("FiberStudio")
     QApplication.setDesktopFileName("fiberstudio")
+    sys.setswitchinterval(0.001)  # Painting gives up Python's lock many times, and waits this long for it each time.
     _start_log()
     window = build_window()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.model_file import read_card
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.document import StoredResult
 from fiberstudio.project.models import find_model
 
@@ -30,7 +31,7 @@ def _hash_of(model_file: Path, modified: int) -> str:
 def is_current_model(name: str, used_hash: str | None) -> bool:
     """A model may be retrained or updated under its name. One that is absent changes nothing."""
     with suppress(FiberStudioError, OSError):
-        files = map(find_model, ("default", "striated") if name == "default" else (name,))
+        files = map(find_model, models_behind(name))
         return used_hash is None or used_hash in {_hash_of(file, file.stat().st_mtime_ns) for file in files}
     return True
 

@@ -9,7 +9,7 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.network import FiberNetwork, offsets_from_counts
 from fiberstudio.core.result import Tracing
 from fiberstudio.project.document import Delete, Draw, Edit, Join, Split
-from fiberstudio.tracing.connect import connect
+from fiberstudio.workflows.reconnect import reconnect
 from fiberstudio.workflows.scene import nearest_places
 
 _SHORTEST_PIECE = 0.5
@@ -41,7 +41,7 @@ class _Editor:
         self.network = network
         self.scale = np.array(network.frame.voxel) / network.frame.voxel[2]
         self.touched: dict[int, _Fiber | None] = {}
-        self.last_id = int(network.ids.max(initial=0))
+        self.last_id = self.last_found_id = int(network.ids.max(initial=0))
 
     def fiber(self, fiber_id: int) -> _Fiber:
         network = self.network
@@ -109,20 +109,29 @@ class _Editor:
             raise InputError("In 2D mode a fiber lies in one slice. Stay in the slice, or analyse in 3D.")
 
     def finish(self) -> FiberNetwork:
-        kept = self.network.take(~np.isin(self.network.ids, list(self.touched)))
-        made = {fiber_id: fiber for fiber_id, fiber in self.touched.items() if fiber}
-        traits = np.array([fiber.traits for fiber in made.values()], np.float32).reshape(-1, 3)
-        counts = np.r_[np.diff(kept.offsets), [len(fiber.points) for fiber in made.values()]].astype(np.int64)
-        network = replace(
-            kept,
-            points=np.concatenate([kept.points, *(fiber.points for fiber in made.values())], dtype=np.float32),
-            offsets=offsets_from_counts(counts),
-            ids=np.r_[kept.ids, np.array(list(made), kept.ids.dtype)],
-            widths=np.r_[kept.widths, traits[:, 0]],
-            intensities=np.r_[kept.intensities, traits[:, 1]],
-            periods=np.r_[kept.periods, traits[:, 2]],
+        """Fibers keep their order, and new ones come last. The stretches between touched ones are copied whole."""
+        network, lines, start = self.network, [], 0
+        places = np.flatnonzero(np.isin(network.ids, list(self.touched)))
+        ids, counts = network.ids, np.diff(network.offsets)
+        traits = np.column_stack([network.widths, network.intensities, network.periods])
+        for place in places.tolist():
+            lines.append(network.points[start : network.offsets[place]])
+            start, counts[place] = network.offsets[place + 1], 0
+            if fiber := self.touched[int(ids[place])]:
+                lines.append(fiber.points)
+                counts[place], traits[place] = len(fiber.points), fiber.traits
+        new = {key: fiber for key, fiber in self.touched.items() if fiber and key > self.last_found_id}
+        lines += [network.points[start:], *(fiber.points for fiber in new.values())]
+        kept = counts > 0
+        widths, intensities, periods = np.vstack([traits[kept], *(fiber.traits for fiber in new.values())]).T
+        edited = FiberNetwork(
+            network.frame,
+            np.concatenate(lines, dtype=np.float32),
+            offsets_from_counts(np.r_[counts[kept], [len(fiber.points) for fiber in new.values()]].astype(np.int64)),
+            np.r_[ids[kept], np.array(list(new), ids.dtype)],
+            *(values.astype(np.float32) for values in (widths, intensities, periods)),
         )
-        return network.take(np.argsort(network.ids, kind="stable"))
+        return reconnect(network, edited, list(self.touched))
 
 
 def check_edit(network: FiberNetwork, edit: Edit) -> None:
@@ -131,11 +140,11 @@ def check_edit(network: FiberNetwork, edit: Edit) -> None:
 
 
 def apply_edits(tracing: Tracing, edits: Sequence[Edit]) -> Tracing:
-    """Junctions are found anew, and the edits go into the run's record."""
+    """Junctions are found anew around the edits, and the edits go into the run's record."""
     if not edits:
         return tracing
     editor = _Editor(tracing.network)
     for edit in edits:
         editor.apply(edit)
     run = tracing.run.model_copy(update={"edits": tuple(edit.model_dump(mode="json") for edit in edits)})
-    return replace(tracing, network=connect(editor.finish()), run=run)
+    return replace(tracing, network=editor.finish(), run=run)

@@ -61,6 +61,29 @@ def test_a_drawn_fiber_is_measured_in_3d_meets_others_and_has_no_invented_width(
     assert drawn["width_um"] is None and drawn["junction_count"] == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_junctions_found_around_the_edits_equal_those_found_everywhere(seed):
+    def listed(network):
+        junctions = network.junctions
+        runs = zip(junctions.offsets, junctions.offsets[1:], strict=False)
+        members = [sorted(network.ids[junctions.members[start:stop]].tolist()) for start, stop in runs]
+        assert (network.point_fibers()[junctions.member_points] == junctions.members).all()
+        return sorted(zip(members, junctions.points.round(1).tolist(), junctions.degrees.tolist(), strict=True))
+
+    random = np.random.default_rng(seed)
+    starts = random.uniform((0, 60, 60), (3, 540, 540), (300, 3))
+    lines = [np.linspace(start, start + np.r_[0, random.uniform(-60, 60, 2)], 80) for start in starts]
+    network = connect(FiberNetwork.from_polylines(Frame((4, 600, 600), planar=False), lines))
+    edits = [
+        Delete(fibers=(5, 300)),
+        Split(fiber=9, at=tuple(lines[8][30])),
+        Join(fibers=(301, 20)),
+        Draw(points=starts[:2].tolist()),
+    ]
+    edited = apply_edits(replace(found(), network=network), edits).network
+    assert len(edited.junctions) > 100 and listed(edited) == listed(connect(edited))
+
+
 @pytest.mark.parametrize(
     ("edits", "reason"),
     [
