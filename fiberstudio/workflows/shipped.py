@@ -86,7 +86,8 @@ def train_shipped(
     )
     stages = [*earlier.training.get("stages", []), {**settings.model_dump(exclude_unset=True), "steps": history.step}]
     done = {"created": date.today().isoformat(), "training": {"stages": stages}}
-    save_model(module, card.model_copy(update=done), out / name)
+    card = save_model(module, card.model_copy(update=done), out / name)
+    (out / f"{name}.json").write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
