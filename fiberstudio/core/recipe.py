@@ -46,7 +46,7 @@ class Recipe(BaseModel):
         None,
         "Image",
         "Z step",
-        "Distance between slices in micrometres (in pixels if the pixel size is unknown). Default: what the file says.",
+        "Distance between slices. Default: what the file says.",
         length=True,
     )
     from_mask: bool = setting(
@@ -65,7 +65,7 @@ class Recipe(BaseModel):
         None,
         "Tracing",
         "Striation period",
-        "Distance between the cross-stripes of striated fibers, or 0 if they have none. Default: estimated from the image.",
+        "Distance between the cross-stripes of striated fibers, or 0 if they have none. Default: estimated.",
         length=True,
     )
     merge_slices: Annotated[float, Field(ge=1, le=100)] | None = setting(

@@ -46,6 +46,7 @@ class Levels:
     """For each slice of the volume."""
     saturated_share: float = 0.0
     usable: tuple[int, int] | None = None
+    looks_inverted: bool = False
 
     @property
     def span(self) -> float:
@@ -77,7 +78,7 @@ def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Level
     pooled = np.concatenate(values)
     if not len(pooled):
         return Levels(0.0, 1.0, 0.0, np.ones(depth))
-    lowest, background, middle = np.quantile(pooled, [0, 0.01, 0.5])
+    lowest, background, middle, highest = np.quantile(pooled, [0, 0.01, 0.5, 0.99])
     noise = _noise(sample)
     peaks = np.array([np.quantile(part, 0.998) - np.median(part) if len(part) else 0 for part in values])
     usable = peaks > max(5 * noise, 0.04 * peaks.max())
@@ -95,6 +96,7 @@ def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Level
         gains,
         float(np.mean(pooled == pooled.max())) if pooled.max() > lowest and (pooled == pooled.max()).sum() > 3 else 0.0,
         (int(shown[0]) + 1, int(shown[-1]) + 1) if len(shown) else None,
+        bool(middle - background > max(2 * (highest - middle), 6 * noise)),
     )
 
 

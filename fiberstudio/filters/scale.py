@@ -13,7 +13,8 @@ WIDEST_STRIATED = 10.0
 SHORTEST_PERIOD = 5.5
 MODEL_AXIAL_SIGMA = 1.1
 FINEST_Z_STEP = 1.8
-COARSEST_MERGED_STEP = 5.0
+COARSEST_MERGED_STEP = 8.0
+THIN_STACK = 16
 LARGEST = 64.0
 """The scale network gives sizes as powers of this."""
 
@@ -83,7 +84,10 @@ def axial_sigma(columns: list[np.ndarray], slices: np.ndarray, side: int) -> flo
     return math.inf if far >= near > 0 else math.sqrt(0.75 / math.log(near / far)) if near > far > 0 else 0.0
 
 
-def slices_to_merge(z_step: float, sigma: float) -> float:
+def slices_to_merge(z_step: float, sigma: float, depth: int) -> float:
     """So that the five slices a model sees span a fiber. `z_step` is in model pixels and `sigma` in slices."""
+    if depth <= THIN_STACK and sigma > max(3, depth / 2):
+        # Every slice shows the same, so depth would be traced from noise.
+        return depth
     merge = max(FINEST_Z_STEP / z_step, min(sigma / MODEL_AXIAL_SIGMA, COARSEST_MERGED_STEP / z_step))
     return max(round(2 * merge) / 2, 1.0)

@@ -12,7 +12,7 @@ from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, 
 from fiberstudio.simulate.optics import focal_plane, scatter_debris
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
-from fiberstudio.simulate.variety import EVEN, Dice, Shares, random_tissue
+from fiberstudio.simulate.variety import EVEN, Dice, Shares, random_tissue, ruled
 from fiberstudio.simulate.visibility import Exposure, visibility
 
 SLICES = 5
@@ -49,14 +49,18 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
         # The top or bottom of a stack, where the last slice is repeated.
         ends = np.maximum(slices, dice.random.integers(1, 3))
         slices = ends if dice.chance(0.5) else SLICES - 1 - ends[::-1]
-    strands, debris = grow(tissue), scatter_debris(tissue)
+    is_plain = not tissue.flicker
+    is_ruled = (
+        not tissue.striation_period and tissue.fiber_length > 100 * zoom and dice.chance(0.5 if is_plain else 0.08)
+    )
+    strands, debris = ruled(dice, tissue) if is_ruled else grow(tissue), scatter_debris(tissue)
     distinct, order = np.unique(slices, return_inverse=True)
     structure = np.stack([focal_plane(strands, debris, tissue, z) for z in distinct]) + _clutter(
         dice, tissue, len(distinct), zoom
     )
     shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(side, dice.scale(25, 120) * zoom))
     light = structure * shading
-    if dice.chance(0.5):
+    if not is_plain and dice.chance(0.5):
         light *= np.exp(dice.between(0.05, 0.3) * dice.clouds(side, dice.scale(1.2, 4) * zoom))
     light += _glow(dice, side, zoom)
     light *= np.exp(dice.between(0, 0.06) * dice.random.standard_normal((len(light), 1, 1), np.float32))
@@ -79,13 +83,13 @@ def _clutter(dice: Dice, tissue: Tissue, depth: int, zoom: float) -> np.ndarray:
     """Fine structure that is no fiber: puncta, and a felt of faint scraps, striped where the tissue is."""
     side, striated = tissue.shape[1], tissue.striation_period is not None
     clutter = np.zeros((depth, side, side), np.float32)
-    if dice.chance(0.55 if striated else 0.2):
+    if tissue.flicker and dice.chance(0.55 if striated else 0.2):
         size = max(tissue.psf_sigma, dice.between(0.6, 1.3) * zoom)
         dots = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
         smear = min(tissue.psf_sigma_z / tissue.z_step, 1.0)
         dots = dots * dice.random.exponential(1, clutter.shape)
         clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, (smear, size, size))
-    if tissue.density > 0.09 and dice.chance(0.5 if striated else 0.35):
+    if tissue.density > 0.09 and tissue.flicker and dice.chance(0.5 if striated else 0.35):
         felt = tissue.model_copy(
             update={
                 "shape": (1, side, side),

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.tiles import Shape
 from fiberstudio.core.volume import Spacing
+from fiberstudio.simulate.geometry import Strands
 from fiberstudio.simulate.tissue import Tissue
 
 Shares = tuple[tuple[float, ...], tuple[float, ...]]
@@ -66,12 +68,18 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
         "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
         **kind(dice),
     }
+    if kind in (_filaments, _muscle) and dice.chance(0.2):
+        # As clean as a test pattern.
+        settings |= dict.fromkeys(("swelling", "flicker", "gaps", "haze", "debris", "stripe_disorder"), 0.0)
+        settings |= {"width_spread": 0.03, "flatness": dice.scale(2, 12), "psf_sigma": dice.scale(0.3, 0.8)}
+        settings |= {"photons": dice.scale(30, 1e5), "brightness_spread": dice.between(0, 0.3)}
+        settings["mean_angle"] *= dice.chance(0.7)
     for length in settings.keys() & {"fiber_length", "fiber_width", "bend_length", "striation_period", "psf_sigma_z"}:
         settings[length] *= zoom
     settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
     settings["debris"] /= zoom**2
-    if stack and "striation_period" not in settings and dice.chance(0.12):
-        settings |= {"mean_elevation": 90, "tilt": dice.scale(3, 40), "density": settings["density"] / 3}
+    if stack and "striation_period" not in settings and dice.chance(0.18):
+        settings |= {"mean_elevation": 90, "tilt": dice.scale(1, 40), "density": settings["density"] / 3}
         settings["fiber_length"] = max(settings["fiber_length"], 12 * z_step)
     if not stack:
         settings |= {"tilt": min(settings["tilt"], 8), "mean_elevation": 0}
@@ -83,6 +91,24 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
         "depth_margin": -max(1.5, (14 if kind is _neurites else 8) / z_step),
     }
     return Tissue.model_validate({"seed": seed, **stack_of, **settings})
+
+
+def ruled(dice: Dice, tissue: Tissue) -> Strands:
+    """Long straight fibers at an even pitch, one set or a grid. Only their length tells them from stripes."""
+    depth, side, _ = tissue.shape
+    arcs = np.arange(-0.75 * side, 0.75 * side, 2.0)
+    pitch = tissue.apparent_width * dice.scale(1.7, 5)
+    z = dice.between(0, depth - 1) * tissue.z_step
+    spread, lines = dice.maybe(0.5, 0.03, 0.3), []
+    for turn in (0, dice.between(50, 90))[: 1 + dice.chance(0.25)]:
+        angle = math.radians(tissue.mean_angle + turn)
+        along = arcs[arcs < dice.between(0.1, 1.2) * side]
+        for offset in np.arange(dice.between(-1.0, -0.2) * side, 0.75 * side, pitch):
+            y = side / 2 - along * math.sin(angle) + offset * math.cos(angle)
+            x = side / 2 + along * math.cos(angle) + offset * math.sin(angle)
+            brightness = dice.random.lognormal(0, spread)
+            lines.append(np.column_stack(np.broadcast_arrays(z, y, x, brightness, tissue.fiber_width, math.nan)))
+    return Strands(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(line) for line in lines]))
 
 
 def _muscle(dice: Dice) -> dict[str, float]:

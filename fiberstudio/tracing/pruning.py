@@ -13,8 +13,9 @@ END_LEVEL = 0.75
 """Of the threshold: a fiber that is accepted is followed down to this."""
 LEAST_SURPLUS = 0.2
 """Strength above the threshold, summed along a fiber's best stretch, in shortest fibers."""
-LANDING = 6.5
+LANDING = 6.0
 """A crest fades where it meets another, so an end that points at a fiber this near is taken up to it."""
+TAIL_LEVEL = 0.85
 OVERLAP = 2.4
 TOUCH = 6.0
 RUNG_LENGTHS = 1.5
@@ -40,7 +41,7 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
         len(lengths),
     )
     lines = lines.keep_rows(kept)
-    _land_ends(*lines, lines.owners(), index_points(lines.rows, 8.0), LANDING)
+    _land_ends(*lines, lines.owners(), index_points(lines.rows, 8.0), LANDING, not settings.from_mask)
     return lines.take(line_lengths(*lines) >= settings.min_length)
 
 
@@ -73,7 +74,19 @@ def _confident(
 
 
 @compiled
-def _land_ends(rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index: Index, reach: float) -> None:
+def _fading_tail(rows: np.ndarray, tip: int, inner: int) -> float:
+    """How much of the last step lies where the crest has already fallen off."""
+    before = tip + (1 if inner > tip else -1)
+    level = TAIL_LEVEL * max(rows[before, STRENGTH], rows[inner, STRENGTH])
+    share = (level - rows[tip, STRENGTH]) / max(rows[before, STRENGTH] - rows[tip, STRENGTH], 1e-3)
+    return min(share, 0.8) * distance(rows, tip, before) if share > 0 and before != inner else 0.0
+
+
+@compiled
+def _land_ends(
+    rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index: Index, reach: float, trims: bool
+) -> None:
+    """Move each end onto the fiber that it points at or, if there is none, back out of the ridge's own blur."""
     found = np.empty(MOST_NEIGHBOURS, np.int32)
     tips = np.empty((len(offsets) - 1, 2, 3), np.float32)
     for line in range(len(tips)):
@@ -86,7 +99,8 @@ def _land_ends(rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index:
                     ahead += (rows[other, axis] - rows[tip, axis]) * (rows[tip, axis] - rows[inner, axis]) / span
                 if owners[other] != line and distance(rows, tip, other) ** 2 - ahead**2 < OVERLAP**2 and ahead > -1:
                     nearest = min(nearest, ahead)
-            onward = max(nearest - 1, 0.0) if nearest < reach and not is_closed(rows, offsets, line) else 0.0
+            onward = max(nearest - 1, 0.0) if nearest < reach else -_fading_tail(rows, tip, inner) * trims
+            onward *= not is_closed(rows, offsets, line)
             for axis in range(3):
                 tips[line, end, axis] = rows[tip, axis] + onward * (rows[tip, axis] - rows[inner, axis]) / span
     for line in range(len(tips)):

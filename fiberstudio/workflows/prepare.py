@@ -135,7 +135,12 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     started = time.perf_counter()
     progress.update(0, "Looking at the volume")
     channel, frame = choose_channel(volume, recipe), frame_of(volume, recipe)
-    sample = take_sample(partial(volume.read, channel=channel, time=recipe.time - 1), volume.shape)
+
+    def read(box: Box) -> np.ndarray:
+        progress.check()
+        return volume.read(box, channel, recipe.time - 1)
+
+    sample = take_sample(read, volume.shape)
     progress.update(0.4, "Looking at the volume")
     depth = volume.shape[0]
     levels = (
@@ -166,7 +171,7 @@ def _slices_to_merge(native: Prepared, sample: Sample, shrink: float) -> float:
     busiest = dict.fromkeys(column for column, _ in _busiest(sample, 4 * SCALE_TILES))
     columns = [sample.columns[column] for column in busiest][:4]
     sigma = 0.0 if native.recipe.from_mask else axial_sigma(columns, sample.slices, round(4 * shrink))
-    return slices_to_merge(native.frame.voxel[0] / (native.frame.voxel[2] * shrink), sigma)
+    return slices_to_merge(native.frame.voxel[0] / (native.frame.voxel[2] * shrink), sigma, native.frame.shape[0])
 
 
 def _busiest(sample: Sample, count: int) -> list[tuple[int, int]]:
@@ -200,7 +205,8 @@ def _sizes(native: Prepared, sample: Sample) -> Sizes:
     if recipe.from_mask:
         masks = [native.scaled((slice(z, z + 1), *box[1:])) > 0 for box, z in places]
         return Sizes(given.width or mask_width(masks))
-    sizes = _look(native, places, 1.0)
+    is_blank = min(native.frame.shape[1:]) < 16 or (not native.levels.noise and native.levels.usable is None)
+    sizes = Sizes() if is_blank else _look(native, places, 1.0)
     # The estimate is best near the model's own scale, so it is made again there.
     for _ in range(2):
         if sizes.shrink == 1:
@@ -241,6 +247,8 @@ def notes_of(prepared: Prepared) -> list[str]:
         notes.append(f"The z step is unknown and was assumed to be {ASSUMED_Z_STEP:g} times the pixel size.")
     if recipe.from_mask and prepared.levels.span < 0:
         notes.append("The mask was read as dark fibers on white.")
+    if prepared.levels.looks_inverted:
+        notes.append("The background looks brighter than the fibers. Only bright fibers are found: invert the image.")
     if recipe.fiber_width is None and estimates.fiber_width:
         stripes = f", striation period {period:.3g} {frame.unit}" if (period := estimates.striation_period) else ""
         notes.append(f"Estimated fiber width {estimates.fiber_width:.3g} {frame.unit}{stripes}.")

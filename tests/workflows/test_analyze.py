@@ -249,3 +249,29 @@ def test_real_collagen_agrees_with_its_published_traces(real_data):
 
 def test_the_microtubules_are_chosen_among_four_channels(real_data):
     assert analyze(real_data / "imaris/PtK2Cell.ims").tracing.run.estimates.channel == 2
+
+
+@pytest.mark.parametrize("depth", [3, 5])
+def test_a_thin_section_whose_slices_all_show_the_same(depth):
+    image = imaged(np.repeat(line(20, radius=2) | line(100, radius=2), depth, axis=0), (0, 1, 1))
+    assert analyze(image).fibers["length_px"].to_list() == pytest.approx([200, 200], rel=0.03)
+
+
+@pytest.mark.parametrize(("pitch", "turns"), [(7, 0), (8, 1), (12, 0)])
+def test_ruled_lines_are_fibers_and_not_stripes(pitch, turns):
+    mask = np.zeros((256, 256), bool)
+    mask[24:232:pitch, 20:236] = True
+    summary = analyze(np.rot90(imaged(mask), turns)).summary
+    assert summary["fiber_count"] == mask[:, 100].sum()
+    assert summary["total_length_px"] == pytest.approx(mask.sum(), rel=0.03)
+    assert summary["sarcomere_length_px"] is None
+
+
+def test_a_colour_array_is_not_taken_for_a_stack(plane):
+    with pytest.raises(FiberStudioError, match="colour image"):
+        analyze(np.dstack([plane] * 3))
+
+
+def test_dark_fibers_on_white_are_pointed_out(plane):
+    assert any("invert" in note for note in analyze(1000 - plane).tracing.run.notes)
+    assert not any("invert" in note for note in analyze(plane).tracing.run.notes)
