@@ -71,7 +71,8 @@ def _compile(script, target, definitions, work):
     # Debian's NSIS can make 64-bit installers, which run under Wine without its 32-bit half.
     processor = "x86" if os.name == "nt" else "amd64"
     body = Path(__file__).with_name(script)
-    lines = [f"Target {processor}-unicode", f'OutFile "{target}"', *definitions, f'!include "{body}"']
+    settings = [f"Target {processor}-unicode", "SetCompressor lzma", f'OutFile "{target}"']
+    lines = [*settings, *definitions, f'!include "{body}"']
     (work / script).write_text("\n".join(lines), "utf-8-sig")
     call("makensis", "-V2", "-WX", work / script)
 
@@ -83,4 +84,6 @@ def _pack_older_version(build):
     (folder / "_internal").mkdir(parents=True)
     for name in (f"{WINDOWED}.exe", "_internal/outdated.dll"):
         (folder / name).write_text("old")
-    make_setup(folder, folder.with_name("setup.exe"), {**build.facts, "version": "0.0.1"}, build.work, part_bytes=3)
+    make_setup(
+        folder, folder.with_name("older-setup.exe"), {**build.facts, "version": "0.0.1"}, build.work, part_bytes=3
+    )

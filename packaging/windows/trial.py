@@ -16,7 +16,7 @@ def installed(build, folder, environment):
     require(
         _registry(_UNINSTALL, "DisplayVersion") is None, "FiberStudio is installed here, and the check would remove it"
     )
-    _install_older_version(build.work / "older" / "setup.exe", folder)
+    _install_older_version(build.work / "older" / "older-setup.exe", folder)
     own_files = [folder / "mine.fiberproj", Path(os.environ["LOCALAPPDATA"], "FiberStudio", "models", "check.txt")]
     for file in own_files:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ def installed(build, folder, environment):
 
 def _install_older_version(setup, folder):
     command = f'"{setup}" /S /D={folder}'  # NSIS wants the folder last and without quotes.
-    part = setup.with_name("setup-part2.bin")
+    part = setup.with_name(f"{setup.stem}-part2.bin")
     hidden = part.rename(part.with_suffix(".hidden"))
     refused = subprocess.call(command) == 2 and not folder.exists()
     hidden.rename(part)
