@@ -123,7 +123,11 @@ def cell_areas(tracing: Tracing, layers: np.ndarray, tile: tuple[float, float] |
         tiles = np.arange(np.ceil(frame.shape[axis] / side - 1e-9) + 1)[:, None] * side
         overlap = np.minimum(cells[1:], tiles[1:]) - np.maximum(cells[:-1], tiles[:-1])
         overlaps.append(overlap.clip(0) * frame.voxel[axis])
-    return np.array([overlaps[0] @ layer @ overlaps[1].T for layer in layers])
+    areas = np.zeros((len(layers), len(overlaps[0]), len(overlaps[1])))
+    for index in np.flatnonzero(layers.any(axis=(1, 2))):
+        rows = layers[index].any(axis=1)  # A preview or a region leaves most of them empty.
+        areas[index] = overlaps[0][:, rows] @ layers[index, rows] @ overlaps[1].T
+    return areas
 
 
 def slice_areas(tracing: Tracing, tissue: np.ndarray, tile: tuple[float, float] | None = None) -> np.ndarray:
