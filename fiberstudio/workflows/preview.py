@@ -36,7 +36,7 @@ def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress 
         area = height * width
     rows = min(height, max(math.sqrt(area), area / width))
     box = box[0], _middle(box[1], rows), _middle(box[2], area / rows)
-    analysis = measure(trace(prepared, box=box, progress=progress.part(0.2, 1)))
+    analysis = measure(trace(prepared, box=box, progress=progress.part(0.2, 0.9)), progress=progress.part(0.9, 1))
     if recipe.axis_angle is None and box_shape(box) != prepared.frame.shape:
         # The outline of a part says nothing about the tissue's axis.
         analysis = replace(
