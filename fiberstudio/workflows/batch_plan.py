@@ -15,6 +15,7 @@ from fiberstudio.export.names import safe_folder_names
 from fiberstudio.export.tables import Dialect
 from fiberstudio.io.identity import identify
 from fiberstudio.io.source import volume_name
+from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.models import find_model
 from fiberstudio.workflows.export import SavedRun
 from fiberstudio.workflows.samples import PARTS_OF_A_FILE, Sample
@@ -90,7 +91,7 @@ def _wanted_names(samples: Sequence[Sample], recipes: Sequence[Recipe]) -> list[
 
 def model_hashes(recipe: Recipe) -> tuple[str, ...]:
     """Of every model that the recipe could use now."""
-    names = () if recipe.from_mask else (recipe.model, "striated" * (recipe.model == "default"), recipe.refiner)
+    names = () if recipe.from_mask else (*sorted(models_behind(recipe.model)), recipe.refiner)
     return tuple(read_card(find_model(name)).sha256 for name in names if name)
 
 

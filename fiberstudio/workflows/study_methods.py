@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from fiberstudio.core.frame import ASSUMED_Z_STEP
+from fiberstudio.project.default_model import model_for
 from fiberstudio.workflows.compare import Comparison
 from fiberstudio.workflows.export import SavedRun
 from fiberstudio.workflows.study_files import Findings
@@ -96,8 +97,7 @@ def _models(runs: list[SavedRun]) -> str:
 
 
 def _model_name(run: SavedRun) -> str:
-    is_striated = run.recipe.model == "default" and run.estimates.striation_period
-    return "striated" if is_striated else Path(run.recipe.model).stem
+    return Path(model_for(run.recipe.model, is_striated=bool(run.estimates.striation_period))).stem
 
 
 def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
