@@ -1,6 +1,6 @@
 """Light-field accuracy on simulated scenes that no network has seen: python -m benchmarks.lightfield [PART ...]
 
-The parts are routes, variants and dense.
+The parts are routes, paper, variants and dense.
 """
 
 import argparse
@@ -58,11 +58,21 @@ def routes(settings, count):
         made = list(scenes(count, grid, kind=kind))
         table = pl.concat([score_scene(scene, settings) for scene in made])
         column = {name: cell(rows) for (name,), rows in table.group_by("method", maintain_order=True)}
-        columns.append(column | {"paper": cell([scores_of(scene, settings.changed(route="paper")) for scene in made])})
+        columns.append(column)
     print("| Dice (precision, recall) |", " | ".join(f"{kind}, {grid}" for kind, grid in CASES), "|")
     print("|---" * (len(CASES) + 1) + "|")
     for method in columns[0]:
         print(f"| {method} |", " | ".join(column[method] for column in columns), "|")
+
+
+def paper(settings, count):
+    settings = settings.changed(route="paper")
+    for kind, grid in CASES:
+        print(
+            f"paper, {kind}, {grid}:",
+            cell([scores_of(each, settings) for each in scenes(count, grid, kind=kind)]),
+            flush=True,
+        )
 
 
 def variants(settings, count):
@@ -100,7 +110,7 @@ def dense(_, count):
 
 
 def main():
-    parts = {"routes": routes, "variants": variants, "dense": dense}
+    parts = {"routes": routes, "paper": paper, "variants": variants, "dense": dense}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", default="lightfield")

@@ -109,8 +109,8 @@ def simulate(
 def train(
     out: Annotated[str, typer.Option(metavar="MODEL", help="A name in the model library, or a path.")],
     data: Annotated[Path | None, typer.Argument(help="A folder of scenes. Default: simulated ones.")] = None,
-    scenes: Annotated[int, typer.Option(min=1, max=20000, help="How many to simulate, without DATA.")] = 700,
-    minutes: Minutes = 20.0,
+    scenes: Annotated[int, typer.Option(min=1, max=20000, help="How many to simulate, without DATA.")] = 500,
+    minutes: Minutes = 10.0,
     preset: Preset = "compact",
     init: Annotated[str | None, typer.Option(metavar="MODEL", help="Fine-tune this model: lightfield.")] = None,
     device: Device = "auto",

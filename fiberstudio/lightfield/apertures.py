@@ -33,13 +33,17 @@ class Apertures:
         points = around / (around * outward.conj()).real
         return points * self.size * self.lattice.step, outward * self.lattice.step / self.lattice.pitch
 
+    @staticmethod
+    def outline_count(nodes: np.ndarray) -> int:
+        return max(8000 // len(nodes), 48)
+
     def area(self) -> np.ndarray:
         """Points spread evenly over the view at the lattice's origin."""
         return self.lattice.origin + np.outer(self.outline(128)[0], np.sqrt(np.linspace(0.01, 0.93, 48))).ravel()
 
     def contrast(self, image: np.ndarray, gap: float, nodes: np.ndarray) -> np.ndarray:
         """(view, point): how much brighter the image is just inside the outline than just outside."""
-        points, outward = self.outline(max(8000 // len(nodes), 32))
+        points, outward = self.outline(self.outline_count(nodes))
         points = (self.lattice.origin + nodes * self.lattice.step)[:, None] + points
         return sample(image, points - gap * outward) - sample(image, points + gap * outward)
 
@@ -77,10 +81,14 @@ def _search(image: np.ndarray, start: Apertures, smallest: float) -> Apertures:
     return found
 
 
-def _refine(image: np.ndarray, start: Apertures, blur: float, smallest: float) -> Apertures:
+def _refine(image: np.ndarray, start: Apertures, blur: float, smallest: float, *, apart: bool = False) -> Apertures:
+    """`apart` skips where round views face a neighbour, whose light would push the outlines away from each other."""
     smooth = ndimage.gaussian_filter(image, blur)
     nodes = start.lattice.nodes(image.shape, 0)
     lever = max(np.abs(nodes).max() / 2, 1)
+
+    bearings = start.outline(start.outline_count(nodes))[1] * start.lattice.pitch / start.lattice.step
+    used = (bearings ** (6 if start.lattice.hexagonal else 4)).real < (-0.3 if apart else 2)
 
     def moved(change: np.ndarray) -> Apertures:
         origin, step = complex(*change[:2]), complex(*change[2:4]) / lever
@@ -91,7 +99,7 @@ def _refine(image: np.ndarray, start: Apertures, blur: float, smallest: float) -
 
     options = {"initial_simplex": np.vstack([np.zeros(5), -blur * np.eye(5)]), "xatol": 0.02, "fatol": np.inf}
     answer = optimize.minimize(
-        lambda change: -moved(change).contrast(smooth, blur, nodes).mean(),
+        lambda change: -moved(change).contrast(smooth, blur, nodes)[:, used].mean(),
         np.zeros(5),
         method="Nelder-Mead",
         options=options,
@@ -129,7 +137,7 @@ def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures | None
     shapes = (True,) if lattice.hexagonal else (True, False)
     free = max((fit(is_round, _SMALLEST) for is_round in shapes), key=lambda found: found[1])
     if free[1] > _VISIBLE and _shows_all_round(image, free[0]):
-        return free[0], True
+        return _refine(light, free[0], 1.0, _SMALLEST, apart=free[0].is_round), True
     # A short arc fits circles of many sizes. Stops are chosen so that the views just touch, which decides it.
     touching = fit(True, 0.5)
     apertures, clearness = touching if 1.5 * touching[1] > free[1] else free

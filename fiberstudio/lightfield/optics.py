@@ -17,7 +17,7 @@ class Optics(BaseModel):
     lenslet_focal: Length | None = setting(None, "Optics", "Lenslet (mm)", "Focal length of a lenslet in mm.")
     lenslet_pitch: Length | None = setting(None, "Optics", "Pitch (mm)", "Distance between lenslets in mm.")
     camera_pixel: Length | None = setting(
-        None, "Optics", "Camera pixel (um)", "Width of a pixel on the sensor in micrometres."
+        None, "Optics", "Camera pixel (µm)", "Width of a pixel on the sensor in micrometres."
     )
     relay: Length = setting(
         1.0, "Optics", "Relay", "Magnification from the objective's stop to the lenslets: second over first lens."

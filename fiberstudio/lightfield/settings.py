@@ -54,10 +54,10 @@ class LightFieldSettings(Optics):
         "The planes as MIN:MAX:STEP, in pixels of shift between neighbouring views. Default: proposed from the views.",
     )
     pixel_size: Length | None = setting(
-        None, "Depth", "Pixel size (um)", "Width of a pixel in the sample, in micrometres. Default: from the optics."
+        None, "Depth", "Pixel size (µm)", "Width of a pixel in the sample, in micrometres. Default: from the optics."
     )
     z_step: Length | None = setting(
-        None, "Depth", "Plane step (um)", "Distance between planes in micrometres. Default: from the optics."
+        None, "Depth", "Plane step (µm)", "Distance between planes in micrometres. Default: from the optics."
     )
 
     route: Literal["volume", "planes", "paper"] = setting(

@@ -11,7 +11,7 @@ from fiberstudio.lightfield.views import LightField, disc
 _SIDE = 200
 _STEPS = np.array([0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 4, 8])
 _USUAL_PLANES = 128
-_WIDEST_RADIUS = 16.0
+_WIDEST_RADIUS = 18.0
 """In pixels: about the widest objects that the shipped networks have seen."""
 
 

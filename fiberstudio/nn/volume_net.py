@@ -37,6 +37,11 @@ def _unfolded(features: Tensor) -> Tensor:
     return cubes.reshape(count, 2 * depth, 2 * height, 2 * width, -1)
 
 
+def _normed(features: Tensor) -> Tensor:
+    """Voxel by voxel, so that blocks stay seamless. Without it the deep layers grow without bound under Muon."""
+    return features * (features.square().mean(-1, keepdim=True) + 0.1).rsqrt()
+
+
 class VolumeNet(nn.Module):
     """(n, planes x in_channels, h, w) to logits (n, planes, h, w), for any number of planes.
 
@@ -58,7 +63,7 @@ class VolumeNet(nn.Module):
         self.coarse = nn.ModuleList(_Conv(coarse, coarse, 3, gain) for gain in (2.0, 0.2, 2.0, 0.2))
         self.from_coarse = _Conv(coarse, 8 * middle, 1, 0.5)
         self.middle_up = nn.ModuleList(_Conv(middle, middle, 3, gain) for gain in (2.0, 0.2))
-        self.from_middle = _Conv(middle, 8 * fine, 1, 0.5)
+        self.from_middle = _Conv(middle, 8 * fine, 1, 0.1)
         self.fine_up = _Conv(fine, fine, 3)
         self.head = _Conv(fine, 8, 1, 0.1)
         # Objects are rare: start from "no".
@@ -70,11 +75,11 @@ class VolumeNet(nn.Module):
         if planes % self.multiple:
             volumes = functional.pad(volumes, (0, 0, 0, -planes % self.multiple))
         fine = self.fine(self.stem(_folded(volumes)).relu()).relu()
-        middle = self.middle(self.to_middle(_folded(fine)).relu()).relu()
-        coarse = self.to_coarse(_folded(middle)).relu()
+        middle = _normed(self.middle(_normed(self.to_middle(_folded(fine))).relu())).relu()
+        coarse = _normed(self.to_coarse(_folded(middle)))
         for first in (0, 2):
-            coarse = (self.coarse[first + 1](self.coarse[first](coarse).relu()) + coarse).relu()
-        middle = _unfolded(self.from_coarse(coarse)) + middle
-        middle = (self.middle_up[1](self.middle_up[0](middle).relu()) + middle).relu()
+            coarse = _normed(self.coarse[first + 1](_normed(self.coarse[first](coarse)).relu()) + coarse)
+        middle = _normed(_unfolded(self.from_coarse(coarse)) + middle)
+        middle = _normed(self.middle_up[1](_normed(self.middle_up[0](middle)).relu()) + middle)
         fine = self.fine_up(_unfolded(self.from_middle(middle)) + fine).relu()
         return _unfolded(self.head(fine))[..., :planes, 0].movedim(-1, 1)

@@ -109,7 +109,6 @@ def train_model(
             examples = _scene_examples(folders, work, progress.part(0, 0.2))
         drafts = train_networks(examples, work / path.stem, course, work, progress=progress.part(0.2, 1))
         for draft, target in zip(drafts, paths, strict=True):
-            draft.with_suffix(".json").replace(target.with_suffix(".json"))
             draft.replace(target)
         del examples  # Windows keeps mapped files.
     shutil.rmtree(held, ignore_errors=True)

@@ -25,7 +25,7 @@ from fiberstudio.workflows.lightfield_networks import (
 PresetName = Literal["compact", "paper"]
 
 _MOST_HELD_OUT = 24
-_MOST_FOR_MERGE = 200
+_MOST_FOR_MERGE = 120
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Preset:
 
 PRESETS: dict[PresetName, Preset] = {
     "compact": Preset(
-        {"volume": 0.75, "f": 0.05, "h": 0.06, "v": 0.06, "merge": 0.08},
+        {"volume": 0.7, "f": 0.065, "h": 0.078, "v": 0.078, "merge": 0.079},
         "compact",
         24,
         96,
@@ -131,7 +131,8 @@ def _train(
 
     card = _card(network, model, course)
     module, card = load_module(find_network(course.init, network)) if course.init else (build(card), card)
-    rate = preset.settings.learning_rate * (0.3 if course.init else 1)
+    # Muon's steps grow with the size of a kernel, and three-dimensional ones are large.
+    rate = preset.settings.learning_rate * (0.3 if course.init else 1) * (1 if network in PLANE_AXIS else 0.5)
     changes = {"minutes": course.minutes * preset.shares[network], "device": course.device, "learning_rate": rate}
     settings = FitSettings.model_validate({**preset.settings.model_dump(), **changes})
     folder.mkdir(parents=True, exist_ok=True)

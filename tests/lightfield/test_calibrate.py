@@ -20,7 +20,7 @@ def centers_of(grid, pitch, degrees, middle):
 @pytest.mark.parametrize(("grid", "degrees", "count"), [("hex37", 2.0, 7), ("5x5", -1.5, 9)])
 def test_a_white_frame_gives_its_whole_views_in_row_order(grid, degrees, count):
     centers = centers_of(grid, 50.4, degrees, (88.3, 91.7))
-    white = camera_frame(np.ones((len(centers), 52, 52)), centers, (178, 182), 24)
+    white = camera_frame(np.ones((len(centers), 52, 52)), centers, (178, 182), 24.8)
     found = calibrate(np.random.default_rng(0).poisson(500 * white + 20))
     expected = centers_of("hex7" if count == 7 else "3x3", 50.4, degrees, (88.3, 91.7))
     np.testing.assert_allclose(found.calibration.centers_px, expected, atol=0.15)

@@ -61,7 +61,11 @@ class CapturePanel(QWidget):
         session = self._session
         self.name.setText(session.capture.name if session.capture else "No capture")
         self.segment.setEnabled(session.capture is not None)
-        self.form.set_estimates({"disparity": session.proposal})
+        has_optics = session.settings.lenslet_focal or (
+            session.lenslets and session.lenslets.calibration.optics.scales()
+        )
+        scale = "from the optics" if has_optics else "unknown"
+        self.form.set_estimates({"disparity": session.proposal, "pixel_size": scale, "z_step": scale})
         self.form.set_value(session.settings)
 
 

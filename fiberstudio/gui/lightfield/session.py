@@ -171,7 +171,7 @@ class Session(QObject):
         if found and found.white is not None:
             self._path = self.capture.path if self.capture else None
             self._take_lenslets(found)
-            self.state.say(f"{capture.name} is a white frame. Its grid is used for the captures that you open.")
+            self.state.say("The white frame sets the grid and the flat field for the captures that you open.")
             return
         if found and not self._has_grid_for(capture):
             self.lenslets, self._is_given = found, False

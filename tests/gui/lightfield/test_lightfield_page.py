@@ -1,0 +1,114 @@
+import numpy as np
+import polars as pl
+import pytest
+import tifffile
+from PySide6.QtCore import Qt
+
+from fiberstudio.gui import dialogs
+from fiberstudio.lightfield.calibration import load_calibration
+from fiberstudio.workflows.lightfield_scenes import save_scene, scene_and_camera, simulate_scene
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scene")
+    settings = {"kind": "fibers", "shape": (1, 64, 64), "radius": 2, "inset": True, "background": 0.1}
+    save_scene(simulate_scene(*scene_and_camera(settings), "hex7", "-4:4:0.5"), folder)
+    return folder
+
+
+@pytest.fixture
+def page(window):
+    return window.show_page("lightfield")
+
+
+def choose(choice, text):
+    choice.setCurrentIndex(choice.findText(text))
+
+
+def test_a_dropped_frame_is_recognised_and_offered(window, drop, settle, scene):
+    messages = []
+    window.state.said.connect(messages.append)
+    drop([scene / "frame.tif"])
+    settle()
+    next(message for message in messages if "light-field frame" in message.text).action[1]()
+    settle()
+    assert window.page_buttons["lightfield"].isChecked()
+    assert len(window.show_page("lightfield").session.lenslets.calibration.centers_px) == 7
+
+
+def test_the_grid_is_adjusted_saved_and_reused(page, drop, settle, scene, tmp_path):
+    drop([scene / "frame.tif", scene / "white.tif"])
+    settle()
+    session, boxes = page.session, page.capture_panel.grid.boxes
+    assert session.capture.name == "frame"
+    assert session.lenslets.white is not None
+    middle = session.lenslets.calibration.middle
+    tool = page.display.viewer.canvas.tool
+    tool.drag((0, 50, 50), "start")
+    tool.drag((0, 52, 49), "end")
+    assert boxes["Centre y (px)"].value() == pytest.approx(middle[0] + 2, abs=1e-2)
+    boxes["Pitch (px)"].setValue(65)
+    tool.double_click((0, *session.lenslets.calibration.centers_px[0]))
+    session.save_calibration(tmp_path / "grid.json")
+    drop([scene / "frame.tif"])
+    settle()
+    saved = load_calibration(tmp_path / "grid.json")
+    assert (saved.pitch_px, len(saved.centers_px)) == (65, 6)
+    assert session.lenslets.calibration.centers_px == saved.centers_px
+
+
+def test_from_views_to_objects_and_fibers(window, page, drop, settle, scene, tmp_path, qtbot, monkeypatch):
+    drop([scene / "views.tif"])
+    settle()
+    form, display = page.capture_panel.form, page.display
+    assert form.editors["disparity"].placeholderText().count(":") == 2
+    qtbot.keyClicks(form.editors["disparity"], "-4:4:0.5")
+    qtbot.keyClick(form.editors["disparity"], Qt.Key.Key_Return)
+    choose(form.editors["route"], "Planes")
+    page.capture_panel.segment.click()
+    settle()
+    result = page.session.result
+    assert page.objects.table.model().rowCount() == len(result.objects.voxels) > 0
+    choose(display.layer, "Network H")
+    assert np.array_equal(display.viewer.layers["result"].reader.volume.read(), result.networks["h"])
+
+    shapes = {}
+    for index in range(display.look.count()):
+        display.look.setCurrentIndex(index)
+        settle()
+        shapes[display.look.currentText()] = display.viewer.volume.shape
+    assert shapes["Deconvolved"] == shapes["Focal stack"] == (17, 64, 64)
+    assert shapes["Epipolar, horizontal"] == (64, 11, 64)
+    assert shapes["Dense views"][0] > 60
+    assert display.viewer.volume.read((slice(3, 4), slice(None), slice(None))).max() > 0.3
+
+    page.objects.table.selectRow(0)
+    settle()
+    assert display.look.currentText() == "Focal stack"
+    assert page.objects.stale.isHidden()
+    choose(form.editors["route"], "Volume")
+    assert not page.objects.stale.isHidden()
+
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
+    page.objects.trace.click()
+    settle()
+    assert pl.read_csv(tmp_path / "views light field" / "objects.csv").height == len(result.objects.voxels)
+    assert window.page_buttons["image"].isChecked()
+    assert window.state.analysis.summary["fiber_count"] > 0
+
+
+def test_a_folder_dropped_on_the_page_is_taken_as_views(page, drop, settle, scene, tmp_path):
+    for number, view in enumerate(tifffile.imread(scene / "views.tif")):
+        tifffile.imwrite(tmp_path / f"view{number}.tif", view)
+    drop([tmp_path])
+    settle()
+    assert page.session.capture.planes.shape == (7, 64, 64)
+
+
+def test_a_file_that_is_no_light_field_is_explained(window, page, drop, settle, tmp_path):
+    tifffile.imwrite(tmp_path / "plain.tif", np.zeros((80, 80), np.uint8))
+    drop([tmp_path / "plain.tif"])
+    settle()
+    assert "no grid of views" in window.banner.text()
+    assert not page.capture_panel.segment.isEnabled()
