@@ -24,6 +24,7 @@ from fiberstudio.export.tables import Dialect, table_of, write_csv, write_traces
 from fiberstudio.metrics.definitions import definitions_table
 from fiberstudio.metrics.histograms import histogram_table
 from fiberstudio.metrics.steps import Steps, map_steps
+from fiberstudio.workflows.study_folder import SUMMARY, StudyFolder
 
 __all__ = [
     "EXPORT_KINDS",
@@ -38,6 +39,9 @@ __all__ = [
     "saved_runs",
     "settings_table",
 ]
+
+_ARRAY = "array"
+"""What an analysed array is called."""
 
 
 class SavedRun(RunRecord):
@@ -148,15 +152,43 @@ def _of_another_file(earlier: RunRecord, run: RunRecord) -> bool:
     return earlier.input.path != run.input.path and earlier.input.digest != run.input.digest
 
 
+def _of_another_array(earlier: SavedRun, result: Result) -> bool:
+    """All arrays have one name and no identity, so they are told apart by what was found in them."""
+    run = result.tracing.run
+    if result.tracing.name != _ARRAY or earlier.input or run.input:
+        return False
+    if earlier.recipe == run.recipe:
+        return earlier.summary != result.summary
+    return earlier.estimates.noise != run.estimates.noise
+
+
+def _other_parts(earlier: RunRecord, run: RunRecord) -> str:
+    """`_time3` if `run` is of time point 3 and `earlier` of another."""
+    pairs = {"series": (earlier.recipe.series, run.recipe.series), "time": (earlier.recipe.time, run.recipe.time)}
+    return "".join(f"_{part}{own}" for part, (other, own) in pairs.items() if own != other)
+
+
+def _folder_name(result: Result, earlier: dict[str, SavedRun]) -> str:
+    run, name = result.tracing.run, result.tracing.name
+    if (namesake := earlier.get(safe_folder_names([name])[0])) and not _of_another_file(namesake, run):
+        name += _other_parts(namesake, run)
+    taken = [
+        folder
+        for folder, saved in earlier.items()
+        if _of_another_file(saved, run) or _other_parts(saved, run) or _of_another_array(saved, result)
+    ]
+    return safe_folder_names([name], taken)[0]
+
+
 def save_with_summary(result: Result, parent: Path, *, dialect: Dialect = "comma", **options: Any) -> Path:
     """Save to `parent`/<name>, and list every result in `parent` in its summary.csv.
 
-    A result from another file of the same name is kept, and this one gets a number.
+    A result of the same name from another file, array, series or time point is kept, and this one gets a suffix.
     """
-    taken = [name for name, run in saved_runs(parent).items() if _of_another_file(run, result.tracing.run)]
-    folder = parent / safe_folder_names([result.tracing.name], taken)[0]
+    StudyFolder(parent).refuse_foreign([SUMMARY])
+    folder = parent / _folder_name(result, saved_runs(parent))
     save_result(result, folder, dialect=dialect, **options)
     rows = [run.summary | {"name": name} for name, run in saved_runs(parent).items()]
     with explained(parent):
-        write_csv(table_of(rows), parent / "summary.csv", dialect)
+        write_csv(table_of(rows), parent / SUMMARY, dialect)
     return folder

@@ -59,7 +59,7 @@ class StudyFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.record = StudyRecord()
-        with suppress(FileNotFoundError, ValidationError):
+        with suppress(FileNotFoundError, NotADirectoryError, ValidationError):
             self.record = StudyRecord.model_validate_json((path / _RECORD).read_bytes())
 
     def save_record(self) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fiberstudio import Recipe, analyze
 from fiberstudio.core.errors import Cancelled, FiberStudioError, SettingError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.progress import Progress
@@ -99,6 +100,30 @@ def test_saving_side_by_side_lists_every_volume(result, tmp_path):
         run = RunRecord(input=Identity(path=path, size=1, digest=path))
         replace(result, tracing=replace(result.tracing, run=run)).save(tmp_path)
     assert [row["name"] for row in rows(tmp_path / "summary.csv")] == ["drawn", "drawn_2"]
+
+
+def test_time_points_and_series_of_one_file_are_saved_side_by_side(result, tmp_path):
+    for series, time in [(1, 1), (1, 3), (2, 1), (2, 3), (1, 3), (1, 1)]:
+        run = RunRecord(recipe=Recipe(series=series, time=time), input=Identity(path="drawn.tif", size=1, digest="a"))
+        replace(result, tracing=replace(result.tracing, run=run)).save(tmp_path)
+    names = {row["name"] for row in rows(tmp_path / "summary.csv")}
+    assert names == {"drawn", "drawn_time3", "drawn_series2", "drawn_series2_time3"}
+
+
+def test_another_array_gets_another_folder(tmp_path):
+    def saved(length, **settings):
+        mask = np.zeros((40, 80), bool)
+        mask[20:23, 5 : 5 + length] = True
+        return analyze(mask, Recipe(from_mask=True, **settings)).save(tmp_path).name
+
+    assert [saved(40), saved(60), saved(60), saved(40, pixel_size=2)] == ["array", "array_2", "array_2", "array"]
+
+
+def test_a_summary_of_the_users_is_never_overwritten(result, tmp_path):
+    (tmp_path / "summary.csv").write_text("my,own\n")
+    with pytest.raises(FiberStudioError, match=r"summary\.csv is in the way"):
+        result.save(tmp_path)
+    assert contents(tmp_path) == {"summary.csv": b"my,own\n"}
 
 
 def test_a_csv_locked_by_excel_changes_nothing(result, earlier, monkeypatch):
