@@ -63,7 +63,9 @@ def attempt(work: Work[Answer], task: Task, progress: Progress) -> Answer | Fail
             raise
         logging.getLogger(__name__).debug("%s failed", task.path, exc_info=True)
         message = describe(error)
-        return Failure(message if task.path.name in message else f"{task.path}: {message}")
+        if task.path.name not in message:
+            message = f"{task.path}: {message.removeprefix(f'{volume_name(task.path)}: ')}"
+        return Failure(message)
 
 
 def analyze_task(task: Task, progress: Progress) -> None:

@@ -56,6 +56,8 @@ def parse_number(cell: str) -> float:
 
 def read_sheet(path: Path, key: str, column_of: Callable[[str], str] = plain_heading) -> Sheet:
     """The table whose headings include `key`. In a workbook, that of the first sheet that has one."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Give the path of a CSV or XLSX table.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MB, so it is no table of samples. Check the name.")
     if path.suffix.lower() in SHEET_SUFFIXES[2:]:

@@ -83,6 +83,13 @@ def test_a_rerun_removes_what_is_stale_and_nothing_else(tmp_path, out):
     assert names_in(out) == ["a"]
 
 
+def test_a_failure_names_its_file_once_and_has_a_remedy(tmp_path, out, capsys):
+    file = write_mask(tmp_path / "a.tif")
+    assert analyze(file, "--out", out, "--time", 3) == analyze(file, "--out", out, "--samples", "absent.csv") == 1
+    time, sheet = capsys.readouterr().err.splitlines()
+    assert "a.tif: there is no time point 3" in time and "absent.csv: no such file. Give" in sheet
+
+
 def test_files_analysed_one_by_one_add_up(tmp_path, out):
     for file in write_masks(tmp_path, "ab"):
         assert analyze(file, "--out", out) == 0
