@@ -46,7 +46,7 @@ def _unscaled(volume: Volume, recipe: Recipe) -> Prepared:
     levels = Levels(0.0, 1.0, 0.0, np.ones(depth))
     if recipe.from_mask:
         levels = mask_levels(
-            take_sample(partial(volume.read, channel=channel, time=recipe.time - 1), volume.shape), depth
+            take_sample(partial(volume.read, channel=channel, time=recipe.time - 1), volume.shape), volume
         )
     return Prepared(volume, recipe, channel, frame_of(volume, recipe), levels, Grid(volume.shape, volume.shape))
 
