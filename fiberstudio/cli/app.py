@@ -61,16 +61,16 @@ def run(arguments: list[str]) -> int:
     if not arguments or _names_a_file(arguments[0]):
         arguments = ["window", *arguments]
     try:
-        _build(arguments[0])(arguments, prog_name="fiberstudio")
-    except SystemExit as leaving:
-        return int(leaving.code or 0)
-    except Cancelled:
+        return int(_build(arguments[0])(arguments, prog_name="fiberstudio", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        complain(f"{error.format_message()}\nFor the options, add --help.")
+        return error.exit_code
+    except (Cancelled, typer.Abort):
         return 130
     except Exception as error:
         logging.getLogger(__name__).debug("command failed", exc_info=True)
         complain(describe(error))
         return 2 if isinstance(error, SettingError) else 1
-    return 0
 
 
 def main() -> None:

@@ -156,7 +156,10 @@ class Recipe(BaseModel):
     @field_validator("channel", mode="before")
     @classmethod
     def _channel_number(cls, value: object) -> object:
-        return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+        value = int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+        if isinstance(value, int) and value < 1:
+            raise ValueError("channels are counted from 1")
+        return value
 
     @field_validator("mode", "bandpass", "deconvolution", "method", "device", mode="before")
     @classmethod

@@ -8,7 +8,9 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import Box, Shape, blocks, parallel_map
+from fiberstudio.core.volume import Volume
 from fiberstudio.filters.resample import cell_means
 
 TILE = 256
@@ -100,17 +102,32 @@ def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Level
     )
 
 
-def mask_levels(sample: Sample, depth: int) -> Levels:
-    """`bright` is where a mask counts as fiber; it lies below the background if the mask is dark on white."""
+def mask_levels(sample: Sample, volume: Volume) -> Levels:
+    """`bright` is where a mask counts as fiber, below the background if it is dark on white."""
+    depth = volume.shape[0]
     values = np.concatenate([sample.values(index, 2) for index in range(len(sample.slices))] + [np.zeros(0)])
-    low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
-    dtype = sample.columns[0].dtype
-    # Soft edges and probabilities are cut at half height; in a label image, every label is a fiber.
-    graded = (dtype.kind == "f" and high <= 1) or (dtype == np.uint8 and high == 255)
-    step = (high - low) / 2 if graded and high > low else 0.5
-    if high > low and np.mean(values > high - step) > 0.6:
-        return Levels(float(high), float(high - step), 0.0, np.ones(depth))
-    return Levels(float(low), float(low + step), 0.0, np.ones(depth))
+    if not len(values) or values.min() == values.max():
+        level = float(values.max(initial=0))
+        return Levels(level, level + 0.5, 0.0, np.ones(depth))
+    low, high = float(values.min()), float(values.max())
+    is_inverted = np.mean(values > (low + high) / 2) > 0.6
+    background, way = (high, -1) if is_inverted else (low, 1)
+    contrasts = np.abs(values - background) / (high - low)
+    # In a label image every label is a fiber. Soft edges and probabilities are cut at half height.
+    is_labelled = high - low > 1 and (values == values.round()).all() and _is_flat(sample, background)
+    if not is_labelled and np.mean(contrasts < 0.03) < 0.3:
+        raise InputError(f"{volume.name} is not a mask: it has no even background. Analyse it as an image.")
+    return Levels(background, background + way * (0.5 if is_labelled else (high - low) / 2), 0.0, np.ones(depth))
+
+
+def _is_flat(sample: Sample, background: float) -> bool:
+    """Whether neighbours that are both not background nearly always have the same value."""
+    same = pairs = 0
+    for column in sample.columns:
+        for first, second in ((column[..., 1:], column[..., :-1]), (column[:, 1:], column[:, :-1])):
+            both = (first != background) & (second != background)
+            same, pairs = same + int((both & (first == second)).sum()), pairs + int(both.sum())
+    return same >= 0.8 * pairs
 
 
 def is_empty(plane: np.ndarray, noise: float) -> bool:

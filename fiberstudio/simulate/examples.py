@@ -85,9 +85,9 @@ def _clutter(dice: Dice, tissue: Tissue, depth: int, zoom: float) -> np.ndarray:
     clutter = np.zeros((depth, side, side), np.float32)
     if tissue.flicker and dice.chance(0.55 if striated else 0.2):
         size = max(tissue.psf_sigma, dice.between(0.6, 1.3) * zoom)
-        dots = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
+        places = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
         smear = min(tissue.psf_sigma_z / tissue.z_step, 1.0)
-        dots = dots * dice.random.exponential(1, clutter.shape)
+        dots = places * dice.random.exponential(1, clutter.shape)
         clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, (smear, size, size))
     if tissue.density > 0.09 and tissue.flicker and dice.chance(0.5 if striated else 0.35):
         felt = tissue.model_copy(

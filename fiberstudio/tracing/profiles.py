@@ -103,7 +103,7 @@ def measure_periods(rows: np.ndarray, offsets: np.ndarray, expected: float, z_st
             for place in range(size - lag):
                 correlation[lag] += ripple[place] * ripple[place + lag]
             correlation[lag] /= size - lag
-        lag = shortest + correlation[shortest:longest].argmax()
+        lag = shortest + int(correlation[shortest:longest].argmax())
         before, peak, after = correlation[lag - 1], correlation[lag], correlation[lag + 1]
         # A short stretch of mere mottle often repeats by chance.
         by_chance = CHANCE_CORRELATION * math.sqrt(expected / (size - lag))

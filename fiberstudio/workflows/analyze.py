@@ -55,7 +55,7 @@ def analyze(
     """Trace and measure a file, a (y, x) or (z, y, x) array, or an open volume."""
     recipe = recipe or Recipe()
     if isinstance(source, str | os.PathLike):
-        with open_volume(source, recipe.series) as volume:
+        with open_volume(os.fspath(source), recipe.series) as volume:
             return analyze(volume, recipe, progress=progress)
     volume = source if isinstance(source, Volume) else ArrayVolume(np.asarray(source))
     if recipe.method == "thesis":

@@ -19,6 +19,7 @@ from fiberstudio.filters.chain import apply_filters, filter_margin
 from fiberstudio.filters.levels import TILE, Levels, Sample, estimate_levels, mask_levels, take_sample
 from fiberstudio.filters.resample import read_resampled
 from fiberstudio.filters.scale import Sizes, axial_sigma, decode_sizes, mask_width, slices_to_merge
+from fiberstudio.project.default_model import model_for
 
 SCALE_TILES = 24
 LARGEST_SHRINK = 32.0
@@ -40,8 +41,7 @@ class Prepared:
 
     @property
     def model_name(self) -> str:
-        """Up close, the stripes of a wide myofibril look like short fibers: only the whole image tells them apart."""
-        return "striated" if self.recipe.model == "default" and self.sizes.period else self.recipe.model
+        return model_for(self.recipe.model, is_striated=bool(self.sizes.period))
 
     @property
     def is_filtered(self) -> bool:
@@ -144,7 +144,7 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     progress.update(0.4, "Looking at the volume")
     depth = volume.shape[0]
     levels = (
-        mask_levels(sample, depth)
+        mask_levels(sample, volume)
         if recipe.from_mask
         else estimate_levels(sample, depth, correct_depth=recipe.correct_depth)
     )
@@ -223,7 +223,7 @@ def _look(native: Prepared, places: list[tuple[Box, int]], shrink: float) -> Siz
     view = replace(native, grid=_grid(native.frame, shrink))
     extent = np.array(view.grid.shape[1:])
     size = np.minimum(extent, TILE)
-    corners = {}
+    corners: dict[tuple[int, ...], None] = {}
     for box, z in places:
         centre = np.array([(part.start + part.stop) / 2 for part in box[1:]]) / view.grid.step[1:]
         corners[z, *(centre - size / 2).clip(0, extent - size).astype(int)] = None
@@ -236,7 +236,9 @@ def notes_of(prepared: Prepared) -> list[str]:
     volume, recipe, frame, estimates = prepared.volume, prepared.recipe, prepared.frame, prepared.estimates
     notes = []
     if recipe.channel is None and len(volume.channels) > 1:
-        notes.append(f"Channel {estimates.channel} ({estimates.channel_name}) looks most fibrous and was chosen.")
+        label = f"Channel {estimates.channel}"
+        label += f" ({estimates.channel_name})" * (estimates.channel_name != label)
+        notes.append(f"{label} looks most fibrous and was chosen.")
     if volume.timepoints > 1:
         notes.append(f"Time point {recipe.time} of {volume.timepoints} was analysed.")
     if len(volume.series_names) > 1:
@@ -252,6 +254,6 @@ def notes_of(prepared: Prepared) -> list[str]:
     if recipe.fiber_width is None and estimates.fiber_width:
         stripes = f", striation period {period:.3g} {frame.unit}" if (period := estimates.striation_period) else ""
         notes.append(f"Estimated fiber width {estimates.fiber_width:.3g} {frame.unit}{stripes}.")
-    if prepared.model_name != recipe.model and not recipe.from_mask:
+    if prepared.model_name != model_for(recipe.model, is_striated=False) and not recipe.from_mask:
         notes.append("The fibers are striated, so the model for myofibrils was used.")
     return notes

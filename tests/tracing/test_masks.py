@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
-from fiberstudio import Recipe, analyze
+from fiberstudio import FiberStudioError, Recipe, analyze
 from fiberstudio.metrics.angles import wrap_angle
 from tests.tracing.drawing import line, star, tube
 
@@ -113,3 +114,13 @@ def test_masks_as_people_store_them(stored):
 
 def test_every_label_of_a_label_image_is_a_fiber():
     assert counts(np.maximum(line(10) * np.uint16(1), line(70) * np.uint16(900))) == (2, 1, 0)
+
+
+def test_a_soft_mask_is_cut_at_half_height():
+    soft = ndimage.gaussian_filter(line(10, radius=2.5) * 40000.0, 1).astype(np.uint16)
+    assert analyze(soft, MASK).fibers["width_px"].to_list() == pytest.approx([5], abs=0.5)
+
+
+def test_a_grey_image_is_refused_as_a_mask():
+    with pytest.raises(FiberStudioError, match="not a mask"):
+        analyze(np.random.default_rng(0).poisson(110 + 100 * line(10)), MASK)
