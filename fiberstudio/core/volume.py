@@ -69,9 +69,7 @@ class ArrayVolume(Volume):
                 f"{name}: expected real numbers shaped (y, x) or (z, y, x), not {array.dtype} shaped {array.shape}."
             )
         if array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 16:
-            raise InputError(
-                f"{name}: the shape {array.shape} looks like a colour image. Pass one channel: image[..., 0]."
-            )
+            raise InputError(f"{name}: {array.shape} looks like a colour image. Pass one channel: image[..., 0].")
         self._array = array[None] if array.ndim == 2 else array
         if array.dtype == bool:
             self._array = self._array.view(np.uint8)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Block, Box, box_start, grow_box
 from fiberstudio.tracing.lines import COLUMNS, INTENSITY, PERIOD, STRENGTH, Lines, Z, concatenate, smooth
 from fiberstudio.tracing.profiles import measure_periods, sample_image
@@ -39,6 +40,7 @@ def chains_in_block(
     image_box: Box,
     settings: TraceSettings,
     recorded: tuple[np.ndarray, float] | None = None,
+    progress: Progress = SILENT,
 ) -> BlockChains:
     """`ridges` is overwritten. It holds `block.padded`, which reaches `ridges.CONTEXT` beyond the core.
 
@@ -46,7 +48,8 @@ def chains_in_block(
     """
     depth, height, width = ridges.shape
     around = grow_box(block.inner, (2, 2 * LINK_REACH, 2 * LINK_REACH), (depth, height, width))
-    crests = find_crests(ridges, around, settings.floor, planar=settings.planar)
+    crests = find_crests(ridges, around, settings.floor, planar=settings.planar, progress=progress)
+    progress.check()
     voxels = crests.voxels + np.array(box_start(block.padded), np.int32)
     rows = np.full((len(voxels), COLUMNS), np.nan, np.float32)
     rows[:, :STRENGTH] = voxels + crests.shifts
@@ -55,6 +58,7 @@ def chains_in_block(
     rows[:, INTENSITY:PERIOD] = sample_image(image, voxels, crests.shifts, crests.directions, box_start(image_box))
     if recorded:
         rows[:, INTENSITY] = rows[:, INTENSITY] * recorded[0][voxels[:, 0]] + recorded[1]
+    progress.check()
     keys = voxels[:, 0].astype(np.int64) << 42 | voxels[:, 1].astype(np.int64) << 21 | voxels[:, 2]
 
     outside = np.zeros(len(voxels), bool)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
 
 CONTEXT = (6, 8, 8)
@@ -37,12 +38,15 @@ class Crests(NamedTuple):
     """(n, 2): the point before and the point after, or -1."""
 
 
-def find_crests(ridges: np.ndarray, box: Box, floor: float, *, planar: bool) -> Crests:
+def find_crests(ridges: np.ndarray, box: Box, floor: float, *, planar: bool, progress: Progress) -> Crests:
     """The crests inside `box` that rise above `floor`. Overwrites `ridges`, which is float32 (z, y, x)."""
     for plane in ridges:
         soften(plane)
     bounds = np.array([[part.start, part.stop] for part in box])
-    found = [_crests_in_slice(ridges, z, bounds, floor * SOFTENED_PEAK, planar) for z in range(*bounds[0])]
+    found = []
+    for z in range(*bounds[0]):
+        progress.check()
+        found.append(_crests_in_slice(ridges, z, bounds, floor * SOFTENED_PEAK, planar))
     table = np.concatenate(found)
     voxels = table[:, :3].astype(np.int32)
     shifts, directions = np.ascontiguousarray(table[:, 3:6]), np.ascontiguousarray(table[:, 6:9])

@@ -158,7 +158,7 @@ def _trace_block(
         means = cell_means(plane, cell)
         thumbnail[z, top : top + means.shape[0], left : left + means.shape[1]] = means
     recorded = None if prepared.recipe.from_mask else (1 / prepared.gains, prepared.levels.background)
-    chains = chains_in_block(ridges, block, image, context, settings, recorded)
+    chains = chains_in_block(ridges, block, image, context, settings, recorded, progress)
     progress.update(1, "Finding fibers")
     return chains
 
