@@ -1,7 +1,7 @@
 """A model's probability, and the mask that the threshold makes of it, on the input's own voxels."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +14,7 @@ from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import RunRecord, Tracing
-from fiberstudio.core.tiles import blocks
+from fiberstudio.core.tiles import Block, blocks, core_count, parallel_map
 from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.export.ome_zarr import write_ome_zarr
 from fiberstudio.io import open_volume
@@ -24,6 +24,7 @@ from fiberstudio.workflows.centerlines import Finder, probability
 from fiberstudio.workflows.prepare import Prepared, prepare
 
 _BLOCK = (48, 1024, 1024)
+_BLOCKS_AT_ONCE = 2
 _CERTAIN = 255
 
 
@@ -50,11 +51,18 @@ def _stored_probability(prepared: Prepared, folder: str, progress: Progress) -> 
     stored = zarr.create_array(
         folder, shape=shape, chunks=chunks, dtype=np.uint8, zarr_format=2, compressors=Blosc("lz4")
     )
-    todo = blocks(shape, _BLOCK)
-    for block, part in zip(todo, progress.parts(len(todo)), strict=True):
-        found = probability(prepared, block.core, progress=part)
+
+    def store(block: Block) -> None:
+        found = probability(prepared, block.core, progress=Progress(stop=progress.stop))
         found *= _CERTAIN
         stored[block.core] = found.round(out=found).clip(0, _CERTAIN, out=found).astype(np.uint8)
+
+    # Blocks side by side, as in the analysis: threads that share one block wait for each other on a busy computer.
+    todo, model = blocks(shape, _BLOCK), Finder.of(prepared).model
+    workers = min(len(todo), _BLOCKS_AT_ONCE, core_count())
+    with model.sharing_cores(workers) if model else nullcontext():
+        for done, _ in enumerate(parallel_map(store, todo, workers), 1):
+            progress.update(done / len(todo), "Finding fibers")
     return stored
 
 
