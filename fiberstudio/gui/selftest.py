@@ -1,5 +1,6 @@
 """The self-test's check of the window: open it, and analyse the phantom from it."""
 
+import gc
 import os
 import sys
 import time
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from PySide6.QtCore import QThread
+from PySide6.QtCore import QEvent, QThread
 from PySide6.QtWidgets import QApplication
 
 from fiberstudio.core.errors import FiberStudioError
@@ -36,7 +37,10 @@ def run_job_from_window(folder: Path) -> str:
             expect(not window.windowIcon().pixmap(32).isNull(), "the window's icons cannot be drawn")
         finally:
             window.shutdown()
+            # Here and now: later, the collector could destroy its widgets on another check's thread.
             window.deleteLater()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+            gc.collect()
     return f"{seen}, on the {QApplication.platformName()} platform"
 
 

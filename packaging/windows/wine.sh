@@ -23,7 +23,9 @@ in_debian() {
 fresh_prefix() {
     export WINEPREFIX=$folder/build/wine/$1
     rm -rf "$WINEPREFIX"
-    in_debian sh -c "wineboot --init && wineserver --wait"
+    # A crash then prints its backtrace, instead of waiting for a click.
+    local no_dialog="reg add 'HKCU\\Software\\Wine\\WineDbg' /v ShowCrashDialog /t REG_DWORD /d 0 /f"
+    in_debian sh -c "wineboot --init && wine $no_dialog && wineserver --wait"
     # Windows has this library; Wine's own lacks functions that numpy calls.
     cp --remove-destination "$python/ucrtbase.dll" "$WINEPREFIX/drive_c/windows/system32/"
 }
