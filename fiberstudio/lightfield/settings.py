@@ -70,7 +70,7 @@ class LightFieldSettings(Optics):
         None, "Segmentation", "Merge", "How F, H and V are merged. Default: learned, or vote on the paper's route."
     )
     threshold: float = setting(
-        0.5, "Segmentation", "Threshold", "How sure the model must be of an object.", ge=0.05, le=0.95
+        0.35, "Segmentation", "Threshold", "How sure the model must be. Higher gives smaller objects.", ge=0.05, le=0.95
     )
     min_voxels: Position = setting(4, "Segmentation", "Smallest object", "Objects of fewer voxels are left out.")
     binning: Annotated[int, Field(ge=1, le=16)] | None = setting(

@@ -28,6 +28,16 @@ def without_round_stop(field: LightField) -> LightField:
     return LightField.of(field.views, field.positions, field.seen & disc(field.shape, 0.98 * radius - 1))
 
 
+def is_blank(field: LightField) -> bool:
+    """Nothing but shading stands out of the noise in any view. Shading alone can be taken for a wide object."""
+    inner = ndimage.minimum_filter(field.seen, (1, 21, 21), mode="constant")
+    if inner.mean() < 0.2:
+        return False
+    detail = np.abs(smoothed(field, 2) - smoothed(field, 5))[inner]
+    # The band lets through 0.11 of white noise.
+    return bool(detail.max() < 6.5 * 0.11 * measure_levels(field).noise)
+
+
 def occupied_disparities(field: LightField) -> tuple[float, float]:
     """The range in which the views agree on some detail; (0, 0) if they agree on none."""
     binning = -(-max(field.shape) // _SIDE)

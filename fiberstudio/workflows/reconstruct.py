@@ -22,7 +22,7 @@ from fiberstudio.lightfield.levels import focal_levels, measure_levels
 from fiberstudio.lightfield.objects import Objects, find_objects
 from fiberstudio.lightfield.refocus import focal_stack, streamed_focal_stack
 from fiberstudio.lightfield.settings import MAX_VOXELS, LightFieldSettings, parse_disparities
-from fiberstudio.lightfield.survey import propose_binning, propose_disparities
+from fiberstudio.lightfield.survey import is_blank, propose_binning, propose_disparities
 from fiberstudio.lightfield.views import LightField
 from fiberstudio.lightfield.working_grid import WorkingGrid
 from fiberstudio.workflows.lightfield_input import Capture, Lenslets, find_lenslets, light_field
@@ -194,6 +194,9 @@ def reconstruct(
     else:
         probability, networks = _by_three_networks(stack, field, settings, progress.part(refocused, 1))
     progress.update(1, "Measuring objects")
+    if field and is_blank(field):
+        progress.note(f"{capture.name}: nothing stands out of the noise, so the mask is empty.")
+        probability[:] = 0
     inside = field.seen.mean(axis=0) > 0.5 if field else np.ones(stack.shape[1:], bool)
     mask, objects = find_objects((probability > settings.threshold * 255) & inside, settings.min_voxels, inside)
     run = LightFieldRun(

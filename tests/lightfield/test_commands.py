@@ -113,7 +113,7 @@ def test_the_three_networks_and_their_merges(capture, tmp_path, route):
     three = np.array([tifffile.imread(tmp_path / f"network_{name}.tif") for name in "fhv"])
     assert dice(mask, truth) > 0.6
     if "planes" not in route:
-        assert dice(mask, (np.median if "paper" in route else np.mean)(three, axis=0) > 127.5) > 0.99
+        assert dice(mask, (np.median if "paper" in route else np.mean)(three, axis=0) > 0.35 * 255) > 0.99
 
 
 def test_a_ready_focal_stack(capture, tmp_path):
