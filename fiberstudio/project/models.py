@@ -61,8 +61,10 @@ def find_model(name_or_path: str | Path) -> Path:
     for path in candidates:
         if path and path.is_file():
             return path
-    known = ", ".join(model.name for model in list_models() if model.card and model.card.purpose != "scale")
-    raise InputError(f"{name_or_path}: no such model. Give a model file, or one of: {known}.")
+    known = ", ".join([*model_names("fibers"), *model_names("refiner")])
+    raise InputError(
+        f"{name_or_path}: no such model. Give a model file, or a name from `fiberstudio models list`, such as: {known}."
+    )
 
 
 def new_model_path(name_or_path: str | Path, *, replace: bool = False) -> Path:

@@ -16,6 +16,7 @@ from fiberstudio.nn.breaking import broken
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
 from fiberstudio.nn.predict import Predictor, load_predictor
+from fiberstudio.project.default_model import model_for
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.variety import EVEN, MOSTLY_SMOOTH, MOSTLY_STRIATED, Shares
 from fiberstudio.workflows.labels import Dataset, was_learned
@@ -26,8 +27,6 @@ from fiberstudio.workflows.training_data import HeldOut, Split, split_dataset
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
 _SIMULATED_EPOCH = 100
-_DEFAULT_STANDS_FOR = ("default", MOSTLY_SMOOTH), ("default", MOSTLY_SMOOTH), ("striated", MOSTLY_STRIATED)
-"""Each with the kinds of tissue that an analysis gives it."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,7 @@ def examples_for(
     checked = 4 if is_slow else 32
     make: Callable[[int], Batch] = partial(simulated_example, channels=channels)
     if base:
-        mended = [(base, EVEN)]
-        if settings.refines == "default":
-            mended = [
-                (load_predictor(find_model(name), settings.device), shares) for name, shares in _DEFAULT_STANDS_FOR
-            ]
+        mended = _mended(settings.refines or "", settings.device)
         make = partial(_predicted_example, mended, card.in_channels)
     simulated = partial(pooled_batches, make, size, seed)
     if dataset.is_simulated:
@@ -103,6 +98,14 @@ def _scale(split: Split) -> str:
         return ""
     low, high = f"{min(split.widths):.1f}", f"{max(split.widths):.1f}"
     return f"fibers {low if low == high else f'{low} to {high}'} px wide"
+
+
+def _mended(name: str, device: str) -> list[tuple[Predictor, Shares]]:
+    """The models that a name stands for, each with the kinds of tissue that an analysis gives it."""
+    smooth, striated = (load_predictor(find_model(model_for(name, is_striated=each)), device) for each in (False, True))
+    if smooth is striated:
+        return [(smooth, EVEN)]
+    return [(smooth, MOSTLY_SMOOTH), (smooth, MOSTLY_SMOOTH), (striated, MOSTLY_STRIATED)]
 
 
 def _predicted_example(mended: list[tuple[Predictor, Shares]], channels: int, seed: int) -> Batch:

@@ -11,6 +11,7 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.predict import Predictor, load_predictor
 from fiberstudio.nn.weights import load_module
+from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
 from fiberstudio.workflows.feed import feed_of
@@ -52,7 +53,7 @@ def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress
 
 def _as_analysed(model: str, dataset: Dataset, recipe: Recipe, progress: Progress) -> str:
     """`default` stands for the shipped model that an analysis would choose for most of the images."""
-    if model != "default" or dataset.is_simulated:
+    if len(models_behind(model)) == 1 or dataset.is_simulated:
         return model
     chosen = []
     for image in dataset.images[:: -(-len(dataset.images) // _IMAGES_ASKED)]:
