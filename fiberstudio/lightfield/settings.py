@@ -66,9 +66,7 @@ class LightFieldSettings(Optics):
         "Route",
         "volume is the most accurate; planes runs the U-Nets F, H and V on the focal stack; paper adds dense views.",
     )
-    merge: Merge | None = setting(
-        None, "Segmentation", "Merge", "How F, H and V are merged. Default: learned, or vote on the paper's route."
-    )
+    merge: Merge | None = setting(None, "Segmentation", "Merge", "How F, H and V are merged. Default: vote.")
     threshold: float = setting(
         0.35, "Segmentation", "Threshold", "How sure the model must be. Higher gives smaller objects.", ge=0.05, le=0.95
     )

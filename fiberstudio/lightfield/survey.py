@@ -33,9 +33,10 @@ def is_blank(field: LightField) -> bool:
     inner = ndimage.minimum_filter(field.seen, (1, 21, 21), mode="constant")
     if inner.mean() < 0.2:
         return False
-    detail = np.abs(smoothed(field, 2) - smoothed(field, 5))[inner]
-    # The band lets through 0.11 of white noise.
-    return bool(detail.max() < 6.5 * 0.11 * measure_levels(field).noise)
+    peaks = np.abs((smoothed(field, 2) - smoothed(field, 5)) * inner).max(axis=(1, 2))
+    # Untrimmed, so that rare single photons count as noise. The band lets through 0.11 of it.
+    noise = np.diff(np.diff(field.views, axis=1), axis=2)[inner[:, 1:, 1:]].std() / 2
+    return bool(np.percentile(peaks, 75) < 6.5 * 0.11 * noise)
 
 
 def occupied_disparities(field: LightField) -> tuple[float, float]:

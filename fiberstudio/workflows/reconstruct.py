@@ -89,7 +89,7 @@ def _networks_of(settings: LightFieldSettings) -> list[str]:
 def _with_route(settings: LightFieldSettings) -> LightFieldSettings:
     """A ready focal stack has no views, and naming a merge asks for the three networks."""
     route = "planes" if settings.route == "volume" and (settings.focal_stack or settings.merge) else settings.route
-    merge = settings.merge or {"planes": "learned", "paper": "vote"}.get(route)
+    merge = settings.merge or (None if route == "volume" else "vote")
     return settings.model_copy(update={"route": route, "merge": merge})
 
 
@@ -125,7 +125,7 @@ def _by_three_networks(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     focal = _focal_bytes(stack, field, settings)
     three = predict_three(settings.model, focal, settings.device, progress=progress.part(0, 0.6))
-    rule = settings.merge or "learned"
+    rule = settings.merge or "vote"
     return merge_three(settings.model, focal, three, rule, settings.device, progress=progress.part(0.6, 1)), three
 
 

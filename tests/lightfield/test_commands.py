@@ -77,7 +77,7 @@ def test_segment_writes_the_stack_the_mask_and_the_objects(capture, tmp_path):
     assert dice(mask, truth) > 0.88
     objects = pl.read_csv(tmp_path / "objects.csv")
     np.testing.assert_allclose(objects.select("z_px", "y_px", "x_px"), np.array(BALLS)[:, :3], atol=0.6)
-    np.testing.assert_allclose(objects["volume_um3"], [0.5 * 4.19 * ball[3] ** 3 for ball in BALLS], rtol=0.2)
+    assert objects["volume_um3"].sum() == 0.5 * np.count_nonzero(mask) == pytest.approx(0.5 * truth.sum(), rel=0.2)
     with open_volume(tmp_path / "deconvolved.tif") as volume:
         assert volume.spacing == pytest.approx((2, 0.5, 0.5))
     assert json.loads((tmp_path / "run.json").read_text())["model_hashes"]["volume"]
@@ -105,14 +105,14 @@ def test_a_frame_with_a_saved_calibration_and_optics(scenes, tmp_path):
         assert dice(volume.read(), (tifffile.imread(scenes / "s0" / "truth.tif") > 0) & disc((64, 64), 30)) > 0.7
 
 
-@pytest.mark.parametrize("route", [("--route", "paper"), ("--merge", "mean"), ("--route", "planes")])
+@pytest.mark.parametrize("route", [("--route", "paper"), ("--merge", "mean"), ("--merge", "learned")])
 def test_the_three_networks_and_their_merges(capture, tmp_path, route):
     path, truth = capture
     assert lightfield("segment", path, "--out", tmp_path, "--disparity", RANGE, "--export", "networks", *route) == 0
     mask = tifffile.imread(tmp_path / "mask.tif")
     three = np.array([tifffile.imread(tmp_path / f"network_{name}.tif") for name in "fhv"])
     assert dice(mask, truth) > 0.6
-    if "planes" not in route:
+    if "learned" not in route:
         assert dice(mask, (np.median if "paper" in route else np.mean)(three, axis=0) > 0.35 * 255) > 0.99
 
 
