@@ -22,10 +22,14 @@ def analyse_phantom(folder: Path) -> str:
 
 
 def analyse_tissue(_: Path) -> str:
-    tissue = SimulatedVolume(Tissue(shape=(8, 192, 192), seed=1))
-    *_, f1 = centerline_scores(analyze(tissue).network, tissue.truth)
-    expect(f1 > 0.7, f"centerline F1 is only {f1:.2f}")
-    return f"centerline F1 {f1:.2f}"
+    """The second is striated and wide enough to be shrunk, which takes another model and other loops."""
+    scores = []
+    for width, period in ((3.5, None), (9.0, 13.0)):
+        tissue = SimulatedVolume(Tissue(shape=(8, 256, 256), seed=1, fiber_width=width, striation_period=period))
+        scores.append(centerline_scores(analyze(tissue).network, tissue.truth).f1)
+    seen = "centerline F1 {:.2f} (smooth), {:.2f} (striated)".format(*scores)
+    expect(min(scores) > 0.6, seen)
+    return seen
 
 
 def export_results(folder: Path) -> str:

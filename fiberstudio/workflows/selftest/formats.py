@@ -47,4 +47,6 @@ def _expect_content(path: Path, voxels: np.ndarray, *, spacing: Spacing | None =
     with open_volume(path) as volume:
         same = volume.shape == voxels.shape and np.allclose(volume.read(), voxels, rtol=0, atol=error)
         expect(same, f"{path.name} was read back with other values")
-        expect(not spacing or np.allclose(np.array(volume.spacing, float), spacing), f"{path.name} lost its voxel size")
+        if spacing:
+            found, written = np.array([volume.spacing, spacing], float)
+            expect(np.allclose(found, written), f"{path.name} lost its voxel size")
