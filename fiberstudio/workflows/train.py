@@ -38,7 +38,7 @@ class Trained:
 
     def __str__(self) -> str:
         early = "Training stopped early, since more did not help. " * self.history.stopped_early
-        after = " After this comparison it learned from those too." * self.card.training["learned_held_out"]
+        after = " The saved model then learned from those too." * self.card.training["learned_held_out"]
         return f"{early}{self.verdict}{after}" if self.verdict else f"{early}It was not scored on held-out fibers."
 
 

@@ -105,7 +105,7 @@ class TrainSettings(FitSettings):
 
     def for_fit(self, architecture: str) -> FitSettings:
         optimizer = self.optimizer if self.optimizer != "auto" else "muon" if architecture == "compact" else "adamw"
-        rate = (4e-3 if architecture == "compact" else 2e-3) / (4 if self.start else 1)
+        rate = (4e-3 if architecture == "compact" else 2e-3) / (6 if self.start else 1)
         encoder_rate = self.encoder_rate if self.encoder_rate is not None else 0.3 if self.pretrained else 1.0
         chosen: dict[str, Any] = {
             "optimizer": optimizer,

@@ -1,7 +1,8 @@
 """The stages of a training run.
 
 Where labels are scarce, holding a fifth of them out costs accuracy. The first stage then has half the time, and shows
-how long learning helps and whether it does. The last learns from all labels for about that long.
+how long learning helps and whether it does. The last learns from all labels for about that long. Fine-tuning
+starts afresh for it, since a trained network that goes over so few labels twice learns them by heart.
 """
 
 import threading
@@ -17,12 +18,13 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import Progress
 from fiberstudio.nn import losses
 from fiberstudio.nn.fit import fit
+from fiberstudio.nn.weights import set_weights
 from fiberstudio.workflows.training_examples import Examples
 from fiberstudio.workflows.training_folder import LAST_STAGE, write_losses
 from fiberstudio.workflows.training_start import Start
 
 _LAST_CHECKS = 10
-_FEWEST_LAST_STEPS = 600
+_FEWEST_LAST_STEPS = 400
 """The lowest loss on a few held-out fibers often comes early by chance."""
 
 
@@ -70,6 +72,8 @@ class Stages:
         """Returns the history of both."""
         if not (self.examples.of_all and self.settings.minutes and first.best) or self.enough.is_set():
             return first
+        if self.start.weights:
+            set_weights(self.start.module, self.start.weights)
         minutes = max(self.settings.minutes - first.seconds / 60, self.settings.minutes / 4)
         changes = {"minutes": minutes, "epochs": _LAST_CHECKS, "checkpoint_epochs": ()}
         history = fit(
@@ -78,7 +82,7 @@ class Stages:
             self.settings.model_copy(update=changes),
             loss=self._loss,
             folder=self.folder / LAST_STAGE,
-            epoch_steps=max(2 * first.best.step, _FEWEST_LAST_STEPS) // _LAST_CHECKS,
+            epoch_steps=max(first.best.step, _FEWEST_LAST_STEPS) // _LAST_CHECKS,
             on_check=lambda history, _: self._report(Glimpse(first.followed_by(history), None)),
             progress=progress,
         )

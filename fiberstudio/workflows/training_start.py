@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.model_file import Weights
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.predict import Predictor, load_predictor
-from fiberstudio.nn.weights import load_module
+from fiberstudio.nn.weights import load_module, weights_of
 from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
@@ -30,6 +31,8 @@ class Start:
     card: ModelCard
     """It has a hash only if the network is a trained one."""
     base: Predictor | None
+    weights: Weights | None = None
+    """Those of a trained network, before any training here."""
 
 
 def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress: Progress) -> Start:
@@ -48,7 +51,7 @@ def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress
         raise SettingError(f"{init} is a {card.purpose} model, so it cannot be the start of a {purpose} model.")
     if settings.architecture not in ("auto", card.architecture):
         raise SettingError(f"{init} is a {card.architecture} network, not {settings.architecture}. Leave one out.")
-    return Start(module, card, base)
+    return Start(module, card, base, weights_of(module))
 
 
 def _as_analysed(model: str, dataset: Dataset, recipe: Recipe, progress: Progress) -> str:
