@@ -161,15 +161,15 @@ def _span(
 
 
 def _noise(sample: Sample) -> float:
-    """The sigma between neighbouring pixels, in the quieter parts."""
+    """In the quieter parts, from second differences along both axes, which lines hardly affect (Immerkaer, 1996)."""
     sigmas = []
     for column in sample.columns:
-        planes = column[:: max(1, len(column) // 8), ::4].astype(np.float64)
+        planes = column[:: max(1, len(column) // 8), :96].astype(np.float64)
         planes[np.isinf(planes)] = np.nan
-        for steps in np.abs(np.diff(planes, axis=2)):
+        for steps in np.abs(np.diff(np.diff(planes, 2, 1), 2, 2)):
             if len(known := steps[np.isfinite(steps)]) and known.max() > 0:
                 sigmas.append(known.clip(max=np.quantile(known, 0.98)).mean())
-    return float(np.quantile(sigmas, 0.2) * math.sqrt(math.pi) / 2) if sigmas else 0.0
+    return float(np.quantile(sigmas, 0.2) * math.sqrt(math.pi / 2) / 6) if sigmas else 0.0
 
 
 def _fading_gains(slices: np.ndarray, peaks: np.ndarray, depth: int, noise: float) -> np.ndarray:

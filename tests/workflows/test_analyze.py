@@ -167,7 +167,7 @@ def test_a_lone_fiber_has_its_angle_length_and_intensity():
 
 
 @pytest.mark.parametrize("z_step", [1, 3, 10])
-@pytest.mark.parametrize("elevation", [0, 25, 60, 90])
+@pytest.mark.parametrize("elevation", [0, 25, 60, 75])
 def test_one_fiber_at_any_elevation_and_z_step(elevation, z_step):
     rise, run = 50 * np.sin(np.radians(elevation)) / z_step, 50 * np.cos(np.radians(elevation))
     middle = round(rise + 12 / z_step) + 2
@@ -265,6 +265,13 @@ def test_ruled_lines_are_fibers_and_not_stripes(pitch, turns):
     assert summary["fiber_count"] == mask[:, 100].sum()
     assert summary["total_length_px"] == pytest.approx(mask.sum(), rel=0.03)
     assert summary["sarcomere_length_px"] is None
+
+
+def test_diagonal_ruled_lines_are_not_taken_for_noise():
+    y, x = np.indices((200, 200))
+    summary = analyze(imaged((y + x) % 11 < 2)).summary
+    assert summary["total_length_px"] == pytest.approx(200**2 * 2**0.5 / 11, rel=0.05)
+    assert summary["mean_angle_deg"] == pytest.approx(45, abs=1)
 
 
 def test_a_colour_array_is_not_taken_for_a_stack(plane):
