@@ -16,11 +16,11 @@ from fiberstudio.core.model_file import read_card
 from fiberstudio.core.progress import SILENT
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.project.models import find_model
-from fiberstudio.workflows.evaluate import score_each
-from fiberstudio.workflows.labels import Dataset, simulated_dataset
-from fiberstudio.workflows.scoring import Scorer
-from fiberstudio.workflows.train import train
-from fiberstudio.workflows.train_settings import TrainSettings
+from fiberstudio.workflows.training.evaluate import score_each
+from fiberstudio.workflows.training.labels import Dataset, simulated_dataset
+from fiberstudio.workflows.training.scoring import Scorer
+from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.train import train
 
 ARCHITECTURES = {
     "compact": {"architecture": "compact"},

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fiberstudio.workflows.labels import Dataset, folder_dataset
+from fiberstudio.workflows.training.labels import Dataset, folder_dataset
 
 _FILES = {"a": "a.tif", "b": "b.png"}
 

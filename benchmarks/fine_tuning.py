@@ -11,9 +11,9 @@ import numpy as np
 import typer
 
 from benchmarks.collagen import collagen_dataset
-from fiberstudio.workflows.evaluate import evaluate
-from fiberstudio.workflows.train import train
-from fiberstudio.workflows.train_settings import TrainSettings
+from fiberstudio.workflows.training.evaluate import evaluate
+from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.train import train
 
 HALVES = {"left": np.s_[:, :256], "right": np.s_[:, 256:], "top": np.s_[:256, :], "bottom": np.s_[256:, :]}
 OTHER = {"left": "right", "right": "left", "top": "bottom", "bottom": "top"}

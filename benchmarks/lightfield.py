@@ -14,10 +14,10 @@ from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import LightField, grid_positions
 from fiberstudio.simulate.lightfield import Camera, render_views
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
-from fiberstudio.workflows.lightfield_results import mask_scores
-from fiberstudio.workflows.lightfield_scenes import scene_and_camera, simulate_scene
-from fiberstudio.workflows.lightfield_study import score_scene
-from fiberstudio.workflows.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield.results import mask_scores
+from fiberstudio.workflows.lightfield.scenes import scene_and_camera, simulate_scene
+from fiberstudio.workflows.lightfield.study import score_scene
 
 FIRST_SEED = 1_000_000
 USUAL_RANGE = "-8:7.75:0.25"

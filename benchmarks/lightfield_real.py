@@ -9,8 +9,8 @@ from scipy import ndimage, stats
 from fiberstudio.lightfield.calibrate import calibrate
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import disc
-from fiberstudio.workflows.lightfield_input import read_capture, read_frame
-from fiberstudio.workflows.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield.captures import read_capture, read_frame
+from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 
 ZEBRAFISH_PITCH, ZEBRAFISH_CENTRE = 461, (925.2, 926.0)
 COTTON_PLANE_AT_ZERO = 24

@@ -15,7 +15,7 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.export.kinds import EXPORT_KINDS, check_kinds
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.study import Outcome
+    from fiberstudio.workflows.study.run import Outcome
 
 app = typer.Typer()
 
@@ -50,8 +50,8 @@ def analyze(
 ) -> None:
     """Trace and measure the fibers of each input. Run again, it continues where it stopped."""
     from fiberstudio.project.document import SUFFIX
-    from fiberstudio.workflows.sample_files import gather_samples
-    from fiberstudio.workflows.study import Analyst, Options, run_study
+    from fiberstudio.workflows.study.run import Analyst, Options, run_study
+    from fiberstudio.workflows.study.sample_files import gather_samples
 
     paths, words = _sort_words(inputs or [], export or [])
     if not paths and not samples:
@@ -76,7 +76,7 @@ def analyze(
         if any(path.suffix.lower() == SUFFIX for path in paths):
             if len(paths) > 1 or samples or scheduler:
                 raise SettingError("A project is analysed by itself: without other inputs, --samples or --scheduler.")
-            from fiberstudio.workflows.study_project import analyze_project
+            from fiberstudio.workflows.study.project import analyze_project
 
             changes = recipe.model_dump(exclude_unset=True)
             result = analyze_project(paths[0], out, options, changes, on_outcome=_tell, progress=progress)
@@ -84,7 +84,7 @@ def analyze(
             chosen = gather_samples(paths, samples, folders, progress=progress)
             analyst = Analyst()
             if scheduler:
-                from fiberstudio.workflows.cluster import connect
+                from fiberstudio.workflows.study.cluster import connect
 
                 analyst = Analyst(stack.enter_context(connect(scheduler)))
             options = replace(options, scanned=tuple(path.resolve() for path in paths if path.is_dir()))

@@ -8,7 +8,7 @@ import typer
 from fiberstudio.cli.terminal import terminal_progress
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.compare import Comparison, Design
+    from fiberstudio.workflows.study.compare import Comparison, Design
 
 app = typer.Typer()
 
@@ -41,7 +41,7 @@ def compare(
     ] = None,
 ) -> None:
     """Compare groups of tissues. Writes comparison.csv, the workbook and the report."""
-    from fiberstudio.workflows.study_compare import compare_folder
+    from fiberstudio.workflows.study.compare_folder import compare_folder
 
     with terminal_progress() as progress:
         comparison = compare_folder(folder, samples, design_of(reference, test, metric), dialect=csv, progress=progress)
@@ -50,12 +50,12 @@ def compare(
 
 
 def design_of(reference: str | None, test: Literal["welch", "permutation"], metrics: list[str] | None) -> "Design":
-    from fiberstudio.workflows.compare import Design
+    from fiberstudio.workflows.study.compare import Design
 
     return Design(reference=reference, test=test, metrics=tuple(",".join(metrics or ()).replace(",", " ").split()))
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from fiberstudio.workflows.study_wording import verdicts
+    from fiberstudio.workflows.study.wording import verdicts
 
     print("\n".join(verdicts(comparison)))

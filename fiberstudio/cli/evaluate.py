@@ -34,8 +34,8 @@ def evaluate(
     csv: CsvOption = "comma",
 ) -> None:
     """Score models against masks or annotations. With --refiner, each is scored without and with it."""
-    from fiberstudio.workflows.evaluate import evaluate
-    from fiberstudio.workflows.labels import open_dataset
+    from fiberstudio.workflows.training.evaluate import evaluate
+    from fiberstudio.workflows.training.labels import open_dataset
 
     if context.args and not model:
         raise SettingError(f"{context.args[0]}: only one DATA can be evaluated at a time.")
@@ -68,8 +68,8 @@ def sweep(
     csv: CsvOption = "comma",
 ) -> None:
     """Find the low cut and threshold that suit labelled images best."""
-    from fiberstudio.workflows.labels import open_dataset
-    from fiberstudio.workflows.sweep import sweep
+    from fiberstudio.workflows.training.labels import open_dataset
+    from fiberstudio.workflows.training.sweep import sweep
 
     cuts, levels = _numbers(low_cuts, "--low-cuts"), _numbers(thresholds, "--thresholds")
     dataset = open_dataset(data)

@@ -34,7 +34,7 @@ def calibrate(
     **given: Any,
 ) -> None:
     """Find the lenslet grid. Give the optics too, and results come in micrometres."""
-    from fiberstudio.workflows.lightfield_input import find_lenslets, read_frame, save_lenslets
+    from fiberstudio.workflows.lightfield.captures import find_lenslets, read_frame, save_lenslets
 
     settings = _settings(given)
     settings.scales()
@@ -62,9 +62,9 @@ def segment(
     **given: Any,
 ) -> None:
     """Write a capture's focal stack, mask and objects."""
-    from fiberstudio.workflows import lightfield_results as results
-    from fiberstudio.workflows.lightfield_input import load_lenslets, read_capture
-    from fiberstudio.workflows.reconstruct import reconstruct
+    from fiberstudio.workflows.lightfield import results
+    from fiberstudio.workflows.lightfield.captures import load_lenslets, read_capture
+    from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 
     settings = _settings(given)
     extras = [kind.strip().lower() for kinds in export or () for kind in kinds.split(",")]
@@ -97,7 +97,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Write simulated views, the camera frame and white frame that go with them, and their true volume."""
-    from fiberstudio.workflows.lightfield_scenes import save_scene, scene_and_camera, simulate_scene
+    from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
 
     given = {name.replace("-", "_"): value for name, _, value in (change.partition("=") for change in changes or ())}
     scene, camera = scene_and_camera({**given, "kind": kind, "seed": seed, "shape": (1, size, size)})
@@ -117,8 +117,8 @@ def train(
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of that name.")] = False,
 ) -> None:
     """Train the light-field networks. After a stop or a crash, the same command goes on where it was."""
-    from fiberstudio.workflows.lightfield_study import train_model
-    from fiberstudio.workflows.lightfield_training import Course
+    from fiberstudio.workflows.lightfield.study import train_model
+    from fiberstudio.workflows.lightfield.training import Course
 
     with terminal_progress() as progress:
         course = Course(minutes, preset, init, device)
@@ -142,8 +142,8 @@ def evaluate(
 ) -> None:
     """Score every route against the truth, with the measures of the light-field paper."""
     from fiberstudio.export.tables import write_csv
-    from fiberstudio.workflows import lightfield_study as study
-    from fiberstudio.workflows.lightfield_training import Course
+    from fiberstudio.workflows.lightfield import study
+    from fiberstudio.workflows.lightfield.training import Course
 
     settings = _settings({"model": model, "device": device, "route": "paper" if dense else None})
     out.mkdir(parents=True, exist_ok=True)

@@ -9,10 +9,10 @@ from fiberstudio.cli.options import with_options, with_recipe
 from fiberstudio.cli.terminal import terminal_progress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.workflows.train_settings import PRESETS, THESIS_IMAGES, TrainSettings
+from fiberstudio.workflows.training.settings import PRESETS, THESIS_IMAGES, TrainSettings
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.train import Glimpse
+    from fiberstudio.workflows.training.train import Glimpse
 
 app = typer.Typer()
 
@@ -41,8 +41,8 @@ def train(
     if preset == "thesis":
         recipe = recipe.changed(**THESIS_IMAGES | recipe.model_dump(exclude_unset=True))
 
-    from fiberstudio.workflows.labels import open_dataset
-    from fiberstudio.workflows.train import train
+    from fiberstudio.workflows.training.labels import open_dataset
+    from fiberstudio.workflows.training.train import train
 
     dataset = open_dataset(data)
     with terminal_progress() as progress:

@@ -13,8 +13,8 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.layers import Preparer
     from fiberstudio.workflows.measure import Analysis
+    from fiberstudio.workflows.viewing.layers import Preparer
 
 _PAUSE_MS = 150
 _SLAB, _DEEP = 8, 32
@@ -45,7 +45,7 @@ class Preview(QObject):
 
     def preparer(self) -> "Preparer":
         """Of the volume on show. The computed layers share it."""
-        from fiberstudio.workflows.layers import Preparer
+        from fiberstudio.workflows.viewing.layers import Preparer
 
         assert self._state.volume
         self._preparer = self._preparer or Preparer(self._state.volume)
@@ -85,7 +85,7 @@ class Preview(QObject):
             state.jobs.submit("Previewing", work, self._show, self._stopped, self._stopped, key="preview")
 
     def _analyse(self, preparer: "Preparer", recipe: Recipe, box: Box, progress: Progress) -> tuple["Analysis", Box]:
-        from fiberstudio.workflows.preview import preview
+        from fiberstudio.workflows.viewing.preview import preview
 
         tasks.report_device(recipe, self._state.device_chosen.emit, progress)
         return preview(preparer, recipe, box, progress=progress)

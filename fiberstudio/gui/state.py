@@ -177,7 +177,7 @@ class State(QObject):
         self.project_changed.emit()
 
     def correct(self, edit: Edit) -> None:
-        from fiberstudio.workflows.corrections import check_edit
+        from fiberstudio.workflows.viewing.corrections import check_edit
 
         if not (self.entry and self.entry.result and self.analysis) or self.preview_box:
             self.say("Corrections are made to a full result. Analyse the volume first, with Preview off.")

@@ -28,7 +28,7 @@ class Opened:
 
 
 def load_libraries(progress: Progress) -> None:
-    for module in ("gui.workspace", "workflows.prepare", "workflows.inputs", "io.imaris"):
+    for module in ("gui.workspace", "workflows.prepare", "workflows.study.inputs", "io.imaris"):
         progress.check()
         import_module(f"fiberstudio.{module}")
 
@@ -37,7 +37,7 @@ def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tupl
     """The entries of the files that open, and a line for each that does not."""
     from fiberstudio.io import open_volume
     from fiberstudio.io.identity import identify
-    from fiberstudio.workflows.inputs import find_inputs
+    from fiberstudio.workflows.study.inputs import find_inputs
 
     entries, failures = [], []
     for path in find_inputs(paths, progress=progress):

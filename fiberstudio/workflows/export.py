@@ -24,7 +24,7 @@ from fiberstudio.export.tables import Dialect, table_of, write_csv, write_traces
 from fiberstudio.metrics.definitions import definitions_table
 from fiberstudio.metrics.histograms import histogram_table
 from fiberstudio.metrics.steps import Steps, map_steps
-from fiberstudio.workflows.study_folder import SUMMARY, StudyFolder
+from fiberstudio.workflows.study.folder import SUMMARY, StudyFolder
 
 __all__ = [
     "EXPORT_KINDS",

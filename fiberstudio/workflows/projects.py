@@ -14,9 +14,9 @@ from fiberstudio.project.document import Edit
 from fiberstudio.project.staleness import MEASURING_SETTINGS
 from fiberstudio.project.store import Project
 from fiberstudio.workflows.analyze import analyze
-from fiberstudio.workflows.corrections import apply_edits
 from fiberstudio.workflows.measure import Analysis, measure
 from fiberstudio.workflows.relink import locate
+from fiberstudio.workflows.viewing.corrections import apply_edits
 
 
 def remeasure(tracing: Tracing, edits: Iterable[Edit], recipe: Recipe) -> Analysis:

@@ -18,7 +18,7 @@ from fiberstudio.gui.app import build_window
 from fiberstudio.io.write_ims import write_ims
 from fiberstudio.project.document import Delete
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.view import PlaneReader
+from fiberstudio.workflows.viewing.view import PlaneReader
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 

@@ -9,7 +9,7 @@ from fiberstudio.lightfield.calibration import Calibration, extract_views, load_
 from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.views import grid_positions
 from fiberstudio.simulate.lightfield import camera_frame
-from fiberstudio.workflows.lightfield_input import read_frame
+from fiberstudio.workflows.lightfield.captures import read_frame
 
 
 def centers_of(grid, pitch, degrees, middle):

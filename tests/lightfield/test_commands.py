@@ -15,11 +15,12 @@ from fiberstudio.io import open_volume
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import disc, grid_positions
 from fiberstudio.project.models import list_models
-from fiberstudio.workflows import lightfield_networks, lightfield_results
-from fiberstudio.workflows.lightfield_input import Capture, read_capture, read_frame
-from fiberstudio.workflows.lightfield_study import train_model
-from fiberstudio.workflows.lightfield_training import Course
-from fiberstudio.workflows.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield import networks as lightfield_networks
+from fiberstudio.workflows.lightfield import results as lightfield_results
+from fiberstudio.workflows.lightfield.captures import Capture, read_capture, read_frame
+from fiberstudio.workflows.lightfield.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield.study import train_model
+from fiberstudio.workflows.lightfield.training import Course
 
 RANGE = "-4:3.75:0.25"
 DISPARITIES = np.arange(-4, 4, 0.25)
@@ -222,7 +223,7 @@ def test_evaluation_scores_every_route(scenes, tmp_path):
 
 
 def test_leaving_one_out_trains_without_that_scene(scenes, tmp_path, monkeypatch):
-    from fiberstudio.workflows import lightfield_study
+    from fiberstudio.workflows.lightfield import study as lightfield_study
 
     seen, train = [], lightfield_study.train_networks
 
@@ -239,7 +240,7 @@ def test_leaving_one_out_trains_without_that_scene(scenes, tmp_path, monkeypatch
 
 def test_cotton_planes_match_the_authors(real_data):
     from fiberstudio.lightfield.refocus import focal_stack
-    from fiberstudio.workflows.lightfield_input import light_field
+    from fiberstudio.workflows.lightfield.captures import light_field
 
     folder, inner = real_data / "lightfield" / "cotton", disc((683, 683), 310)
     field = light_field(read_capture(folder), LightFieldSettings(), None)

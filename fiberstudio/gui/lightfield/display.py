@@ -14,8 +14,8 @@ from fiberstudio.gui.lightfield.session import Session
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, label
 from fiberstudio.lightfield.densify import DenseField
-from fiberstudio.workflows import lightfield_looks as looks
-from fiberstudio.workflows.lightfield_input import light_field
+from fiberstudio.workflows.lightfield import looks
+from fiberstudio.workflows.lightfield.captures import light_field
 
 _HINTS = {
     "Views": "The slider goes through the views, row by row.",

@@ -18,8 +18,8 @@ from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row, 
 from fiberstudio.gui.wording import count
 from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.settings import LightFieldSettings, Merge
-from fiberstudio.workflows.lightfield_networks import model_names
-from fiberstudio.workflows.lightfield_results import objects_table
+from fiberstudio.workflows.lightfield.networks import model_names
+from fiberstudio.workflows.lightfield.results import objects_table
 
 _FOLDED = ("Capture", "Segmentation", "Optics")
 

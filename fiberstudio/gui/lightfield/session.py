@@ -13,7 +13,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.calibration import Calibration
 from fiberstudio.lightfield.settings import LightFieldSettings
-from fiberstudio.workflows.lightfield_input import (
+from fiberstudio.workflows.lightfield.captures import (
     Capture,
     Lenslets,
     find_lenslets,
@@ -23,8 +23,8 @@ from fiberstudio.workflows.lightfield_input import (
     read_frame,
     save_lenslets,
 )
-from fiberstudio.workflows.lightfield_results import EXTRAS, save_reconstruction, trace_fibers
-from fiberstudio.workflows.reconstruct import Reconstruction, proposed_range, reconstruct
+from fiberstudio.workflows.lightfield.reconstruct import Reconstruction, proposed_range, reconstruct
+from fiberstudio.workflows.lightfield.results import EXTRAS, save_reconstruction, trace_fibers
 
 _READING = {"channel", "time", "grid", "focal_stack"}
 

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QComboBox, QMenu, QWidget
 from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import button, label, row
-from fiberstudio.workflows.compare import Design, ordered_groups
-from fiberstudio.workflows.study_table import change_plan, plan_of
-from fiberstudio.workflows.study_wording import metric_title
+from fiberstudio.workflows.study.compare import Design, ordered_groups
+from fiberstudio.workflows.study.table import change_plan, plan_of
+from fiberstudio.workflows.study.wording import metric_title
 
 _TESTS = {"welch": "Welch's t", "permutation": "Permutation"}
 _DIALECTS = {"comma": "CSV: 1.5, 2.5", "semicolon": "CSV: 1,5; 2,5"}

@@ -16,9 +16,9 @@ from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
-from fiberstudio.workflows.compare import Comparison, plotted_values
-from fiberstudio.workflows.study_files import Findings
-from fiberstudio.workflows.study_wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
+from fiberstudio.workflows.study.compare import Comparison, plotted_values
+from fiberstudio.workflows.study.files import Findings
+from fiberstudio.workflows.study.wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
 
 _CARD = QSize(214, 180)
 _HEADINGS = ("Measure", "Group", "n", "Difference", "95% CI", "p", "Adjusted p")

@@ -15,10 +15,10 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.gui import theme
 from fiberstudio.gui.state import State
 from fiberstudio.gui.wording import tooltip
-from fiberstudio.workflows.samples import LABELS, Sample, parse_setting
-from fiberstudio.workflows.sheets import clean_text
-from fiberstudio.workflows.study_checks import Header, differences, odd_ones, read_header, traits
-from fiberstudio.workflows.study_table import samples_of_project, set_labels
+from fiberstudio.workflows.study.checks import Header, differences, odd_ones, read_header, traits
+from fiberstudio.workflows.study.samples import LABELS, Sample, parse_setting
+from fiberstudio.workflows.study.sheets import clean_text
+from fiberstudio.workflows.study.table import samples_of_project, set_labels
 
 COLUMNS = {
     "file": ("File", "Double-click to look at the volume, or to draw its regions."),

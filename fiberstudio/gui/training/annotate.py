@@ -161,7 +161,7 @@ class AnnotatePanel(QWidget):
 
         def work(progress: Progress) -> list[Stroke]:
             from fiberstudio.workflows.relink import locate
-            from fiberstudio.workflows.suggestions import suggested_strokes
+            from fiberstudio.workflows.training.suggestions import suggested_strokes
 
             return suggested_strokes(
                 shown if shown is not None else locate(project, entry.id), recipe, regions, progress

@@ -19,8 +19,8 @@ from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row
 from fiberstudio.project.models import model_names
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.evaluate import Evaluation
-    from fiberstudio.workflows.sweep import Sweep
+    from fiberstudio.workflows.training.evaluate import Evaluation
+    from fiberstudio.workflows.training.sweep import Sweep
 
 _FIRST = ("model", "centerline_f1", "fiber_f1", "centerline_precision", "centerline_recall", "dice", "iou")
 
@@ -102,7 +102,7 @@ class EvaluateTab(QWidget):
 
         def work(progress: Progress) -> "Evaluation":
             progress.update(0, "Loading")
-            from fiberstudio.workflows.evaluate import evaluate
+            from fiberstudio.workflows.training.evaluate import evaluate
 
             dataset, recipe = open_data()
             return evaluate(dataset, recipe.changed(refiner=refiner), names, progress=progress)

@@ -14,7 +14,7 @@ from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, set_style
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.train import Glimpse, Trained
+    from fiberstudio.workflows.training.train import Glimpse, Trained
 
 _SAMPLE_SIDE = 170
 _IDLE = "Choose labelled images, then Train. Part of the labels is held out, to compare the old model with the new."
@@ -71,7 +71,7 @@ class Monitor(QWidget):
         self.say(f"Training: step {glimpse.history.step:,}")
 
     def show_result(self, trained: "Trained") -> None:
-        from fiberstudio.workflows.held_out import MEASURES
+        from fiberstudio.workflows.training.held_out import MEASURES
 
         verdict = trained.verdict
         self.say(f"Saved as {trained.card.name}. {trained}", "warning" if verdict and verdict.is_worse else "heading")

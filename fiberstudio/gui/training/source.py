@@ -15,7 +15,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, Item, button, column, label, panel, row, rule, scrolled
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.labels import Dataset
+    from fiberstudio.workflows.training.labels import Dataset
 
 _KINDS = {
     "annotations": ("Annotations in this project", "Marked in the Annotate panel, beside the image."),
@@ -47,7 +47,7 @@ class Source(QObject):
         recipe = project.recipe
 
         def open_data() -> tuple["Dataset", Recipe]:
-            from fiberstudio.workflows import labels
+            from fiberstudio.workflows.training import labels
 
             if kind == "annotations":
                 return labels.project_dataset(project), recipe

@@ -16,7 +16,7 @@ from fiberstudio.gui.training.source import Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import button, column, label, panel, row
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.sweep import Sweep
+    from fiberstudio.workflows.training.sweep import Sweep
 
 _MEASURES = ("centerline_f1", "fiber_f1", "dice")
 
@@ -52,7 +52,7 @@ class SweepTab(QWidget):
 
         def work(progress: Progress) -> "Sweep":
             progress.update(0, "Loading")
-            from fiberstudio.workflows.sweep import sweep
+            from fiberstudio.workflows.training.sweep import sweep
 
             return sweep(*open_data(), measure=measure, progress=progress)
 

@@ -20,10 +20,10 @@ from fiberstudio.gui.training.monitor import Monitor
 from fiberstudio.gui.training.source import Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import button, label, row
 from fiberstudio.project import models
-from fiberstudio.workflows.train_settings import PRESETS, THESIS_IMAGES, TrainSettings
+from fiberstudio.workflows.training.settings import PRESETS, THESIS_IMAGES, TrainSettings
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.train import Trained
+    from fiberstudio.workflows.training.train import Trained
 
 _FOLDED = ("Network", "Examples", "Stopping", "Optimizer", "Computer")
 _SHOWN = (
@@ -129,7 +129,7 @@ class TrainTab(QWidget):
 
         def work(progress: Progress) -> "Trained":
             progress.update(0, "Loading")
-            from fiberstudio.workflows.train import train
+            from fiberstudio.workflows.training.train import train
 
             dataset, recipe = open_data()
             live = {"on_glimpse": self._glimpsed.emit, "enough": self._enough, "progress": progress}

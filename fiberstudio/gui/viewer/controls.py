@@ -9,7 +9,7 @@ from fiberstudio.gui import theme
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.widgets import column, label, link, panel, row
 from fiberstudio.gui.wording import number
-from fiberstudio.workflows.view import Contrast
+from fiberstudio.workflows.viewing.view import Contrast
 
 _HANDLE = 7
 

@@ -8,7 +8,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.tools import Point, Tool
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.project.document import Delete, Draw, Join, Split
-from fiberstudio.workflows.scene import nearest_places
+from fiberstudio.workflows.viewing.scene import nearest_places
 
 _ADDING = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
 _FREEHAND_PIXELS = 5

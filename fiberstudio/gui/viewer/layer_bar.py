@@ -13,7 +13,7 @@ from fiberstudio.gui.viewer.painting import paint_caption
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import check_box, link, row
 from fiberstudio.project.staleness import changed_settings
-from fiberstudio.workflows.scene import COLORINGS
+from fiberstudio.workflows.viewing.scene import COLORINGS
 
 if TYPE_CHECKING:
     from fiberstudio.gui.preview import Preview
@@ -90,7 +90,7 @@ class LayerBar(QWidget):
                 if self._computed.pop(stage, None):
                     self._viewer.set_layer(stage, None, color)
             elif not before or before[0] is not volume or changed_settings(before[1], recipe):
-                from fiberstudio.workflows.layers import StageVolume
+                from fiberstudio.workflows.viewing.layers import StageVolume
 
                 self._computed[stage] = volume, recipe
                 self._viewer.set_layer(stage, StageVolume(self._preview.preparer(), recipe, stage), color, 0.9, levels)

@@ -9,8 +9,8 @@ from fiberstudio.lightfield.views import grid_positions
 from fiberstudio.metrics.agreement import pixel_scores
 from fiberstudio.simulate.lightfield import Camera, expose, render_views
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
-from fiberstudio.workflows.lightfield_input import Capture
-from fiberstudio.workflows.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield.captures import Capture
+from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.selftest import expect
 
 _GRID, _DISPARITY = "5x5", "-4:4:0.25"

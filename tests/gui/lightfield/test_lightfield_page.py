@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 
 from fiberstudio.gui import dialogs
 from fiberstudio.lightfield.calibration import load_calibration
-from fiberstudio.workflows.lightfield_scenes import save_scene, scene_and_camera, simulate_scene
+from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.study.sample_model import NAMES
 from fiberstudio.project.document import Delete
-from fiberstudio.workflows.samples import read_samples
-from tests.workflows.study_helpers import rows_of, write_mask, write_masks
+from fiberstudio.workflows.study.samples import read_samples
+from tests.workflows.study.study_helpers import rows_of, write_mask, write_masks
 
 
 @pytest.fixture

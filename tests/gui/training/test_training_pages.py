@@ -9,7 +9,7 @@ from scipy import ndimage
 from fiberstudio.core.model_file import read_card
 from fiberstudio.gui import dialogs
 from fiberstudio.project.models import find_model, model_names
-from fiberstudio.workflows.train_settings import TrainSettings
+from fiberstudio.workflows.training.settings import TrainSettings
 
 QUICK = TrainSettings(epochs=2, batch_size=2, patch_size=64)
 

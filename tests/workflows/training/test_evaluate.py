@@ -15,9 +15,9 @@ from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke,
 from fiberstudio.project.models import find_model
 from fiberstudio.project.recipes import load_recipe
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.evaluate import evaluate
-from fiberstudio.workflows.labels import folder_dataset
-from fiberstudio.workflows.sweep import sweep
+from fiberstudio.workflows.training.evaluate import evaluate
+from fiberstudio.workflows.training.labels import folder_dataset
+from fiberstudio.workflows.training.sweep import sweep
 
 
 def test_scores_of_a_mask_with_known_errors(labelled, tmp_path):

@@ -17,10 +17,10 @@ from fiberstudio.core.model_file import read_card, read_model
 from fiberstudio.core.progress import Progress
 from fiberstudio.nn import fit
 from fiberstudio.project.models import can_resume, checkpoint_folder, find_model
-from fiberstudio.workflows import training_stages
-from fiberstudio.workflows.labels import folder_dataset, simulated_dataset
-from fiberstudio.workflows.train import train
-from fiberstudio.workflows.train_settings import PRESETS, TrainSettings
+from fiberstudio.workflows.training import stages as training_stages
+from fiberstudio.workflows.training.labels import folder_dataset, simulated_dataset
+from fiberstudio.workflows.training.settings import PRESETS, TrainSettings
+from fiberstudio.workflows.training.train import train
 
 QUICK = TrainSettings(epochs=3, batch_size=2, patch_size=64, device="cpu")
 QUICK_OPTIONS = ["--epochs", "1", "--batch-size", "2", "--patch-size", "64"]

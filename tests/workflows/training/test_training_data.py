@@ -10,9 +10,9 @@ from fiberstudio.io import open_volume
 from fiberstudio.io.identity import identify
 from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke, annotation_key, save_annotations
 from fiberstudio.project.store import Project
-from fiberstudio.workflows import labels
 from fiberstudio.workflows.prepare import prepare
-from fiberstudio.workflows.training_data import split_dataset
+from fiberstudio.workflows.training import labels
+from fiberstudio.workflows.training.data import split_dataset
 
 THIN = Recipe(fiber_width=3)
 

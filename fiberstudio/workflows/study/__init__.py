@@ -1,0 +1,1 @@
+"""Many volumes: batches, sample sheets, comparisons and reports."""

@@ -1,0 +1,190 @@
+"""A methods paragraph, from the records of what ran."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from fiberstudio.core.frame import ASSUMED_Z_STEP
+from fiberstudio.project.default_model import model_for
+from fiberstudio.workflows.export import SavedRun
+from fiberstudio.workflows.study.compare import Comparison
+from fiberstudio.workflows.study.files import Findings
+
+_TESTS = {
+    "Welch": "Welch's t test",
+    "blocked t": "a linear model with batch as a fixed effect",
+    "exact permutation": "exact permutation tests",
+    "sampled permutation": "permutation tests with sampled relabellings",
+    "circular exact permutation": "an exact permutation test on the mean vectors of the doubled angles",
+    "circular sampled permutation": "a sampled permutation test on the mean vectors of the doubled angles",
+}
+
+
+def methods_paragraph(findings: Findings) -> str:
+    runs = [row.run for row in findings.rows if row.run]
+    sentences = [*_tracing(runs), *_selection(runs)] if runs else []
+    if count := len(findings.missing):
+        sentences.append(
+            f"{_count(count, 'further image')} had no result and {'were' if count > 1 else 'was'} left out."
+        )
+    if findings.comparison:
+        sentences += _statistics(findings.comparison)
+    return " ".join(sentences)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _listed(words: Iterable[str], joint: str = "or") -> str:
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} {joint} {last}" if others else last
+
+
+def _unit(run: SavedRun) -> str:
+    return "µm" if "total_length_um" in run.summary else "px"
+
+
+def _range(values: Iterable[tuple[float | None, str]]) -> str:
+    """`0.3 µm`, or `0.3 to 0.4 µm`. Empty if there is no value."""
+    by_unit: dict[str, list[float]] = {}
+    for value, unit in values:
+        if value is not None:
+            by_unit.setdefault(unit, []).append(value)
+    return " or ".join(
+        f"{' to '.join(dict.fromkeys([f'{min(own):.3g}', f'{max(own):.3g}']))} {unit}".strip()
+        for unit, own in by_unit.items()
+    )
+
+
+def _setting(runs: list[SavedRun], name: str, *, length: bool = True) -> str:
+    return _range((getattr(run.recipe, name), _unit(run) * length) for run in runs)
+
+
+def _in(chosen: list[SavedRun], runs: list[SavedRun]) -> str:
+    return "" if len(chosen) == len(runs) else f" in {_count(len(chosen), 'image')}"
+
+
+def _tracing(runs: list[SavedRun]) -> Iterator[str]:
+    frames = [run.frame for run in runs if run.frame and run.frame.unit == "um"]
+    sizes = {
+        "pixel size": _range((frame.voxel[2], "µm") for frame in frames),
+        "z step": _range((frame.voxel[0], "µm") for frame in frames if not (frame.planar or frame.z_step_assumed)),
+        "channel": _listed(run.estimates.channel_name or str(run.estimates.channel) for run in runs),
+    }
+    facts = ", ".join(f"{name} {value.removeprefix('Channel ')}" for name, value in sizes.items() if value)
+    version = _listed(run.version for run in runs)
+    yield f"Fibers in {_count(len(runs), 'image')} ({facts}) were measured with FiberStudio {version}."
+    if uncalibrated := [run for run in runs if _unit(run) == "px"]:
+        yield f"The pixel size was unknown{_in(uncalibrated, runs)}, so lengths there are in pixels."
+    if assumed := [run for run in runs if run.summary.get("z_step_assumed")]:
+        yield f"The z step was unknown{_in(assumed, runs)} and taken as {ASSUMED_Z_STEP:g} pixels."
+    if thesis := [run for run in runs if run.recipe.method == "thesis"]:
+        yield (
+            f"The steps of Vilakathara (MSc thesis, TU Delft, 2025) were followed{_in(thesis, runs)}, "
+            f"with {_models(thesis)}, a threshold of {_setting(thesis, 'threshold', length=False)}, an inner ring of "
+            f"{_setting(thesis, 'thesis_low_cut', length=False)} spectrum pixels and a merge distance of "
+            f"{_setting(thesis, 'thesis_merge_distance', length=False)} px."
+        )
+        yield "Only the columns that start with thesis_ use its definitions."
+    if own := [run for run in runs if run.recipe.method != "thesis"]:
+        yield from _own_method(own, runs)
+
+
+def _models(runs: list[SavedRun]) -> str:
+    return _listed(f"the model “{_model_name(run)}” (SHA-256 {(run.model_hash or '')[:12]})" for run in runs)
+
+
+def _model_name(run: SavedRun) -> str:
+    return Path(model_for(run.recipe.model, is_striated=bool(run.estimates.striation_period))).stem
+
+
+def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
+    if masks := [run for run in own if run.recipe.from_mask]:
+        yield f"Centerlines were taken from binary masks{_in(masks, runs)}."
+    if images := [run for run in own if not run.recipe.from_mask]:
+        yield from _preparation(images)
+        yield (
+            f"A convolutional network, {_models(images)}, predicted the fibers' centerlines, which were kept above a "
+            f"probability of {_setting(images, 'threshold', length=False)}."
+        )
+        if refined := [run for run in images if run.recipe.refiner]:
+            names = _listed(f"“{Path(run.recipe.refiner or '').stem}”" for run in refined)
+            yield f"A second network, {names}, refined that prediction{_in(refined, images)}."
+    modes = _listed("in three dimensions" if run.summary.get("mode") == "3d" else "in the plane" for run in own)
+    limits = {"gaps of up to {} were bridged": "max_gap", "fibers shorter than {} were left out": "min_length"}
+    given = "".join(f"; {text.format(value)}" for text, name in limits.items() if (value := _setting(own, name)))
+    yield f"Centerlines were traced {modes} and joined through junctions along the straightest path{given}."
+    yield (
+        "Length is the arc length of the smoothed centerline. Alignment is the modulus of the length-weighted mean of "
+        "exp(2iθ) over the local angles θ in the plane, from 0 (random) to 1 (parallel)."
+    )
+
+
+def _preparation(runs: list[SavedRun]) -> Iterator[str]:
+    steps = ["the background was subtracted"]
+    if faded := [run for run in runs if len(set(run.estimates.depth_gains)) > 1]:
+        steps.append(f"fading with depth was corrected{_in(faded, runs)}")
+    for name, side in ("low_cut", "coarser"), ("high_cut", "finer"):
+        if cut := _setting(runs, name):
+            steps.append(f"detail {side} than {cut} was removed by a Fourier filter")
+    if sharpened := [run for run in runs if run.recipe.deconvolution != "none"]:
+        methods = _listed(
+            f"Richardson-Lucy, {run.recipe.iterations} rounds"
+            if run.recipe.deconvolution == "richardson-lucy"
+            else f"Tikhonov-Miller, regularization {run.recipe.regularization:g}"
+            for run in sharpened
+        )
+        depth = f", {sigma} in depth" if (sigma := _setting(sharpened, "psf_sigma_z")) else ""
+        blur = f"Gaussian sigma {_setting(sharpened, 'psf_sigma') or '2 pixels'}{depth}"
+        steps.append(f"the images were deconvolved ({methods}; {blur}){_in(sharpened, runs)}")
+    yield f"Before tracing, {_listed(steps, 'and')}."
+    if width := _range((run.estimates.fiber_width, _unit(run)) for run in runs):
+        period = _range((run.estimates.striation_period or None, _unit(run)) for run in runs)
+        is_shared = all(run.recipe.fiber_width for run in runs) and " to " not in width
+        how = "set once for all images, at" if is_shared else "estimated for each image:"
+        stripes = f" and a striation period of {period}" if period else ""
+        yield f"The scale of the analysis was {how} a fiber width of {width}{stripes}."
+    if merged := [run for run in runs if run.estimates.merge_slices > 1]:
+        sizes = _range((run.estimates.merge_slices, "") for run in merged)
+        yield f"Slices were averaged in groups of {sizes}{_in(merged, runs)}."
+
+
+def _selection(runs: list[SavedRun]) -> Iterator[str]:
+    if drawn := [run for run in runs if run.recipe.regions]:
+        yield f"Measurement was limited by drawn regions{_in(drawn, runs)}."
+    if trimmed := [run for run in runs if run.recipe.rim_margin]:
+        margin = _setting(trimmed, "rim_margin")
+        yield f"A margin of {margin} along the tissue's outline was left out{_in(trimmed, runs)}."
+    if cut := [run for run in runs if run.recipe.first_slice or run.recipe.last_slice]:
+        ranges = _listed(f"{run.recipe.first_slice or 1} to {run.recipe.last_slice or 'the last'}" for run in cut)
+        yield f"Only slices {ranges} were measured{_in(cut, runs)}."
+    if with_axis := [run for run in runs if run.summary.get("axis_angle_deg") is not None]:
+        how = _listed("taken from its outline" if run.recipe.axis_angle is None else "set by hand" for run in with_axis)
+        yield (
+            f"The tissue's long axis was {how}{_in(with_axis, runs)}; "
+            "alignment to it is the length-weighted mean of cos 2θ, with θ measured from the axis."
+        )
+    if edited := [run for run in runs if run.edits]:
+        count = _count(sum(len(run.edits) for run in edited), "correction")
+        yield f"The traces of {_count(len(edited), 'image')} were corrected by hand ({count})."
+
+
+def _statistics(comparison: Comparison) -> Iterator[str]:
+    tissues, table = comparison.tissues, comparison.table
+    counts = ", ".join(f"{group}: n = {(tissues['group'] == group).sum()}" for group in comparison.groups)
+    averaged = "; images of the same tissue were averaged" * (tissues["volume_count"] > 1).any()
+    yield f"The tissue was the unit of analysis ({counts}){averaged}."
+    tests = table.filter(pl.col("p_value").is_not_null())["test"].to_list()
+    if linear := [_TESTS[test] for test in tests if not test.startswith("circular")]:
+        yield f"Groups were compared with {comparison.groups[0]} by {_listed(linear)}, two-sided."
+    if circular := [_TESTS[test] for test in tests if test.startswith("circular")]:
+        yield f"Mean angles were compared by {_listed(circular)}."
+    if tissues["batch"].n_unique() > 1 and any("permutation" in test for test in tests):
+        yield "Labels were permuted only within batches."
+    if tests:
+        corrected = f", and p values were adjusted for all {len(tests)} tests by Holm's method" * (len(tests) > 1)
+        yield f"Differences are given with unadjusted 95% confidence intervals{corrected}."
+    else:
+        yield "No test was possible with these tissues."

@@ -1,0 +1,136 @@
+"""What a training run is fed: the batches for a fiber model or for a refiner, from labels or from the simulator."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.fitting import Batch
+from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.nn.breaking import broken
+from fiberstudio.nn.device import choose_device
+from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
+from fiberstudio.nn.predict import Predictor, load_predictor
+from fiberstudio.project.default_model import model_for
+from fiberstudio.project.models import find_model
+from fiberstudio.simulate.variety import EVEN, MOSTLY_SMOOTH, MOSTLY_STRIATED, Shares
+from fiberstudio.workflows.training.data import HeldOut, Split, split_dataset
+from fiberstudio.workflows.training.labels import Dataset, was_learned
+from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.simulated_batches import pooled_batches, simulated_example, validation_batches
+
+_BROKEN_TRUTH = 0.2
+"""The share of a refiner's examples."""
+_SIMULATED_EPOCH = 100
+
+
+@dataclass(frozen=True)
+class Examples:
+    batches: Callable[[int], Iterator[Batch]]
+    """From a step onwards."""
+    validation: list[Batch]
+    epoch_steps: int
+    held_out: list[HeldOut]
+    learned: list[str]
+    scale: str
+    of_all: Callable[[int], Iterator[Batch]] | None = None
+    """Batches that include the held-out labels, where those are too scarce to do without."""
+
+
+def examples_for(
+    dataset: Dataset,
+    card: ModelCard,
+    base: Predictor | None,
+    settings: TrainSettings,
+    recipe: Recipe,
+    progress: Progress,
+) -> Examples:
+    """`base` is the model that a refiner is to mend."""
+    channels = (base.card if base else card).in_channels
+    is_slow = card.architecture != "compact" and choose_device(settings.device).name == "cpu"
+    size, seed = settings.batch_size or (2 if is_slow else 8), settings.seed
+    # Checks must not eat the budget of a slow network.
+    checked = 4 if is_slow else 32
+    make: Callable[[int], Batch] = partial(simulated_example, channels=channels)
+    if base:
+        mended = _mended(settings.refines or "", settings.device)
+        make = partial(_predicted_example, mended, card.in_channels)
+    simulated = partial(pooled_batches, make, size, seed)
+    if dataset.is_simulated:
+        if recipe.method == "thesis":
+            raise SettingError("The thesis's method trains on images with masks, not on the simulator.")
+        validation = validation_batches(make, size, checked) if settings.validation_share else []
+        held_out = [HeldOut(image) for image in dataset.images] if validation else []
+        batches = partial(_for_refiner, simulated, None, seed) if base else simulated
+        return Examples(batches, validation, _SIMULATED_EPOCH, held_out, [], "fibers 1.5 to 10 px wide")
+
+    def adapt(sheet: Sheet) -> Sheet:
+        return _predicted_sheet(sheet, base, card.in_channels) if base else sheet
+
+    split = split_dataset(dataset, recipe, channels, settings.validation_share, seed, progress, adapt)
+    side, distort = settings.patch_size, settings.augment
+    patches = partial(random_batches, distort=distort, vary_light=distort and not base)
+    own = partial(patches, split.training, side, size, seed)
+    batches = own
+    if base and any(was_learned(base.card, digest) for digest in split.learned):
+        progress.note(
+            f"{base.card.name} was trained on these images, so its output on them is too good to learn from. "
+            "The refiner learns from their broken labels, and from the model's output on simulated images."
+        )
+        batches = partial(_for_refiner, simulated, own, seed)
+    elif base:
+        batches = partial(_for_refiner, own, None, seed)
+    epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
+    most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
+    validation = tiled_batches(split.validation, side, size, most) if split.validation else []
+    scarce = validation and not (split.by_image or base or settings.epochs)
+    of_all = partial(patches, [*split.training, *split.validation], side, size, seed) if scarce else None
+    return Examples(batches, validation, epoch_steps, split.held_out, split.learned, _scale(split), of_all)
+
+
+def _scale(split: Split) -> str:
+    if not split.widths:
+        return ""
+    low, high = f"{min(split.widths):.1f}", f"{max(split.widths):.1f}"
+    return f"fibers {low if low == high else f'{low} to {high}'} px wide"
+
+
+def _mended(name: str, device: str) -> list[tuple[Predictor, Shares]]:
+    """The models that a name stands for, each with the kinds of tissue that an analysis gives it."""
+    smooth, striated = (load_predictor(find_model(model_for(name, is_striated=each)), device) for each in (False, True))
+    if smooth is striated:
+        return [(smooth, EVEN)]
+    return [(smooth, MOSTLY_SMOOTH), (smooth, MOSTLY_SMOOTH), (striated, MOSTLY_STRIATED)]
+
+
+def _predicted_example(mended: list[tuple[Predictor, Shares]], channels: int, seed: int) -> Batch:
+    base, shares = mended[seed % len(mended)]
+    inputs, target, weight = simulated_example(seed, base.card.in_channels, shares)
+    return np.stack([base(inputs[None])[0, 0], inputs[len(inputs) // 2]][:channels]), target, weight
+
+
+def _predicted_sheet(sheet: Sheet, base: Predictor, channels: int) -> Sheet:
+    found = np.stack([base(sheet.images[slices][None])[0, 0] for slices in sheet.slices])
+    middles = len(found) + sheet.slices[:, sheet.slices.shape[1] // 2]
+    slices = np.column_stack([np.arange(len(found)), middles])[:, :channels]
+    return replace(sheet, images=np.concatenate([found, sheet.images], dtype=np.float16), slices=slices)
+
+
+def _for_refiner(
+    predicted: Callable[[int], Iterator[Batch]],
+    seen: Callable[[int], Iterator[Batch]] | None,
+    seed: int,
+    first_step: int,
+) -> Iterator[Batch]:
+    """Out-of-sample predictions and broken truth; of images that the model has `seen`, only the latter."""
+    random = np.random.default_rng([seed, first_step, 1])
+    labelled = seen(first_step) if seen else None
+    for batch in predicted(first_step):
+        yield broken(batch, random, 0 if labelled else _BROKEN_TRUTH)
+        if labelled:
+            yield broken(next(labelled), random, 1)

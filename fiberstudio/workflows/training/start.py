@@ -1,0 +1,76 @@
+"""What a training run starts from: a new network or a trained one, and for a refiner the model that it mends."""
+
+from dataclasses import dataclass
+from statistics import mode
+from typing import TYPE_CHECKING
+
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.model_file import Weights
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.nn.architectures import build
+from fiberstudio.nn.predict import Predictor, load_predictor
+from fiberstudio.nn.weights import load_module, weights_of
+from fiberstudio.project.default_model import models_behind
+from fiberstudio.project.models import find_model
+from fiberstudio.simulate.examples import SLICES
+from fiberstudio.workflows.training.feed import feed_of
+from fiberstudio.workflows.training.labels import Dataset
+from fiberstudio.workflows.training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_IMAGES_ASKED = 5
+
+
+@dataclass(frozen=True)
+class Start:
+    module: "nn.Module"
+    card: ModelCard
+    """It has a hash only if the network is a trained one."""
+    base: Predictor | None
+    weights: Weights | None = None
+    """Those of a trained network, before any training here."""
+
+
+def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress: Progress) -> Start:
+    init, purpose, base = settings.start, "refiner" if settings.refines else "fibers", None
+    if (settings.pretrained or settings.encoder != "resnet34") and (init or settings.architecture != "unet++"):
+        raise SettingError("Only a new U-Net++ has a choice of encoder and ImageNet weights. Choose that architecture.")
+    if settings.refines:
+        base = load_predictor(find_model(_as_analysed(settings.refines, dataset, recipe, progress)), settings.device)
+        if base.card.purpose != "fibers":
+            raise SettingError(f"{settings.refines} is a {base.card.purpose} model. A refiner mends a fiber model.")
+    if not init:
+        card = _new_card(settings, recipe, purpose)
+        return Start(build(card, pretrained=settings.pretrained, seed=settings.seed), card, base)
+    module, card = load_module(find_model(_as_analysed(init, dataset, recipe, progress)))
+    if card.purpose != purpose:
+        raise SettingError(f"{init} is a {card.purpose} model, so it cannot be the start of a {purpose} model.")
+    if settings.architecture not in ("auto", card.architecture):
+        raise SettingError(f"{init} is a {card.architecture} network, not {settings.architecture}. Leave one out.")
+    return Start(module, card, base, weights_of(module))
+
+
+def _as_analysed(model: str, dataset: Dataset, recipe: Recipe, progress: Progress) -> str:
+    """`default` stands for the shipped model that an analysis would choose for most of the images."""
+    if len(models_behind(model)) == 1 or dataset.is_simulated:
+        return model
+    chosen = []
+    for image in dataset.images[:: -(-len(dataset.images) // _IMAGES_ASKED)]:
+        with image.open(recipe.changed(model=model)) as labels:
+            chosen.append(feed_of(labels.volume, labels.recipe, progress).model_name)
+    return mode(chosen)
+
+
+def _new_card(settings: TrainSettings, recipe: Recipe, purpose: str) -> ModelCard:
+    architecture = "compact" if settings.architecture == "auto" else settings.architecture
+    if purpose == "refiner":
+        channels = 1 if recipe.method == "thesis" else 2
+    else:
+        channels = SLICES if architecture == "compact" else 1
+    options = {"encoder": settings.encoder} if architecture == "unet++" else {}
+    facts = {"purpose": purpose, "architecture": architecture, "in_channels": channels, "options": options}
+    return ModelCard.model_validate({"name": "new", **facts})

@@ -1,0 +1,31 @@
+"""A model's fibers as annotations, for the user to correct."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.io import open_volume
+from fiberstudio.project.annotations import CompleteRegion, Stroke
+from fiberstudio.workflows.training.feed import feed_of
+from fiberstudio.workflows.training.strokes import fibers_within
+
+
+def suggested_strokes(
+    source: FiberNetwork | Path, recipe: Recipe, regions: Sequence[CompleteRegion], progress: Progress
+) -> list[Stroke]:
+    """The fibers that show in the regions, from a result or else traced from the file."""
+    if isinstance(source, Path):
+        with open_volume(source, recipe.series) as volume:
+            networks = feed_of(volume, recipe, progress).fibers([region.box for region in regions])
+    else:
+        networks = [source] * len(regions)
+    strokes = []
+    for network, region in zip(networks, regions, strict=True):
+        seen = fibers_within(network, region.box, flat=True)
+        lines = [seen.polyline(index)[:, 1:].astype(float).round(2) for index in range(len(seen))]
+        strokes += [Stroke(z=region.z, points=line.tolist()) for line in lines if np.ptp(line, 0).max() >= 1]
+    return strokes

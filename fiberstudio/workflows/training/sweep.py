@@ -1,0 +1,123 @@
+"""Trying low cuts and thresholds on labelled images, to find the best pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from fiberstudio.core.errors import InputError
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.export.score_plots import TITLES, write_sweep
+from fiberstudio.export.tables import Dialect, table_of, write_csv
+from fiberstudio.project.models import find_model
+from fiberstudio.project.recipes import save_recipe
+from fiberstudio.workflows.training.evaluate import score_each
+from fiberstudio.workflows.training.labels import Dataset
+from fiberstudio.workflows.training.scoring import Scorer
+
+Measure = Literal["centerline_f1", "fiber_f1", "dice"]
+
+THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_THESIS_LOW_CUTS = (0, 1, 2, 3, 5, 8, 10, 15, 20)
+_LOW_CUTS_IN_WIDTHS = (32, 16, 8, 4)
+_TIE = 0.001
+
+
+@dataclass(frozen=True)
+class Sweep:
+    recipe: Recipe
+    measure: Measure
+    unit: str
+    """Of the low cut."""
+    table: pl.DataFrame
+    """A row a low cut and threshold, averaged over the images. A low cut of 0 is none."""
+    failures: list[str]
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """A row of the table. Of those as good as the best, it is the nearest to the recipe."""
+        near = self.table.filter(pl.col(self.measure) >= pl.col(self.measure).max() - _TIE)
+        other_cut = pl.col("low_cut") != _low_cut(self.recipe)
+        return near.sort(other_cut, (pl.col("threshold") - self.recipe.threshold).abs()).row(0, named=True)
+
+    @property
+    def best_settings(self) -> dict[str, Any]:
+        return {**_with_low_cut(self.recipe, self.best["low_cut"]), "threshold": self.best["threshold"]}
+
+    def __str__(self) -> str:
+        best = self.best
+        cut = f"low cut {best['low_cut']:g} {self.unit}" if best["low_cut"] else "no low cut"
+        return f"Best: threshold {best['threshold']:g} and {cut}, with {TITLES[self.measure]} {best[self.measure]:.3f}."
+
+    def save(self, folder: Path, dialect: Dialect = "comma") -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "sweep.csv").unlink(missing_ok=True)
+        write_sweep(self.table, self.measure, self.unit, self.best, folder / "sweep.png")
+        save_recipe(self.recipe.changed(**self.best_settings), folder / "best_recipe.json")
+        write_csv(self.table.with_columns(low_cut_unit=pl.lit(self.unit)), folder / "sweep.csv", dialect)
+
+
+def sweep(
+    dataset: Dataset,
+    recipe: Recipe | None = None,
+    *,
+    low_cuts: Sequence[float] = (),
+    thresholds: Sequence[float] = (),
+    measure: Measure = "centerline_f1",
+    progress: Progress = SILENT,
+) -> Sweep:
+    """Every pair is a real analysis. By default the low cuts follow the first image's fiber width."""
+    recipe = recipe or Recipe()
+    find_model(recipe.model)
+    cuts, levels = sorted(set(low_cuts)), sorted(set(thresholds or (*THRESHOLDS, recipe.threshold)))
+    for changes in [*(_with_low_cut(recipe, cut) for cut in cuts), *({"threshold": level} for level in levels)]:
+        recipe.changed(**changes)
+    rows: list[dict[str, float]] = []
+    units: list[str] = []
+
+    def score(name: str, _: str, scorer: Scorer) -> None:
+        unit = "spectrum px" if scorer.feed.is_thesis else scorer.truth.frame.unit
+        if units and unit != units[0]:
+            raise InputError(f"{name} is measured in {unit}, the images before it in {units[0]}. Give --pixel-size.")
+        cuts[:] = cuts or _usual_low_cuts(recipe, scorer)
+        own = []
+        for cut in cuts:
+            changes = _with_low_cut(recipe, cut)
+            probability = scorer.probability(**changes)
+            for level in levels:
+                lines = scorer.line_scores(scorer.trace(**changes, threshold=level))
+                own.append(
+                    {"low_cut": float(cut), "threshold": level} | lines | scorer.pixel_scores(probability, level)
+                )
+        rows.extend(own)
+        units.append(unit)
+
+    failures = score_each(dataset, recipe, score, progress)
+    # From the mildest cut to the strongest: a length cuts more the shorter it is, a ring the wider.
+    strength = pl.col("low_cut") ** (1 if recipe.method == "thesis" else -1)
+    by_setting = (
+        table_of(rows)
+        .sort(pl.col("low_cut") > 0, strength, "threshold")
+        .group_by("low_cut", "threshold", maintain_order=True)
+    )
+    counts = "tp", "fp", "fn", "tn"
+    return Sweep(recipe, measure, units[0], by_setting.agg(pl.exclude(counts).mean(), pl.col(counts).sum()), failures)
+
+
+def _low_cut(recipe: Recipe) -> float:
+    return recipe.thesis_low_cut if recipe.method == "thesis" else recipe.low_cut or 0.0
+
+
+def _with_low_cut(recipe: Recipe, cut: float) -> dict[str, Any]:
+    return {"thesis_low_cut": cut} if recipe.method == "thesis" else {"low_cut": cut or None}
+
+
+def _usual_low_cuts(recipe: Recipe, scorer: Scorer) -> list[float]:
+    if recipe.method == "thesis":
+        return sorted({*_THESIS_LOW_CUTS, _low_cut(recipe)})
+    width = scorer.feed.prepared.estimates.fiber_width or 4 * scorer.truth.frame.voxel[2]
+    cuts = [float(f"{times * width:.2g}") for times in _LOW_CUTS_IN_WIDTHS]
+    return sorted({0.0, _low_cut(recipe), *(cut for cut in cuts if cut > (recipe.high_cut or 0))})

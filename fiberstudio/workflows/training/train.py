@@ -1,0 +1,115 @@
+"""Training a fiber model or a refiner, and telling whether that helped."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from fiberstudio.core.errors import Cancelled, FiberStudioError, describe
+from fiberstudio.core.fitting import FitHistory, FitSettings
+from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.model_file import MODEL_SUFFIX
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.nn.device import choose_device
+from fiberstudio.nn.weights import save_model
+from fiberstudio.project.models import can_resume, new_model_path
+from fiberstudio.workflows.training.examples import Examples, examples_for
+from fiberstudio.workflows.training.folder import close_run, training_folder
+from fiberstudio.workflows.training.held_out import Verdict, compare_on_held_out
+from fiberstudio.workflows.training.labels import LEARNED, Dataset
+from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.stages import Glimpse, Stages
+from fiberstudio.workflows.training.start import Start, start_of
+
+__all__ = ["Glimpse", "Trained", "train"]
+
+_MAY_CHANGE_ON_RESUME = {"minutes", "epochs", "patience", "clock", "device"}
+
+
+@dataclass(frozen=True)
+class Trained:
+    path: Path
+    card: ModelCard
+    history: FitHistory
+    verdict: Verdict | None
+    """None if no fibers were held out, or their files are gone."""
+
+    def __str__(self) -> str:
+        early = "Training stopped early, since more did not help. " * self.history.stopped_early
+        after = " The saved model then learned from those too." * self.card.training["learned_held_out"]
+        return f"{early}{self.verdict}{after}" if self.verdict else f"{early}It was not scored on held-out fibers."
+
+
+def train(
+    dataset: Dataset,
+    out: str | Path,
+    settings: TrainSettings | None = None,
+    recipe: Recipe | None = None,
+    *,
+    replace: bool = False,
+    on_glimpse: Callable[[Glimpse], None] = lambda _: None,
+    enough: threading.Event | None = None,
+    progress: Progress = SILENT,
+) -> Trained:
+    """Train a model and save it as `out`: a name in the library, or a path.
+
+    `recipe` says how images are read and filtered, as in an analysis. A run that was cancelled or killed goes on
+    when it is called again. Setting `enough` ends it early, with the best weights so far.
+    """
+    settings = settings or TrainSettings()
+    recipe = (recipe or Recipe()).changed(device=settings.device, from_mask=False, refiner=None)
+    device, path = choose_device(settings.device), new_model_path(out, replace=replace)
+    for note in dataset.notes:
+        progress.note(note)
+    start = start_of(dataset, settings, recipe, progress)
+    examples = examples_for(dataset, start.card, start.base, settings, recipe, progress.part(0, 0.03))
+    fitting = settings.for_fit(start.card.architecture)
+    card = _card(start, dataset, examples, settings, fitting, recipe)
+    plan = [
+        settings.model_dump(mode="json", exclude=_MAY_CHANGE_ON_RESUME),
+        recipe.model_dump(mode="json", exclude={"device", "model"}),
+        [(image.digest, image.labels_digest) for image in dataset.images],
+        [start.card.sha256, start.base and start.base.card.sha256],
+    ]
+    with training_folder(path, plan, replace=replace) as folder:
+        doing = f"Fine-tuning {start.card.name}" if settings.start else f"Training a new {card.architecture} network"
+        going_on = ", from where the last run stopped" * can_resume(path)
+        progress.note(f"{doing} on {dataset.description}{going_on}. Device: {device.name} ({device.reason}).")
+        stages = Stages(start, card, examples, fitting, folder, on_glimpse, enough or threading.Event())
+        middle = 0.5 if examples.of_all else 0.97
+        first = stages.first(progress.part(0.03, middle))
+        if not first.step:
+            raise Cancelled
+        old = recipe.changed(model=settings.refines or settings.start or recipe.model)
+        new = old.changed(**{"refiner" if start.base else "model": str(folder / f"best{MODEL_SUFFIX}")})
+        try:
+            verdict = compare_on_held_out(examples.held_out, old, new, progress.part(middle, middle + 0.03))
+        except (FiberStudioError, OSError) as error:
+            verdict = None
+            progress.note(f"The new model could not be compared with the old. {describe(error)}")
+        history = stages.last(first, progress.part(middle + 0.03, 1))
+        done = {"steps": history.step, "seconds": round(history.seconds, 1), "device": device.name}
+        card.training.update(done, learned_held_out=history.step > first.step)
+        card.scores.update(verdict.after if verdict else {})
+        card = save_model(start.module, card, path)
+        close_run(folder)
+    return Trained(path, card, history, verdict)
+
+
+def _card(
+    start: Start, dataset: Dataset, examples: Examples, settings: TrainSettings, fitting: FitSettings, recipe: Recipe
+) -> ModelCard:
+    learned = sorted({*start.card.training.get(LEARNED, ()), *examples.learned})
+    training = settings.model_dump(mode="json") | fitting.model_dump(mode="json")
+    facts = {
+        "description": f"Mends the output of {start.base.card.name}." if start.base else "",
+        "scale": examples.scale,
+        "data": dataset.description,
+        "parent": f"{start.card.name} ({start.card.sha256[:12]})" if start.card.sha256 else None,
+        "created": date.today().isoformat(),
+        "training": training | {"method": recipe.method, LEARNED: learned},
+        "scores": {},
+    }
+    return start.card.model_copy(update=facts)
