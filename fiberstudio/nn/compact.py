@@ -95,10 +95,10 @@ class CompactNet(nn.Module):
             coarse = self.coarse[first + 1](self.coarse[first](coarse).relu_()).add_(coarse).relu_()
         middle = self.middle_up(_add_doubled(middle, self.from_coarse(coarse))).relu_()
         fine = self.fine_up(_add_doubled(fine, self.from_middle(middle))).relu_()
-        return _corners_to_pixels(self.head(fine))
+        return corners_to_pixels(self.head(fine))
 
 
-def _corners_to_pixels(corners: Tensor) -> Tensor:
+def corners_to_pixels(corners: Tensor) -> Tensor:
     """The four turns of each output are the four pixels of its cell, counter-clockwise from the top left."""
     count, channels, height, width = corners.shape
     turns = corners.unflatten(1, (-1, TURNS))

@@ -20,6 +20,7 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.architectures import tiling
 from fiberstudio.nn.compact import CompactNet, fold
 from fiberstudio.nn.device import choose_device
+from fiberstudio.nn.eight_bit import in_eight_bits, to_bytes
 from fiberstudio.nn.weights import load_module
 
 _loading = threading.Lock()
@@ -33,9 +34,14 @@ class Predictor:
         self.card = card
         self.device = choose_device(device)
         self.multiple, self.margin = tiling(module)
-        self._dtype = self.device.half_precision or torch.float32
         _fold_batch_norms(module.eval())
-        self._module = module.to(self.device.name, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._folds = isinstance(module, CompactNet)
+        is_quick = self.device.name == "cpu" and card.purpose == "fibers"
+        quick = in_eight_bits(module, card.in_channels) if is_quick and isinstance(module, CompactNet) else None
+        self._dtype = torch.uint8 if quick else self.device.half_precision or torch.float32
+        self._module: Callable[[Tensor], Tensor] = quick or module.to(  # type: ignore[call-overload]
+            self.device.name, self._dtype, memory_format=torch.channels_last
+        )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """float32 (n, channels, h, w) to probabilities (n, out, h, w)."""
@@ -48,13 +54,13 @@ class Predictor:
 
     def stage(self, plane: np.ndarray) -> Tensor:
         """A (h, w) slice in the form that `on_slices` takes. Each is a channel of several inputs, and staged once."""
-        staged = self._load(plane[None, None])
-        return (fold(staged) if isinstance(self._module, CompactNet) else staged).permute(0, 2, 3, 1).contiguous()
+        return self._load(plane[None, None]).permute(0, 2, 3, 1).contiguous()
 
     def on_slices(self, window: list[Tensor], shape: tuple[int, ...]) -> np.ndarray:
         """The (h, w) probabilities for staged slices of this shape as the channels."""
         # A pixel's values are moved as one word, which is several times faster.
-        word = torch.int64 if window[0].shape[3] == 4 and self.device.name == "cpu" else self._dtype
+        wide = torch.int32 if self._dtype == torch.uint8 else torch.int64
+        word = wide if self._folds and self.device.name == "cpu" else self._dtype
         words = [staged.view(word) for staged in window]
         return self._run(lambda: torch.cat(words, 3).view(self._dtype).permute(0, 3, 1, 2), shape)[0, 0]
 
@@ -74,7 +80,8 @@ class Predictor:
         batch = torch.from_numpy(np.require(images, np.float32, ["C", "W"]))
         if height % self.multiple or width % self.multiple:
             batch = functional.pad(batch, (0, -width % self.multiple, 0, -height % self.multiple), "replicate")
-        return batch.to(self.device.name, self._dtype, memory_format=torch.channels_last)
+        batch = to_bytes(batch) if self._dtype == torch.uint8 else batch.to(self.device.name, self._dtype)
+        return fold(batch) if self._folds else batch.to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def _run(self, batch: Callable[[], Tensor], shape: tuple[int, ...]) -> np.ndarray:
