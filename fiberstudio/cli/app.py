@@ -1,5 +1,6 @@
 """The `fiberstudio` command: gathers the commands and turns failures into one line and an exit code."""
 
+import gc
 import io
 import logging
 import sys
@@ -77,4 +78,8 @@ def main() -> None:
     # A name that the terminal cannot show must not end a batch.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Searching the libraries' million objects for garbage, on loading and on leaving, takes a fifth of a short run.
+    gc.set_threshold(20_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

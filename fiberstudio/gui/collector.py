@@ -6,6 +6,8 @@ from PySide6.QtCore import QObject, QTimer
 
 from fiberstudio.gui.jobs import JobQueue
 
+THRESHOLDS = (700, 10, 10)
+
 
 class Collector(QObject):
     """Left to itself, Python collects on whichever thread is running, and may destroy a widget on a worker.
@@ -25,7 +27,7 @@ class Collector(QObject):
         self.destroyed.connect(gc.enable)
 
     def collect(self) -> None:
-        due = [count > threshold for count, threshold in zip(gc.get_count(), gc.get_threshold(), strict=True)]
+        due = [count > threshold for count, threshold in zip(gc.get_count(), THRESHOLDS, strict=True)]
         if due[0]:
             gc.collect(2 if due[2] and self._may_pause else int(due[1]))
         self._may_pause = not self._jobs.busy
