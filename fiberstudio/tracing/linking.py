@@ -23,20 +23,24 @@ class Costs(NamedTuple):
     """Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
     tips: tuple[int, ...] = (1, 0, 3)
     """For each round, the points left out at a joined end, where a line curls towards whatever it met."""
-    turn: float = math.radians(22)
+    turn: float = math.radians(18)
     sidestep: float = 2.0
-    dark: float = 4.5
+    dark: float = 10.0
     short_line: float = 1.0
-    length_per_point: float = 4.0
+    length_per_point: float = 6.0
     """Longer lines may be joined from further apart."""
     reach: float = 36.0
     """The longest bridge where the map supports it, as along the stretch that two crossing fibers share."""
     tangent_points: int = 4
     support_width: float = 1.6
-    sure_points: float = 16.0
+    sure_points: float = 8.0
     """A shorter line says less about where it goes on, and pays more for darkness."""
     across_support: float = 0.65
     """What a crest counts for where the bridge crosses it rather than follows it."""
+    support_depth: float = 0.25
+    """What a distance in depth counts for: a crest hides whatever passes a slice above or below it."""
+    winding: float = 0.12
+    """Radians, for ordinary lines. Those that wind more may turn more at a join, but say less about where they go."""
 
 
 COSTS = Costs()
@@ -46,16 +50,17 @@ class _Evidence(NamedTuple):
     """Every crest that was found, weak ones too."""
 
     places: Index
-    """Its rows are its own points' numbers."""
+    """Flattened by `Costs.support_depth`. Its rows are its own points' numbers."""
     supports: np.ndarray
     """(n, 3) int8: along the crest, and 127 long where it is as strong as a fiber."""
 
 
 def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
-    index = index_points(chains.rows, 8.0)
+    index = index_points(chains.rows[:, :3] * np.array([COSTS.support_depth, 1, 1], np.float32), 8.0)
     supports = _supports(*chains, settings.keep_level)[index.rows]
     evidence = _Evidence(index._replace(rows=np.arange(len(supports), dtype=np.int32)), supports)
     # Where chains meet, the crest may have gone on into the wrong one: cut it, and pair all arms afresh.
+    index = index_points(chains.rows, 8.0)
     lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), index))
     del chains, index
     for done, (limit, tip) in enumerate(zip(COSTS.limits, COSTS.tips, strict=True)):
@@ -121,8 +126,8 @@ def _tip_points(count: int, most: int) -> int:
 
 @compiled
 def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tip: int, tangent_points: int) -> np.ndarray:
-    """For each end: where a join starts (z, y, x), the outward direction, and the line's number of points."""
-    ends = np.zeros((2 * (len(offsets) - 1), 7), np.float32)
+    """For each end: where a join starts (z, y, x), the outward direction, the line's points, and how it winds."""
+    ends = np.zeros((2 * (len(offsets) - 1), 8), np.float32)
     for end in range(len(ends)):
         line, inward = end // 2, 1 - 2 * (end % 2)
         count = offsets[line + 1] - offsets[line]
@@ -133,7 +138,24 @@ def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tip: int, tangent_poin
             ends[end, axis] = rows[anchor, axis]
             ends[end, 3 + axis] = (rows[anchor, axis] - rows[inner, axis]) / span
         ends[end, 6] = 0 if is_closed(rows, offsets, line) else count
+        ends[end, 7] = _winding(rows, offsets[line], offsets[line + 1]) if inward > 0 else ends[end - 1, 7]
     return ends
+
+
+@compiled
+def _winding(rows: np.ndarray, start: int, stop: int) -> float:
+    """The mean turn in the plane from three steps to the next three. A line too short to tell gets a middling one."""
+    turns, count = 0.2, 1
+    for row in range(start + 3, stop - 3, 3):
+        ay, ax = rows[row, Y] - rows[row - 3, Y], rows[row, X] - rows[row - 3, X]
+        by, bx = rows[row + 3, Y] - rows[row, Y], rows[row + 3, X] - rows[row, X]
+        turns, count = turns + abs(math.atan2(ax * by - ay * bx, ax * bx + ay * by)), count + 1
+    return turns / count
+
+
+@compiled
+def _unruliness(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
+    return max((ends[a, 7] + ends[b, 7]) / (2 * costs.winding), 0.5)
 
 
 @compiled
@@ -149,7 +171,9 @@ def _shape_cost(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
     fewest = min(ends[a, 6], ends[b, 6])
     doubt = max(0.0, 5 - fewest) / 3
     turn = 2 * math.acos(min(norm / 2, 1.0))
-    cost = (turn / (costs.turn * (1 + 0.5 * doubt))) ** 2 + aside2 / (costs.sidestep + 0.04 * ahead) ** 2
+    unruliness = max(_unruliness(ends, a, b, costs), 1.0)
+    cost = (turn / (costs.turn * (1 + 0.5 * doubt))) ** 2 / unruliness + aside2 / (costs.sidestep + 0.04 * ahead) ** 2
+    cost += 0.5 * (unruliness - 1)
     return cost + costs.short_line * doubt + ahead / (costs.length_per_point * (2 + min(fewest, 10)))
 
 
@@ -161,7 +185,7 @@ def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, costs: Cost
     dark = 0.0
     for sample in range(samples):
         share = (sample + 0.5) / samples
-        z = ends[a, Z] + share * (ends[b, Z] - ends[a, Z])
+        z = (ends[a, Z] + share * (ends[b, Z] - ends[a, Z])) * costs.support_depth
         y = ends[a, Y] + share * (ends[b, Y] - ends[a, Y])
         x = ends[a, X] + share * (ends[b, X] - ends[a, X])
         best = 0.0
@@ -199,7 +223,8 @@ def _offers(
             if cost > limit:
                 continue
             dark = _darkness(ends, a, b, evidence, costs, found)
-            cost += dark / costs.dark * math.sqrt(max(costs.sure_points / min(ends[a, 6], ends[b, 6]), 1.0))
+            doubt = math.sqrt(max(costs.sure_points / min(ends[a, 6], ends[b, 6]), 1.0))
+            cost += dark / costs.dark * doubt * _unruliness(ends, a, b, costs) ** 1.5
             if cost > limit or dark > max_gap:
                 continue
             place = count if count < first + CHOICES else first + offers[first:count, 0].argmax()

@@ -116,27 +116,37 @@ def _is_shoulder(ridges: np.ndarray, z: int, y: int, x: int) -> bool:
 
 
 @compiled
+def _mark_likely(
+    likely: np.ndarray, line: np.ndarray, over: np.ndarray, under: np.ndarray,
+    north: np.ndarray, south: np.ndarray, floor: np.float32,
+) -> None:  # fmt: skip
+    """The inner voxels of a line that are highest along two axes. With no branches, this runs eight at a time."""
+    for x in range(len(line) - 2):
+        p = line[x + 1]
+        top_z, top_y = (p >= over[x + 1]) & (p >= under[x + 1]), (p >= north[x + 1]) & (p >= south[x + 1])
+        top_x = (p >= line[x]) & (p >= line[x + 2])
+        likely[x + 1] = (p > floor) & ((top_z & top_y) | (top_x & (top_z | top_y)))
+
+
+@compiled
 def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool) -> np.ndarray:
     """A crest has one point for each step along its main axis: the highest voxel of the plane across that axis."""
     depth, height, width = ridges.shape
     up, down = (z, z) if planar else _beside(z, depth)
     over, plane, under = ridges[up], ridges[z], ridges[down]
     found = np.empty(((bounds[1, 1] - bounds[1, 0]) * (bounds[2, 1] - bounds[2, 0]), 10), np.float32)
-    likely = np.empty(width, np.int32)
+    likely = np.ones(width, np.bool_)
     count = 0
     for y in range(bounds[1, 0], bounds[1, 1]):
         north, south = _beside(y, height)
-        candidates = 0
+        _mark_likely(likely, plane[y], over[y], under[y], plane[north], plane[south], np.float32(floor))
         for x in range(bounds[2, 0], bounds[2, 1]):
-            p = plane[y, x]
-            west, east = _beside(x, width)
-            tops = int((p >= over[y, x]) & (p >= under[y, x])) + int((p >= plane[north, x]) & (p >= plane[south, x]))
-            tops += int((p >= plane[y, west]) & (p >= plane[y, east]))
-            likely[candidates] = x
-            candidates += int((p > floor) & (tops >= 2))
-        for x in likely[:candidates]:
+            if not likely[x]:
+                continue
             west, east = _beside(x, width)
             p = float(plane[y, x])
+            if p <= floor:
+                continue
             top_z = up == z or (p > over[y, x] and p >= under[y, x])
             top_z = top_z and (up == z or not _is_shoulder(ridges, z, y, x))
             top_y = p > plane[north, x] and p >= plane[south, x]
