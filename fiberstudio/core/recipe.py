@@ -150,7 +150,7 @@ class Recipe(BaseModel):
         "auto", "Computer", "Device", "Where the model runs. auto takes a graphics card if it can."
     )
     block_size: int = setting(
-        1024, "Computer", "Block size", "Pixels worked on at once. It changes memory, not results.", ge=64, le=4096
+        1152, "Computer", "Block size", "Pixels worked on at once. It changes memory, not results.", ge=64, le=4096
     )
 
     @field_validator("channel", mode="before")

@@ -69,8 +69,8 @@ class CompactNet(nn.Module):
     """
 
     multiple = 8
-    margin = 56
-    """No output depends on a pixel further away."""
+    margin = 48
+    """No output depends on a pixel further away from its 8 x 8 cell."""
 
     def __init__(self, in_channels: int = 5, out_channels: int = 1) -> None:
         super().__init__()

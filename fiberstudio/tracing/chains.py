@@ -48,7 +48,7 @@ def chains_in_block(
     """
     depth, height, width = ridges.shape
     around = grow_box(block.inner, (2, 2 * LINK_REACH, 2 * LINK_REACH), (depth, height, width))
-    crests = find_crests(ridges, around, settings.floor, planar=settings.planar, progress=progress)
+    crests = find_crests(ridges, around, settings, progress)
     progress.check()
     voxels = crests.voxels + np.array(box_start(block.padded), np.int32)
     rows = np.full((len(voxels), COLUMNS), np.nan, np.float32)

@@ -31,7 +31,7 @@ def connect(network: FiberNetwork) -> FiberNetwork:
     scale = np.array(frame.voxel, np.float32) / np.float32(width)
     scale[Z] = APART if frame.planar else min(scale[Z], 1 / DEPTH_RESOLUTION)
     points, offsets, sources = subdivide(network.points * scale, network.offsets, LONGEST_STEP)
-    owners, index = Lines(points, offsets).owners(), index_points(points, 3.0)
+    owners, index = Lines(points, offsets).owners(), index_points(points, 5.0)
     arcs = _arcs(points, offsets)
     contacts = in_chunks(lambda start, stop: _contacts(points, offsets, start, stop, owners, arcs, index), len(network))
     if not len(contacts):

@@ -10,7 +10,7 @@ from fiberstudio.core.compiled import compiled
 from fiberstudio.core.tiles import parallel_map
 
 MOST_NEIGHBOURS = 1024
-_CHUNK = 100_000
+_CHUNK = 10_000
 
 
 class Index(NamedTuple):

@@ -34,15 +34,16 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
         )
     )
     lines = lines.take(line_lengths(*lines) >= 0.5 * settings.min_length)
-    rows, offsets = lines
-    index, owners, lengths = index_points(rows, 8.0), lines.owners(), line_lengths(rows, offsets)
-    kept = in_chunks(
-        lambda start, stop: _own_stretch(rows, offsets, start, stop, owners, lengths, index, settings.min_length),
-        len(lengths),
-    )
-    lines = lines.keep_rows(kept)
+    lines = lines.keep_rows(_own_rows(lines, settings.min_length))
     _land_ends(*lines, lines.owners(), index_points(lines.rows, 8.0), LANDING, not settings.from_mask)
     return lines.take(line_lengths(*lines) >= settings.min_length)
+
+
+def _own_rows(lines: Lines, min_length: float) -> np.ndarray:
+    index, owners, lengths = index_points(lines.rows, 8.0), lines.owners(), line_lengths(*lines)
+    return in_chunks(
+        lambda start, stop: _own_stretch(*lines, start, stop, owners, lengths, index, min_length), len(lengths)
+    )
 
 
 @compiled

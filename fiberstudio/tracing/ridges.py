@@ -12,6 +12,7 @@ import numpy as np
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
+from fiberstudio.tracing.settings import TraceSettings
 
 CONTEXT = (6, 8, 8)
 """Voxels of the map around a block that decide the links inside it."""
@@ -38,15 +39,15 @@ class Crests(NamedTuple):
     """(n, 2): the point before and the point after, or -1."""
 
 
-def find_crests(ridges: np.ndarray, box: Box, floor: float, *, planar: bool, progress: Progress) -> Crests:
-    """The crests inside `box` that rise above `floor`. Overwrites `ridges`, which is float32 (z, y, x)."""
+def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress: Progress) -> Crests:
+    """The crests inside `box` that rise above the floor. Overwrites `ridges`, which is float32 (z, y, x)."""
     for plane in ridges:
         soften(plane)
     bounds = np.array([[part.start, part.stop] for part in box])
-    found = []
+    floor, planar, found = settings.floor * SOFTENED_PEAK, settings.planar, []
     for z in range(*bounds[0]):
         progress.check()
-        found.append(_crests_in_slice(ridges, z, bounds, floor * SOFTENED_PEAK, planar))
+        found.append(_crests_in_slice(ridges, z, bounds, floor, planar, settings.depth_weight))
     table = np.concatenate(found)
     voxels = table[:, :3].astype(np.int32)
     shifts, directions = np.ascontiguousarray(table[:, 3:6]), np.ascontiguousarray(table[:, 6:9])
@@ -129,7 +130,9 @@ def _mark_likely(
 
 
 @compiled
-def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool) -> np.ndarray:
+def _crests_in_slice(
+    ridges: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool, depth_weight: float
+) -> np.ndarray:
     """A crest has one point for each step along its main axis: the highest voxel of the plane across that axis."""
     depth, height, width = ridges.shape
     up, down = (z, z) if planar else _beside(z, depth)
@@ -159,9 +162,13 @@ def _crests_in_slice(ridges: np.ndarray, z: int, bounds: np.ndarray, floor: floa
             across = math.sqrt((yy - xx) ** 2 / 4 + yx * yx) - (yy + xx) / 2
             if across < SHARP_CURVATURE * floor:
                 continue
-            along, dz, dy, dx = _flattest_direction(zz, yy, xx, zy, zx, yx)
+            along, dz, dy, dx = _flattest_direction(
+                depth_weight**2 * zz, yy, xx, depth_weight * zy, depth_weight * zx, yx
+            )
             if along > 0.7 * across:
                 continue
+            norm = math.sqrt((depth_weight * dz) ** 2 + dy * dy + dx * dx) + 1e-30
+            dz, dy, dx = depth_weight * dz / norm, dy / norm, dx / norm
             main = 0.8 * max(abs(dz), abs(dy), abs(dx))
             if top_z and top_y and abs(dx) >= main:
                 axis, corner = 2, max(over[north, x], over[south, x], under[north, x], under[south, x])

@@ -29,6 +29,11 @@ class TraceSettings:
         return 0.3 if self.from_mask else self.threshold
 
     @property
+    def depth_weight(self) -> float:
+        """What a slice counts for in a crest's direction. A model's ripples must not make a steep fiber look level."""
+        return 1.0 if self.from_mask else 0.35
+
+    @property
     def slice_pitch(self) -> float:
         """The z step while linking. At its true size, a coarse step would turn errors in depth into sharp bends."""
         return APART if self.planar else min(max(self.z_step, 2.0), 3.5)

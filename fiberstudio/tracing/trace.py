@@ -25,9 +25,7 @@ def assemble(
 ) -> FiberNetwork:
     """Empties `parts`."""
     progress.update(0, "Joining fibers")
-    lines = link(join_blocks(parts, settings), settings, progress.part(0.1, 0.6))
-    progress.update(0.6, "Joining fibers")
-    lines = prune(lines, settings)
+    lines = prune(link(join_blocks(parts, settings), settings, progress.part(0.1, 0.7)), settings)
     progress.update(0.7, "Joining fibers")
     # The pixel steps of a mask's outline need more smoothing than a model's crest.
     radius = 8.0 if settings.from_mask else SMOOTHING

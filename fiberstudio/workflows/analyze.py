@@ -39,7 +39,7 @@ from fiberstudio.workflows.prepare import Prepared, prepare
 
 __all__ = ["analyze", "probability", "trace"]
 
-BLOCK_VOXELS = 52 * 2**20
+BLOCK_VOXELS = 64 * 2**20
 THUMBNAIL_SIDE = 1500
 THUMBNAIL_CELLS = 40e6
 LARGEST_CELL = 32
