@@ -9,6 +9,7 @@ from scipy import ndimage
 from fiberstudio.core.contrast import compress
 from fiberstudio.simulate.confocal import count_photons
 from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, Y, Z, grow
+from fiberstudio.simulate.irregular import beaded, frayed, kinked, tapered
 from fiberstudio.simulate.optics import focal_plane, scatter_debris
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
@@ -54,8 +55,9 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
         not tissue.striation_period and tissue.fiber_length > 100 * zoom and dice.chance(0.5 if is_plain else 0.08)
     )
     strands, debris = ruled(dice, tissue) if is_ruled else grow(tissue), scatter_debris(tissue)
+    strands, shining = (strands, strands) if is_plain else _untidy(strands, tissue, dice, zoom)
     distinct, order = np.unique(slices, return_inverse=True)
-    structure = np.stack([focal_plane(strands, debris, tissue, z) for z in distinct]) + _clutter(
+    structure = np.stack([focal_plane(shining, debris, tissue, z) for z in distinct]) + _clutter(
         dice, tissue, len(distinct), zoom
     )
     shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(side, dice.scale(25, 120) * zoom))
@@ -77,6 +79,21 @@ def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SI
         outside = dice.clouds(side, 2.0 * side) > 0.5
         images[:, outside], target[outside] = 0, 0
     return Example(images, target, *_typical_sizes(strands, heights, tissue))
+
+
+def _untidy(strands: Strands, tissue: Tissue, dice: Dice, zoom: float) -> tuple[Strands, Strands]:
+    """The fibers to label, and what shines."""
+    is_neurite, is_curly = tissue.branching > 0.3, tissue.bend_length < 100 * zoom
+    if dice.chance(0.1 if is_neurite else 0.75 if is_curly else 0.3):
+        strands = tapered(strands, dice)
+    if tissue.striation_period:
+        return strands, strands
+    if dice.chance(0.6 if is_curly else 0.1):
+        strands = kinked(strands, dice, zoom)
+    if dice.chance(0.7 if is_neurite else 0.08):
+        strands = beaded(strands, dice)
+    is_bundle = not is_neurite and dice.chance(0.4 if is_curly else 0.15)
+    return strands, frayed(strands, dice, zoom) if is_bundle else strands
 
 
 def _clutter(dice: Dice, tissue: Tissue, depth: int, zoom: float) -> np.ndarray:
@@ -130,8 +147,9 @@ def _record(
     if dice.chance(0.6 if burnt else 0.25):
         images = np.maximum(images, np.quantile(images[:, ::3, ::3], dice.between(0.05, 0.85 if burnt else 0.6)))
     if burnt or dice.chance(0.2):
-        ceiling = dice.scale(0.15, 1.1) if burnt else dice.scale(0.8, 3)
-        images = np.minimum(images, ceiling + max(images.min(), np.median(light[:, ::3, ::3])))
+        ceiling = dice.scale(0.1, 1.0) if burnt else dice.scale(0.8, 3)
+        ceiling += max(images.min(), np.median(light[:, ::3, ::3]))
+        images = np.minimum(images, max(ceiling, np.quantile(images[:, ::3, ::3], dice.between(0.88, 0.97))))
     low, high = np.quantile(images[:, ::2, ::2], [0.01, 0.998])
     high = max(high, low + 1e-6)
     # The levels of a whole volume are set by its brightest and darkest parts, which may lie elsewhere.

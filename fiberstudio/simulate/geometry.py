@@ -26,6 +26,26 @@ class Strands:
     rows: np.ndarray
     offsets: np.ndarray
 
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def neighbours(self, reach: int) -> np.ndarray:
+        """(2 reach + 1, points): the rows around each, within its fiber."""
+        first, last = np.repeat(self.offsets[:-1], self.counts), np.repeat(self.offsets[1:] - 1, self.counts)
+        return (np.arange(len(self.rows)) + np.arange(-reach, reach + 1)[:, None]).clip(first, last)
+
+    def course(self) -> np.ndarray:
+        """Unit (z, y, x) along the fiber."""
+        before, _, after = self.neighbours(1)
+        steps = self.rows[after, :3] - self.rows[before, :3]
+        return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-6)
+
+    def sideways(self) -> np.ndarray:
+        """Unit (y, x) across the fiber."""
+        course = self.course()
+        return course[:, [X, Y]] * (1, -1) / (np.hypot(course[:, Y], course[:, X])[:, None] + 1e-6)
+
 
 class _Growth(NamedTuple):
     step: float

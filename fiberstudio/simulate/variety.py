@@ -68,6 +68,9 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
         "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
         **kind(dice),
     }
+    if dice.chance(0.85):
+        # An analysis merges slices that are finer than this.
+        z_step = max(z_step, math.hypot(settings["psf_sigma_z"], 0.3 * settings["fiber_width"]) / 1.3)
     if kind in (_filaments, _muscle) and dice.chance(0.2):
         # As clean as a test pattern.
         settings |= dict.fromkeys(("swelling", "flicker", "gaps", "haze", "debris", "stripe_disorder"), 0.0)
@@ -134,10 +137,10 @@ def _muscle(dice: Dice) -> dict[str, float]:
 def _neurites(dice: Dice) -> dict[str, float]:
     width = dice.scale(1.5, 7)
     return {
-        "density": dice.scale(0.02, 0.2),
+        "density": dice.scale(0.03, 0.3),
         "spread": 90,
         "tilt": dice.between(20, 75),
-        "fiber_length": dice.scale(20, 130),
+        "fiber_length": dice.scale(16, 110),
         "fiber_width": width,
         "width_spread": dice.between(0.25, 0.55),
         "swelling": dice.between(0.1, 0.5),
@@ -146,16 +149,18 @@ def _neurites(dice: Dice) -> dict[str, float]:
         "branching": dice.between(0.3, 0.7),
         "bundling": 0,
         "debris": dice.maybe(0.2, 0.2, 1),
+        "haze": dice.maybe(0.5, 0.02, 0.3),
         "psf_sigma_z": dice.between(2, 7),
-        "mean_elevation": dice.between(0, 50),
+        "mean_elevation": dice.between(0, 65),
     }
 
 
 def _matrix(dice: Dice) -> dict[str, float]:
-    width = dice.scale(1.5, 4.5)
+    width = dice.scale(1.4, 4.8)
     return {
-        "density": dice.scale(0.07, 0.45),
-        "fiber_length": dice.scale(14, 110),
+        "density": dice.scale(0.1, 0.55),
+        "fiber_length": dice.scale(20, 130),
+        "bundling": dice.between(0.1, 0.6),
         "fiber_width": width,
         "bend": dice.scale(9, 40),
         "bend_length": max(dice.scale(18, 80), 8 * width),

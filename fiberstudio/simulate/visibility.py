@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from fiberstudio.core.contrast import compress
 from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, Y, Z
 from fiberstudio.simulate.optics import STRIPE_GAIN
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
@@ -35,10 +36,8 @@ def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float
     slices = rows[:, Z] / tissue.z_step - exposure.first_slice
     z = slices.round().clip(0, depth - 1).astype(int)
     off_focus = np.abs(slices - z) * tissue.z_step / tissue.apparent_thickness * (depth == 1)
-    course = _course(strands)
-    steepness = np.abs(course[:, Z])
-    side = course[:, [X, Y]] * (1, -1) / (np.hypot(course[:, Y], course[:, X])[:, None] + 1e-6)
-    side *= 0.85 * np.hypot(rows[:, WIDTH], FWHM_PER_SIGMA * tissue.psf_sigma)[:, None] + 0.5
+    steepness = np.abs(strands.course()[:, Z])
+    side = strands.sideways() * (0.85 * np.hypot(rows[:, WIDTH], FWHM_PER_SIGMA * tissue.psf_sigma)[:, None] + 0.5)
 
     def at(image: np.ndarray, shift: np.ndarray | int = 0) -> np.ndarray:
         y, x = (rows[:, [Y, X]] + shift).round().clip(0, (height - 1, width - 1)).astype(int).T
@@ -59,11 +58,15 @@ def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float
     contrast = np.minimum(own, np.where(striped, 1.5 * (centre - exposure.black), ridge))
     clarity = contrast * np.sqrt(exposure.photons * 12 * rows[:, WIDTH] / (np.abs(centre) + 1e-3))
     # People leave out what is very faint beside the rest, unless it is also very clean.
+    level = (centre - exposure.black) * exposure.gain
+    shade = compress(level) - compress(level - contrast * exposure.gain)
     stands_out = np.maximum(
-        _ramp(contrast * exposure.gain, 0.015, 0.045),
-        _ramp(clarity, 25, 50) * _ramp(contrast * exposure.gain, 0.005, 0.02),
+        _ramp(shade, 0.025, 0.09) if depth == 1 and not tissue.striation_period else _ramp(shade, 0.015, 0.05),
+        _ramp(clarity, 30, 60) * _ramp(contrast * exposure.gain, 0.005, 0.02),
     )
-    seen = _ramp(share, 0.2, 0.38) * _ramp(clarity, 2.5, 5.5) * stands_out * _ramp(-off_focus, -0.9, -0.65)
+    # In a stack, the neighbouring slices tell a fiber from what outshines it here.
+    own_share = _ramp(share, 0.2, 0.38) if depth == 1 else _ramp(share, 0.12, 0.26)
+    seen = own_share * _ramp(clarity, 2.0, 4.2) * stands_out * _ramp(-off_focus, -0.9, -0.65)
     # A crossing or a short gap does not end a fiber.
     reach = 4 if tissue.gaps else 3
     return _along(-_highest(-_highest(seen, strands, reach), strands, reach), strands, 1)
@@ -73,22 +76,9 @@ def _ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.clip((values - low) / (high - low), 0, 1)
 
 
-def _neighbours(strands: Strands, reach: int) -> np.ndarray:
-    """(2 reach + 1, points): the rows around each, within its fiber."""
-    counts, rows = np.diff(strands.offsets), np.arange(len(strands.rows))
-    first, last = np.repeat(strands.offsets[:-1], counts), np.repeat(strands.offsets[1:] - 1, counts)
-    return (rows + np.arange(-reach, reach + 1)[:, None]).clip(first, last)
-
-
 def _along(values: np.ndarray, strands: Strands, reach: int) -> np.ndarray:
-    return values[_neighbours(strands, reach)].mean(axis=0)
+    return values[strands.neighbours(reach)].mean(axis=0)
 
 
 def _highest(values: np.ndarray, strands: Strands, reach: int) -> np.ndarray:
-    return values[_neighbours(strands, reach)].max(axis=0)
-
-
-def _course(strands: Strands) -> np.ndarray:
-    before, _, after = _neighbours(strands, 1)
-    steps = strands.rows[after, :3] - strands.rows[before, :3]
-    return steps / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-6)
+    return values[strands.neighbours(reach)].max(axis=0)

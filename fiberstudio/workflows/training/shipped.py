@@ -53,8 +53,10 @@ CARDS = {
 
 def scale_example(seed: int) -> Batch:
     dice = Dice(seed)
-    example = random_example(dice, stack=False, zoom=1.0 if dice.chance(0.25) else dice.scale(1, 5))
-    return example.images, *encode_sizes(example.width, example.period)
+    # Stacks bring fibers that are cut across, whose dots must not be taken for stripes.
+    stack = dice.chance(0.3)
+    example = random_example(dice, stack=stack, zoom=1.0 if dice.chance(0.25 + 0.25 * stack) else dice.scale(1, 5))
+    return example.images[None, len(example.images) // 2], *encode_sizes(example.width, example.period)
 
 
 def train_shipped(
