@@ -51,6 +51,15 @@ def test_a_stack_is_traced_as_whole_fibers(stack):
     assert result.summary["sarcomere_length_um"] is None
 
 
+@pytest.mark.parametrize("elevation", [45, 70, 90])
+def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevation):
+    volume = SimulatedVolume(Tissue(shape=(32, 192, 192), seed=15, density=0.04, mean_elevation=elevation, tilt=4))
+    result = analyze(volume)
+    assert result.tracing.run.estimates.striation_period is None
+    assert result.summary["total_length_um"] == pytest.approx(total_length(volume.truth), rel=0.15)
+    assert result.summary["mean_elevation_deg"] == pytest.approx(elevation, abs=6)
+
+
 @pytest.mark.parametrize(("period", "width"), [(6, 4), (9, 6), (22, 14)])
 def test_striated_fibers_are_traced_along_and_give_their_period(period, width):
     size = {"fiber_width": width, "fiber_length": 25 * period, "bend_length": 25 * period, "debris": 0}
