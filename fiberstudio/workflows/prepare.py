@@ -23,6 +23,7 @@ from fiberstudio.project.default_model import model_for
 
 SCALE_TILES = 24
 LARGEST_SHRINK = 32.0
+SQUARE_WITHIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,9 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     progress.update(0.6, "Estimating the fiber width")
     sizes = _sizes(native, sample)
     merge = 1.0 if frame.planar else recipe.merge_slices or _slices_to_merge(native, sample, sizes.shrink)
+    if round(depth / merge) == 2 and not (frame.planar or recipe.from_mask):
+        # Between two slices no crest can be placed in depth, and most fibers would be lost.
+        merge = depth
     prepared = replace(native, sizes=sizes, grid=_grid(frame, sizes.shrink, merge))
     prepared = replace(prepared, notes=tuple(notes_of(prepared)), seconds=time.perf_counter() - started)
     for note in prepared.notes:
@@ -163,7 +167,7 @@ def _grid(frame: Frame, shrink: float, merge: float = 1.0) -> Grid:
     """Working pixels are square."""
     _, y, x = frame.voxel
     shrink = min(shrink, LARGEST_SHRINK)
-    squeeze = x / y if abs(x / y - 1) > 0.02 else 1.0
+    squeeze = x / y if abs(x / y - 1) > SQUARE_WITHIN else 1.0
     return Grid.shrunk(frame.shape, (merge, shrink * max(squeeze, 0.25), shrink))
 
 
@@ -247,6 +251,16 @@ def notes_of(prepared: Prepared) -> list[str]:
         notes.append("The pixel size is unknown, so lengths are in pixels.")
     if frame.z_step_assumed:
         notes.append(f"The z step is unknown and was assumed to be {ASSUMED_Z_STEP:g} times the pixel size.")
+    if frame.unit == "px" and recipe.z_step and not frame.planar:
+        notes.append(f"The z step was taken as {recipe.z_step:g} pixels. If it is in um, give the pixel size too.")
+    _, height, width = volume.spacing
+    if recipe.pixel_size and height and width and abs(width / height - 1) > SQUARE_WITHIN:
+        notes.append(
+            f"The file's pixels are {width:.3g} um wide and {height:.3g} um high, but the given pixel size makes "
+            "them square, which changes angles. Leave it out if the file is right."
+        )
+    if not frame.planar and prepared.grid.shape[0] == 1:
+        notes.append(f"The stack is too thin to trace in depth, so its {frame.shape[0]} slices were averaged.")
     if recipe.from_mask and prepared.levels.span < 0:
         notes.append("The mask was read as dark fibers on white.")
     if prepared.levels.looks_inverted:
