@@ -43,6 +43,7 @@ class Sample:
 class Levels:
     background: float
     bright: float
+    """Below the background where fibers are dark."""
     noise: float
     gains: np.ndarray
     """For each slice of the volume."""
@@ -133,7 +134,7 @@ def _is_flat(sample: Sample, background: float) -> bool:
 def is_empty(plane: np.ndarray, noise: float) -> bool:
     """Whether nothing in a plane stands out of noise of this sigma, so that the model can be spared."""
     means = cell_means(plane, 4)
-    return bool(means.max() - np.median(means[::4, ::4]) <= 5.2 * noise / 4)
+    return bool(means.max() - np.median(means[::4, ::4]) <= 5.2 * abs(noise) / 4)
 
 
 def _span(

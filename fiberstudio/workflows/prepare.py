@@ -24,6 +24,7 @@ from fiberstudio.project.default_model import model_for
 SCALE_TILES = 24
 LARGEST_SHRINK = 32.0
 SQUARE_WITHIN = 0.02
+CLEARLY_DARK = 1.5
 
 
 @dataclass(frozen=True)
@@ -144,11 +145,7 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     sample = take_sample(read, volume.shape)
     progress.update(0.4, "Looking at the volume")
     depth = volume.shape[0]
-    levels = (
-        mask_levels(sample, volume)
-        if recipe.from_mask
-        else estimate_levels(sample, depth, correct_depth=recipe.correct_depth)
-    )
+    levels = mask_levels(sample, volume) if recipe.from_mask else _image_levels(sample, depth, recipe)
     native = Prepared(volume, recipe, channel, frame, levels, Grid(volume.shape, volume.shape))
     progress.update(0.6, "Estimating the fiber width")
     sizes = _sizes(native, sample)
@@ -161,6 +158,21 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     for note in prepared.notes:
         progress.note(f"{volume.name}: {note}")
     return prepared
+
+
+def _image_levels(sample: Sample, depth: int, recipe: Recipe) -> Levels:
+    """A mostly bright image may only be hazy, so it is inverted only if its dark lines are clearly the fibers."""
+    levels = estimate_levels(sample, depth, correct_depth=recipe.correct_depth)
+    if not levels.looks_inverted:
+        return levels
+    from fiberstudio.filters.fibrous import fibrousness
+
+    planes = [sample.columns[column][index].astype(np.float32) for column, index in _busiest(sample, 6)]
+    if fibrousness([-plane for plane in planes]) <= CLEARLY_DARK * fibrousness(planes):
+        return levels
+    negative = [np.negative(column, dtype=np.result_type(column, np.float32)) for column in sample.columns]
+    levels = estimate_levels(replace(sample, columns=negative), depth, correct_depth=recipe.correct_depth)
+    return replace(levels, background=-levels.background, bright=-levels.bright)
 
 
 def _grid(frame: Frame, shrink: float, merge: float = 1.0) -> Grid:
@@ -261,10 +273,10 @@ def notes_of(prepared: Prepared) -> list[str]:
         )
     if not frame.planar and prepared.grid.shape[0] == 1:
         notes.append(f"The stack is too thin to trace in depth, so its {frame.shape[0]} slices were averaged.")
-    if recipe.from_mask and prepared.levels.span < 0:
-        notes.append("The mask was read as dark fibers on white.")
+    if prepared.levels.span < 0:
+        notes.append(f"The {'mask' if recipe.from_mask else 'image'} was read as dark fibers on white, and inverted.")
     if prepared.levels.looks_inverted:
-        notes.append("The background looks brighter than the fibers. Only bright fibers are found: invert the image.")
+        notes.append("The image is mostly bright. Its bright fibers were traced: if they are dark, invert the image.")
     if recipe.fiber_width is None and estimates.fiber_width:
         stripes = f", striation period {period:.3g} {frame.unit}" if (period := estimates.striation_period) else ""
         notes.append(f"Estimated fiber width {estimates.fiber_width:.3g} {frame.unit}{stripes}.")

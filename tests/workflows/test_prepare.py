@@ -5,6 +5,7 @@ from scipy import ndimage
 from fiberstudio import Recipe, analyze
 from fiberstudio.core.volume import ArrayVolume, Spacing
 from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.study.checks import run_differences
 from tests.tracing.drawing import line
 
 
@@ -37,3 +38,20 @@ def test_two_slices_traced_alone_stay_apart():
 def test_a_given_size_that_may_mean_something_else_is_pointed_out(spacing, settings, said, is_said):
     recipe = Recipe(fiber_width=2, striation_period=0, **settings)
     assert any(said in note for note in prepare(ArrayVolume(crossed(3), spacing), recipe).notes) == is_said
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_dark_fibers_on_white_measure_like_bright_ones_on_black(depth):
+    bright, dark = analyze(crossed(depth)), analyze((255 - crossed(depth)).astype(np.uint8))
+    assert dark.summary["total_length_px"] == pytest.approx(bright.summary["total_length_px"], rel=0.01)
+    assert dark.summary["mean_width_px"] == pytest.approx(bright.summary["mean_width_px"], rel=0.01)
+    assert dark.summary["mean_intensity"] == pytest.approx(255 - bright.summary["mean_intensity"], rel=0.01)
+    assert any("dark fibers on white" in note for note in dark.tracing.run.notes)
+    assert "bright in a; dark in b" in run_differences({"a": bright.tracing.run, "b": dark.tracing.run})[0]
+
+
+def test_bright_fibers_in_a_hazy_tissue_with_a_dark_rim_are_not_inverted():
+    image = crossed() + 400
+    image[..., :30] = 0
+    levels = prepare(ArrayVolume(image), Recipe()).levels
+    assert levels.looks_inverted and levels.span > 0

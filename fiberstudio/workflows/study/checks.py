@@ -89,12 +89,17 @@ def run_differences(runs: Mapping[str, RunRecord]) -> list[str]:
     """Volumes that were not analysed alike, and copies of one file."""
     channels = {name: {"the channel analysed": run.estimates.channel_name} for name, run in runs.items()}
     methods = {name: _method_traits(run) for name, run in runs.items()}
+    shades = {
+        name: {"the fibers' shade": "dark" if run.estimates.bright_level < run.estimates.background else "bright"}
+        for name, run in runs.items()
+    }
     copies = defaultdict(list)
     for name, run in runs.items():
         if run.input:
             copies[run.input.digest, run.recipe.series, run.recipe.time, run.estimates.channel].append(name)
     return [
         *differences(channels, " Choose the channel."),
+        *differences(shades, " Check their overlays."),
         *differences(methods, " Analyse them together, with a sample sheet."),
         *(f"{_some(names)} are copies of one image." for names in copies.values() if len(names) > 1),
     ]

@@ -124,6 +124,8 @@ def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
 
 def _preparation(runs: list[SavedRun]) -> Iterator[str]:
     steps = ["the background was subtracted"]
+    if dark := [run for run in runs if run.estimates.bright_level < run.estimates.background]:
+        steps.insert(0, f"the contrast was inverted{_in(dark, runs)}")
     if faded := [run for run in runs if len(set(run.estimates.depth_gains)) > 1]:
         steps.append(f"fading with depth was corrected{_in(faded, runs)}")
     for name, side in ("low_cut", "coarser"), ("high_cut", "finer"):
