@@ -58,6 +58,9 @@ def export_results(parent: QWidget, state: State, *, ask_options: bool = False) 
     finish_typing()
     project = state.project
     entry_ids = [entry.id for entry in project.volumes if entry.result]
+    if state.preview_box:
+        state.say("A preview cannot be exported. Choose Analyse, or switch Preview off to export the earlier results.")
+        return
     if not entry_ids:
         state.say("There is nothing to export yet. Choose Analyse first.")
         return

@@ -75,6 +75,8 @@ class State(QObject):
         self.channel = 0
         self.volume_problem = ""
         self.analysis: Analysis | None = None
+        self.result_problem = ""
+        """Why the stored result cannot be shown."""
         self.preview_box: Box | None = None
         """Set while `analysis` is a preview of this part."""
         self.measuring = False
@@ -264,7 +266,7 @@ class State(QObject):
         if wanted == self._measured:
             return
         is_new, self._measured = self._measured[:1] != (source,), wanted
-        self.measuring = result is not None
+        self.measuring, self.result_problem = result is not None, ""
         self.quick.cancel("measure")
         if is_new:
             self._found = self._stored = None
@@ -282,8 +284,8 @@ class State(QObject):
         if not self.preview_box:
             self._show(self._stored)
 
-    def _measuring_failed(self, _: str) -> None:
-        self._stored, self.measuring = None, False
+    def _measuring_failed(self, cause: str) -> None:
+        self._stored, self.measuring, self.result_problem = None, False, cause
         self.show_preview(None)
 
     def _show(self, analysis: "Analysis | None") -> None:

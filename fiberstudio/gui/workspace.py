@@ -83,7 +83,7 @@ class Workspace(QSplitter):
     def _fibers_panel(self) -> QWidget:
         from fiberstudio.gui.panels.fibers import FibersPanel
 
-        return FibersPanel(self._state, self.toolbox)
+        return FibersPanel(self._state, self.viewer, self.toolbox)
 
     def _spectrum_panel(self) -> QWidget:
         from fiberstudio.gui.panels.spectrum import SpectrumPanel

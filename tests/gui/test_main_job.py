@@ -125,6 +125,29 @@ def test_a_changed_setting_marks_the_result_stale_and_export_asks(analysed, sett
     assert analysed.state.analysis.summary["total_length_um"] == pytest.approx(before / 2, rel=0.03)
 
 
+def test_the_table_says_when_it_is_partial_or_out_of_date(analysed, settle):
+    state, notice = analysed.state, analysed.show_side_panel("fibers").notice
+    state.change_settings(last_slice=2, min_length=3)
+    settle()
+    assert notice.isVisible() and "Out of date" in notice.text() and "last slice" in notice.text()
+    state.change_settings(first_slice=9, last_slice=None)
+    settle()
+    assert not notice.isVisible() and "first slice" in analysed.workspace.results.placeholder.text()
+
+
+def test_a_preview_is_not_exported_and_says_when_it_lags_behind_the_settings(analysed, settle, monkeypatch):
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: pytest.fail("asked for a folder"))
+    notice = analysed.workspace.results.notice
+    analysed.workspace.preview.switch(True)
+    settle()
+    analysed.menus.actions["Export Results"].trigger()
+    assert "preview cannot be exported" in analysed.banner.text()
+    analysed.state.change_settings(min_length=3)
+    assert "Not yet" in notice.text()
+    settle()
+    assert notice.text().startswith("Preview")
+
+
 def test_a_pixel_size_that_changes_the_meaning_of_a_typed_length_is_pointed_out(window, drop, settle, qtbot, tmp_path):
     tifffile.imwrite(tmp_path / "plain.tif", np.eye(32, dtype=np.uint8))
     drop([tmp_path / "plain.tif"])

@@ -81,6 +81,33 @@ def test_channel_time_and_contrast_change_the_display_only(window, drop, settle,
     assert (window.state.recipe.channel, window.state.recipe.time) == (3, 2)
 
 
+def test_numbers_and_layers_of_another_channel_or_time_do_not_pass_for_those_on_show(window, drop, settle, tmp_path):
+    mask = np.zeros((2, 3, 2, 60, 80), np.uint8)
+    mask[:, 1, :, 29:32, 10:70] = 200
+    tifffile.imwrite(tmp_path / "two.tif", mask, imagej=True, metadata={"axes": "TZCYX"})
+    window.state.change_settings(from_mask=True)
+    drop([tmp_path / "two.tif"])
+    settle()
+    window.state.change_settings(channel=1)
+    window.commands.analyse()
+    window.workspace.layers.switches["filtered"].click()
+    window.viewer.view3d_button.click()
+    settle()
+    viewer, notice = window.viewer, window.show_side_panel("fibers").notice
+    assert not notice.isVisible() and viewer.layers["filtered"].reader
+    viewer.controls.channel.setCurrentIndex(1)
+    settle()
+    assert notice.isVisible() and "not of the channel on show" in notice.text()
+    assert not viewer.layers["filtered"].reader
+    viewer.controls.channel.setCurrentIndex(0)
+    viewer.controls.times.slider.setValue(1)
+    settle()
+    assert "time point 1" in notice.text() and "channel" not in notice.text() and not viewer.view3d._model
+    viewer.controls.times.slider.setValue(0)
+    settle()
+    assert not notice.isVisible() and viewer.layers["filtered"].reader and viewer.view3d._model
+
+
 def test_fibers_have_the_colour_of_their_angle_and_can_be_hidden(analysed, mouse, settle):
     viewer, surface = analysed.viewer, analysed.viewer.canvas.viewport()
     viewer.image.set_levels((1000, 2000))

@@ -5,28 +5,31 @@ import polars as pl
 from PySide6.QtGui import QKeySequence, QShortcut, Qt
 from PySide6.QtWidgets import QWidget
 
+from fiberstudio.gui.panels.notice import Notice
 from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
 from fiberstudio.gui.viewer.toolbox import Toolbox
+from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, label, link, row, rule
 from fiberstudio.gui.wording import count, number
 from fiberstudio.metrics.definitions import define
 
 
 class FibersPanel(QWidget):
-    def __init__(self, state: State, toolbox: Toolbox) -> None:
+    def __init__(self, state: State, viewer: SliceViewer, toolbox: Toolbox) -> None:
         super().__init__()
         self._state = state
-        self.table, self.tally = TableView(), label(role="muted")
+        self.notice, self.table, self.tally = Notice(state, viewer), TableView(), label(role="muted")
         self.delete_button = link("Delete selected", toolbox.delete_selected)
         footer = row(self.tally, STRETCH, self.delete_button, margin=(12, 2, 12, 2))
         self.tally.setMinimumHeight(28)
-        self.setLayout(column(self.table, rule(), footer, spacing=0))
+        self.setLayout(column(self.notice, self.table, rule(), footer, spacing=0))
         shortcut = QShortcut(QKeySequence.StandardKey.Delete, self.table, context=Qt.ShortcutContext.WidgetShortcut)
         shortcut.activated.connect(toolbox.delete_selected)
         self.table.rows_chosen.connect(self._choose)
         state.analysis_changed.connect(self._show_table)
         state.selection_changed.connect(self._show_selection)
+        self.notice.refresh()
         self._show_table()
         self._show_selection()
 

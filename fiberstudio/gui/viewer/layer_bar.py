@@ -40,7 +40,7 @@ class LayerBar(QWidget):
         self.coloring.offer([(f"by {name}", name) for name in COLORINGS], "angle")
         self.coloring.setToolTip("What the fibers' colours show")
         self.coloring.setFixedWidth(104)
-        self.use_button = link("Analyse this one", self._use_shown, "Another channel or time point is set for analysis")
+        self.use_button = link("Use for analysis", self._use_shown, "Another channel or time point is set for analysis")
         viewer.controls.extras.addWidget(self.use_button)
         self.setLayout(row(*self.switches.values(), self.coloring, spacing=10))
         for switch in self.switches.values():
@@ -52,6 +52,7 @@ class LayerBar(QWidget):
         state.selection_changed.connect(self._show_selection)
         state.fiber_wanted.connect(self._go_to_fiber)
         viewer.view_changed.connect(self._compare_with_analysed)
+        viewer.view_changed.connect(self._show_stages)
         viewer.canvas.decorations.append(self._paint_busy)
         viewer.failed.connect(self._failed)
         viewer.canvas.key_pressed.connect(self._use_key)
@@ -82,7 +83,8 @@ class LayerBar(QWidget):
         self._show_stages()
 
     def _show_stages(self) -> None:
-        volume, recipe = self._state.volume, self._state.recipe
+        """They are computed from the channel and time point that are set, so they would misrepresent any other."""
+        volume, recipe = self._state.volume if self._shows_what_is_set() else None, self._state.recipe
         for stage, (color, levels) in _STAGES.items():
             self.switches[stage].setEnabled(volume is not None)
             before = self._computed.get(stage)
@@ -105,7 +107,10 @@ class LayerBar(QWidget):
         belongs = (viewer.time + 1, state.recipe.series) == (analysed.time, analysed.series)
         if viewer.fibers.look.belongs != belongs:
             viewer.fibers.change(belongs=belongs)
-        self.use_button.setVisible((viewer.channel, viewer.time + 1) != (state.channel, state.recipe.time))
+        self.use_button.setVisible(not self._shows_what_is_set())
+
+    def _shows_what_is_set(self) -> bool:
+        return (self._viewer.channel, self._viewer.time + 1) == (self._state.channel, self._state.recipe.time)
 
     def _use_shown(self) -> None:
         self._state.change_settings(channel=self._viewer.channel + 1, time=self._viewer.time + 1)

@@ -64,7 +64,7 @@ class View3D(QWidget):
 
     def show_region(self, look: Look, box: Box) -> None:
         self.queue.cancel()
-        if scene := look.scene:
+        if (scene := look.scene) and look.belongs:
             self.queue.submit("Drawing", lambda _: _Model(scene, look, box), self._take, key="model")
         else:
             self._take(None)
