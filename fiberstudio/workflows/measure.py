@@ -27,6 +27,11 @@ _STAGE = "Measuring"
 class Analysis(Result):
     """What `analyze` returns: `.fibers`, `.junctions` and `.slices` are polars tables, `.summary` is a dict."""
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was chosen or assumed, as the command prints it."""
+        return self.tracing.run.notes
+
     def save(
         self,
         folder: str | PathLike[str],

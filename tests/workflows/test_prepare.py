@@ -19,7 +19,7 @@ def crossed(depth=1):
 def test_a_stack_of_two_slices_keeps_its_fibers(depth, merge):
     result = analyze(crossed(depth), Recipe(merge_slices=merge))
     assert result.fibers["length_px"].to_list() == pytest.approx([200, 200], rel=0.05)
-    assert any(f"{depth} slices were averaged" in note for note in result.tracing.run.notes)
+    assert any(f"{depth} slices were averaged" in note for note in result.notes)
 
 
 def test_two_slices_traced_alone_stay_apart():
@@ -46,7 +46,7 @@ def test_dark_fibers_on_white_measure_like_bright_ones_on_black(depth):
     assert dark.summary["total_length_px"] == pytest.approx(bright.summary["total_length_px"], rel=0.01)
     assert dark.summary["mean_width_px"] == pytest.approx(bright.summary["mean_width_px"], rel=0.01)
     assert dark.summary["mean_intensity"] == pytest.approx(255 - bright.summary["mean_intensity"], rel=0.01)
-    assert any("dark fibers on white" in note for note in dark.tracing.run.notes)
+    assert any("dark fibers on white" in note for note in dark.notes)
     assert "bright in a; dark in b" in run_differences({"a": bright.tracing.run, "b": dark.tracing.run})[0]
 
 
@@ -55,3 +55,20 @@ def test_bright_fibers_in_a_hazy_tissue_with_a_dark_rim_are_not_inverted():
     image[..., :30] = 0
     levels = prepare(ArrayVolume(image), Recipe()).levels
     assert levels.looks_inverted and levels.span > 0
+
+
+@pytest.mark.parametrize("ceiling", [30, 60])
+def test_saturated_fibers_keep_their_length_and_the_saturation_is_recorded(ceiling):
+    result = analyze(crossed().clip(max=ceiling))
+    assert result.fibers["length_px"].to_list() == pytest.approx([200, 200], rel=0.05)
+    assert result.tracing.run.estimates.saturated_share == pytest.approx(np.mean(crossed() >= ceiling), rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_mix_of_odd_values_and_tiny_sizes_gives_finite_numbers_and_saves(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    shape = random.choice([1, 2, 3]), *random.choice([1, 2, 17, 60], 2)
+    values = random.choice([np.nan, np.inf, -np.inf, -1e6, -1, 0, 255, 65535], 3)
+    result = analyze(random.choice(values, shape, p=random.dirichlet([1, 1, 1])).astype(np.float32))
+    assert all(np.isfinite(value) for value in result.summary.values() if isinstance(value, float))
+    assert (result.save(tmp_path) / "run.json").exists()
