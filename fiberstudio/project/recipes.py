@@ -42,6 +42,10 @@ def _read_settings(path: Path) -> dict[str, Any]:
     return content
 
 
+def _or_default(name: str, value: Any) -> Any:
+    return Recipe.model_fields[name].default if value is None else value
+
+
 def load_recipe(name_or_path: str | Path) -> Recipe:
     """`default`, `thesis`, a recipe file, or the run.json of an earlier analysis."""
     if isinstance(name_or_path, str) and (named := NAMED_RECIPES.get(name_or_path.strip().lower())):
@@ -50,8 +54,8 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     if not path.is_file():
         raise SettingError(f"{path}: no such recipe. Give {', '.join(NAMED_RECIPES)}, a recipe file or a run.json.")
     settings = _read_settings(path)
-    if settings.get("format_version", 1) != 1:
-        raise SettingError(f"{path}: the recipe has format version {settings['format_version']}. Update FiberStudio.")
+    if (version := settings.pop("format_version", 1)) not in (1, "1"):
+        raise SettingError(f"{path}: the recipe has format version {version}. Update FiberStudio.")
     for name, value in settings.items():
         if name not in Recipe.model_fields:
             similar = get_close_matches(name, Recipe.model_fields, 1)
@@ -60,7 +64,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
         if isinstance(value, bool) and Recipe.model_fields[name].annotation is not bool:
             raise SettingError(f"{path}: {name} cannot be true or false. Give a value, or null for its default.")
     try:
-        return Recipe.model_validate(settings)
+        return Recipe.model_validate({name: _or_default(name, value) for name, value in settings.items()})
     except ValidationError as error:
         raise SettingError(f"{path}: {describe(error)}. Correct the recipe.") from None
 

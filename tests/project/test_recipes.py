@@ -1,3 +1,6 @@
+import random
+from contextlib import suppress
+
 import pytest
 
 from fiberstudio.core.errors import SettingError
@@ -59,4 +62,19 @@ def test_a_recipe_cut_at_any_length_is_refused(tmp_path):
     for length in range(len(whole)):
         (tmp_path / "a.json").write_bytes(whole[:length])
         with pytest.raises(SettingError):
+            load_recipe(tmp_path / "a.json")
+
+
+def test_null_is_the_default_and_a_version_may_be_quoted(tmp_path):
+    (tmp_path / "a.json").write_text('{"format_version": "1", "threshold": null, "mode": null, "low_cut": null}')
+    assert load_recipe(tmp_path / "a.json") == Recipe()
+
+
+def test_a_recipe_with_changed_bytes_is_read_or_refused(tmp_path):
+    chance = random.Random(0)
+    for _ in range(300):
+        damaged = bytearray(RECIPE.model_dump_json().encode())
+        damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        (tmp_path / "a.json").write_bytes(damaged)
+        with suppress(SettingError):
             load_recipe(tmp_path / "a.json")
