@@ -34,12 +34,16 @@ class _Counter(NamedTuple):
         return _ROLE_OF_LABEL.get(self.label, Z)
 
 
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in _READERS and not file.name.startswith(".")
+
+
 def _numbered_files(folder: Path) -> tuple[list[Path], list[_Counter]]:
     """The pictures that have a number in their name, in the order of those numbers."""
     families: dict[tuple[str, ...], list[tuple[tuple[int, ...], Path]]] = defaultdict(list)
     for file in sorted(folder.iterdir()):
         parts = re.split(r"(\d+)", file.stem.lower())
-        if len(parts) > 1 and file.suffix.lower() in _READERS and not file.name.startswith("."):
+        if len(parts) > 1 and _is_picture(file):
             families[tuple(parts[::2])].append((tuple(map(int, parts[1::2])), file))
     if not families:
         raise InputError(f"{folder}: the folder holds no numbered TIFF, PNG or JPEG slices. Choose a file instead.")
@@ -48,6 +52,8 @@ def _numbered_files(folder: Path) -> tuple[list[Path], list[_Counter]]:
         raise InputError(f"{folder}: {first} and {second} are not slices of one stack. Give each stack its own folder.")
 
     ((words, numbered),) = families.items()
+    if len(numbered) == 1 and sum(map(_is_picture, folder.iterdir())) > 1:
+        raise InputError(f"{folder}: its images are not numbered slices of one stack. Choose a file instead.")
     labels = (re.split(r"[^a-z]", word.rstrip("_-= "))[-1] for word in words)
     columns = zip(*(numbers for numbers, _ in numbered), strict=True)
     counters = [_Counter(label, sorted(set(column))) for label, column in zip(labels, columns, strict=False)]

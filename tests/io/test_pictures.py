@@ -73,6 +73,7 @@ def test_slices_keep_their_pixel_size(tmp_path):
     ("names", "message"),
     [
         ([], "no numbered"),
+        (["control.png", "day7.png"], "not numbered slices"),
         (["z1.png", "z2.png", "z4.png"], "number 3 is missing"),
         (["left1.png", "right1.png"], "not slices of one stack"),
         (["z1.png", "z01.png"], "one order"),
