@@ -48,13 +48,6 @@ def trace_entry(project: Project, entry_id: str, *, progress: Progress = SILENT)
     return analysis
 
 
-def analyze_entry(project: Project, entry_id: str, *, progress: Progress = SILENT) -> Analysis:
-    """The stored result if it answers to the settings, else a new one."""
-    if project.entry(entry_id).result and not project.is_stale(entry_id):
-        return load_analysis(project, entry_id)
-    return trace_entry(project, entry_id, progress=progress)
-
-
 def export_entries(
     project: Project,
     entry_ids: Sequence[str],

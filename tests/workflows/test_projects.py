@@ -11,7 +11,7 @@ from fiberstudio.io.identity import identify
 from fiberstudio.project.document import Delete
 from fiberstudio.project.store import Project
 from fiberstudio.workflows import projects
-from fiberstudio.workflows.projects import analyze_entry, export_entries, load_analysis, trace_entry
+from fiberstudio.workflows.projects import export_entries, load_analysis, trace_entry
 from fiberstudio.workflows.relink import MissingVolumeError, locate, relink
 
 
@@ -37,13 +37,12 @@ def add(project, path, count):
 
 def test_a_fresh_result_is_reused_with_its_corrections_even_without_the_file(project, tmp_path):
     key = add(project, tmp_path / "a.tif", 3)
-    assert analyze_entry(project, key).summary["fiber_count"] == 3
+    assert trace_entry(project, key).summary["fiber_count"] == 3
     project.set_edits(key, [Delete(fibers=(1,))])
     (tmp_path / "a.tif").unlink()
-    assert analyze_entry(project, key).summary["fiber_count"] == 2
-    project.change_settings(key, min_length=5)
+    assert load_analysis(project, key).summary["fiber_count"] == 2
     with pytest.raises(MissingVolumeError, match=r"a\.tif is missing"):
-        analyze_entry(project, key)
+        trace_entry(project, key)
 
 
 def test_volumes_are_relinked_by_content_not_by_name_or_place(project, tmp_path):
