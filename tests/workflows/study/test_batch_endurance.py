@@ -165,3 +165,18 @@ def test_two_programs_cannot_write_one_folder(done, capsys):
     with hold_folder(out):
         assert analyze(inputs, "--out", out, "--redo") == 1
     assert "another FiberStudio" in capsys.readouterr().err and contents(out) == before
+
+
+def test_a_graphics_card_that_runs_out_of_memory_leaves_the_earlier_result(done, monkeypatch, capsys):
+    import torch
+
+    def exhausted(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    inputs, out, before = done
+    # The float network is the one that a graphics card runs.
+    monkeypatch.setattr(torch.nn.Module, "__call__", exhausted)
+    assert run(["analyze", str(inputs / "a.tif"), "--out", str(out)]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "a.tif" in line and "smaller block size" in line
+    assert contents(out) == before
