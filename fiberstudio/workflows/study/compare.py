@@ -87,6 +87,10 @@ def compare_groups(volumes: pl.DataFrame, groups: list[str], design: Design) -> 
             row["note"] = (
                 f"Too few tissues for {tests} tests at once: p cannot fall below {floor:.2g} before correction."
             )
+        sizes = tissues["group"].is_in([row["group"], row["reference"]]).sum()
+        if (lacking := sizes - row["n_group"] - row["n_reference"]) and row["n_group"] and row["n_reference"]:
+            left_out = f"Only {sizes - lacking} of the {sizes} tissues have this measure; the rest are left out."
+            row["note"] = " ".join(filter(None, [row["note"], left_out]))
     return Comparison(pl.DataFrame(rows, _SCHEMA), tissues, groups)
 
 

@@ -49,6 +49,8 @@ def verdicts(comparison: Comparison) -> list[str]:
         found = [row for row in table.iter_rows(named=True) if is_significant(row)]
         tested = table["p_value"].count()
         outcome = f"{len(found) or 'none'} of {tested} measures differ{'s' * (len(found) == 1)} after Holm's correction"
+        if tested == 1:
+            outcome = f"the one measure tested {'differs' if found else 'does not differ'} significantly"
         lines.append(
             f"{group} (n = {counts.get(group, 0)}) against {reference} (n = {counts.get(reference, 0)}): "
             f"{outcome if tested else 'nothing could be tested'}."

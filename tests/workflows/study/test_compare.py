@@ -6,6 +6,7 @@ from scipy import stats
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import SettingError
 from fiberstudio.workflows.study.compare import Design, compare_groups, ordered_groups
+from fiberstudio.workflows.study.wording import verdicts
 from tests.workflows.study.study_helpers import rows_of
 
 
@@ -57,6 +58,7 @@ def test_a_batch_effect_is_not_a_group_effect(test):
         (volumes([1, 2, 3], [7, 8, 9]), {"test": "permutation"}, "cannot give a p below 0.1", True),
         (volumes([1, 2, 3], [7, 8, 9], "aaabbb"), {}, "No batch holds both", False),
         (volumes([1, 1, 1], [2, 2, 2]), {}, "no variation", False),
+        (volumes([1, 2, 3], [5, 7, 8, None]), {}, "Only 6 of the 7 tissues", True),
         (volumes([1, 2, 3], [None, float("nan")]), {}, "No tissue", False),
     ],
 )
@@ -89,3 +91,8 @@ def test_compare_needs_only_a_summary_and_never_pools_units(tmp_path, capsys):
     ]
     assert float(rows["alignment"]["difference"]) == pytest.approx(0.3)
     assert [rows[name]["n_reference"] for name in ("alignment", "mean_length_um", "mean_length_px")] == ["2", "1", "1"]
+
+
+def test_the_verdict_on_a_single_measure():
+    comparison = compare_groups(volumes([1, 2, 3], [11, 12, 14]), ["control", "treated"], Design())
+    assert verdicts(comparison)[0].endswith("the one measure tested differs significantly.")
