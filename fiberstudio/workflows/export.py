@@ -185,10 +185,13 @@ def save_with_summary(result: Result, parent: Path, *, dialect: Dialect = "comma
 
     A result of the same name from another file, array, series or time point is kept, and this one gets a suffix.
     """
-    StudyFolder(parent).refuse_foreign([SUMMARY])
-    folder = parent / _folder_name(result, saved_runs(parent))
+    study, earlier = StudyFolder(parent), saved_runs(parent)
+    study.refuse_foreign([SUMMARY])
+    folder = parent / _folder_name(result, earlier)
     save_result(result, folder, dialect=dialect, **options)
-    rows = [run.summary | {"name": name} for name, run in saved_runs(parent).items()]
+    runs = saved_runs(parent)
+    if folder.name in earlier and earlier[folder.name].summary != runs[folder.name].summary:
+        study.replace_files({})  # A comparison or report would show the numbers that were just replaced.
     with explained(parent):
-        write_csv(table_of(rows), parent / SUMMARY, dialect)
+        write_csv(table_of([run.summary | {"name": name} for name, run in runs.items()]), parent / SUMMARY, dialect)
     return folder
