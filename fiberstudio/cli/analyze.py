@@ -27,7 +27,7 @@ _KINDS = ", ".join([*EXPORT_KINDS, _REPORT])
 @with_recipe
 def analyze(
     recipe: Recipe,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="The folder for the results.")],
     inputs: Annotated[
         list[Path] | None, typer.Argument(metavar="INPUT ...", help="Files, folders, or one project.")
     ] = None,
@@ -54,6 +54,7 @@ def analyze(
     from fiberstudio.workflows.study.sample_files import gather_samples
 
     paths, words = _sort_words(inputs or [], export or [])
+    paths = [match for path in paths for match in _expanded(path)]
     if not paths and not samples:
         raise SettingError("Nothing to analyse. Name files or folders, or give --samples.")
     kinds = check_kinds(word for word in words if word != _REPORT)
@@ -104,6 +105,13 @@ def _sort_words(inputs: list[Path], export: list[str]) -> tuple[list[Path], list
     kinds = [path for path in inputs if export and _is_kind(str(path)) and not path.exists()]
     words = " ".join([*export, *map(str, kinds)]).lower().replace(",", " ").split()
     return [path for path in inputs if path not in kinds], words
+
+
+def _expanded(path: Path) -> list[Path]:
+    """The shells of Windows leave `*.tif` to the program."""
+    if path.exists() or not {"*", "?"} & set(path.name):
+        return [path]
+    return sorted(match for match in path.parent.glob(path.name) if not match.name.startswith(".")) or [path]
 
 
 def _is_kind(word: str) -> bool:

@@ -105,8 +105,13 @@ def run_differences(runs: Mapping[str, RunRecord]) -> list[str]:
     ]
 
 
+def shared_settings(recipe: Recipe) -> dict[str, object]:
+    """Those that must be equal for two volumes to be measured alike."""
+    return {name: value for name, value in effective(recipe).items() if name not in VOLUME_SETTINGS}
+
+
 def _method_traits(run: RunRecord) -> dict[str, str]:
-    shared = {name: value for name, value in effective(run.recipe).items() if name not in VOLUME_SETTINGS}
+    shared = shared_settings(run.recipe)
     if run.estimates.fiber_width and not run.recipe.from_mask:
         shared["fiber_width"] = f"{run.estimates.fiber_width:.3g}"
         shared["merge_slices"] = f"{run.estimates.merge_slices:.1g}"

@@ -13,6 +13,7 @@ from fiberstudio.export.tables import Dialect
 from fiberstudio.workflows.export import SavedRun, saved_runs
 from fiberstudio.workflows.study.batch import Failure, Runner, analyze_task, run_here
 from fiberstudio.workflows.study.batch_plan import Task, image_of, is_finished, is_of_file
+from fiberstudio.workflows.study.checks import shared_settings
 from fiberstudio.workflows.study.compare import Design
 from fiberstudio.workflows.study.files import Row
 from fiberstudio.workflows.study.folder import SUMMARY, StudyFolder
@@ -120,7 +121,10 @@ class Run:
                 )
             kept = []
         elif kept:
-            progress.note(f"The summary also lists {len(kept)} analysed into this folder earlier.")
+            now = shared_settings(tasks[0].recipe)
+            unlike = sum(shared_settings(others[row.name].recipe) != now for row in kept)
+            caution = f", {unlike} of them with other settings" if unlike else ""
+            progress.note(f"The summary also lists {len(kept)} analysed into this folder earlier{caution}.")
         done = [task for task in tasks if not self.outcomes[task.name].failure]
         if not kept and not done:
             with explained(self.folder.path):

@@ -1,5 +1,6 @@
 """From samples to a folder of results: each volume's own, the summary, and for a study its comparison and report."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.io.source import volume_name
 from fiberstudio.metrics.definitions import define
 from fiberstudio.workflows.export import saved_runs
 from fiberstudio.workflows.study.batch_plan import Task, folder_names, model_hashes
@@ -71,6 +73,7 @@ def run_study(
             Task(sample, own, folder.path / name, options.kinds, options.dialect)
             for sample, own, name in zip(samples, recipes, names, strict=True)
         ]
+        _tell_namesakes(tasks, progress)
         if options.is_study:
             for text in header_differences(dict(zip(names, samples, strict=True)), recipes, progress=progress):
                 caution(text)
@@ -91,3 +94,11 @@ def run_study(
         write_study_files(folder, findings, outputs, progress.part(0.95, 1))
         folder.mark(unfinished=False)
         return StudyResult(outcomes, findings if rows else None)
+
+
+def _tell_namesakes(tasks: list[Task], progress: Progress) -> None:
+    """`heart` and `heart_2` do not show which is control/heart.tif and which treated/heart.tif."""
+    files = Counter(volume_name(path).casefold() for path in {task.path for task in tasks})
+    for task in tasks:
+        if files[volume_name(task.path).casefold()] > 1:
+            progress.note(f"{task.name} stands for {task.path}")

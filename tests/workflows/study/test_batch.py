@@ -5,6 +5,7 @@ import pytest
 
 from fiberstudio.cli.app import run
 from fiberstudio.core.files import user_folder
+from fiberstudio.core.recipe import Recipe
 from fiberstudio.workflows.study import batch
 from tests.workflows.study.study_helpers import analyze, contents, cut_short, names_in, rows_of, write_mask, write_masks
 
@@ -150,3 +151,39 @@ def test_a_mistake_is_told_once_and_before_any_work(tmp_path, out, capsys, optio
     assert run(["analyze", *map(str, write_masks(tmp_path)), "--out", str(out), *options]) == code
     (line,) = capsys.readouterr().err.splitlines()
     assert word in line and not out.exists()
+
+
+def test_files_of_one_name_are_told_apart(tmp_path, out, capsys):
+    *_, treated, other = (write_mask(tmp_path / f"{name}.tif") for name in ("control/a", "treated/a", "treated/b"))
+    assert analyze(tmp_path / "control", tmp_path / "treated", "--out", out) == 0
+    said = capsys.readouterr().out
+    assert f"a_2 stands for {treated}" in said and str(other) not in said
+
+
+def test_a_wildcard_that_the_shell_left_is_expanded(tmp_path, out):
+    write_masks(tmp_path / "day [1]", ["a1", "a2", "b1"])
+    assert analyze(tmp_path / "day [1]" / "a*.tif", "--out", out) == 0
+    assert names_in(out) == ["a1", "a2"]
+    assert analyze(tmp_path / "c*.tif", "--out", out) == 1
+
+
+def test_a_file_is_no_result_folder(tmp_path, capsys):
+    file = write_mask(tmp_path / "a.tif")
+    assert analyze(file, "--out", file) == 2
+    assert "is a file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("option", "is_said"), [("--min-length", True), ("--pixel-size", False)])
+def test_a_summary_that_mixes_settings_is_pointed_out(tmp_path, out, capsys, option, is_said):
+    a, b = write_masks(tmp_path, "ab")
+    assert analyze(a, "--out", out) == analyze(b, "--out", out, option, 3) == 0
+    assert ("1 of them with other settings" in capsys.readouterr().out) == is_said
+
+
+def test_a_workbook_does_not_outlive_numbers_that_python_replaces(tmp_path, out):
+    file = write_mask(tmp_path / "a.tif")
+    assert analyze(file, "--out", out, "--export", "xlsx") == 0
+    batch.analyze(file, Recipe(from_mask=True)).save(out)
+    assert (out / "results.xlsx").exists()
+    batch.analyze(file, Recipe(from_mask=True, pixel_size=2)).save(out)
+    assert not (out / "results.xlsx").exists() and names_in(out) == ["a"]
