@@ -137,17 +137,8 @@ class SliceViewer(QWidget):
         layer.set_reader(reader, keep_picture=bool(volume))
         self._refresh_soon.start()
 
-    def refresh_layer(self, name: str) -> None:
-        layer = self.layers[name]
-        if layer.reader:
-            layer.set_reader(PlaneReader(layer.reader.volume, cache_bytes=_LAYER_CACHE_BYTES), keep_picture=True)
-            self._refresh_soon.start()
-
     def add_overlay(self, item: QGraphicsItem) -> None:
         self.canvas.box.addItem(item, ignoreBounds=True)
-
-    def remove_overlay(self, item: QGraphicsItem) -> None:
-        self.canvas.box.removeItem(item)
 
     def set_tool(self, tool: Tool | None) -> None:
         former, self.canvas.tool = self.canvas.tool, tool
