@@ -3,7 +3,7 @@
 import platform
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl, qVersion
+from PySide6.QtCore import QSignalBlocker, Qt, QUrl, qVersion
 from PySide6.QtGui import QTextBlock, QTextCursor
 from PySide6.QtWidgets import QDialog, QListWidget, QMessageBox, QTextBrowser, QWidget
 
@@ -12,7 +12,8 @@ from fiberstudio.core.files import shipped, user_folder
 from fiberstudio.gui import dialogs, theme
 from fiberstudio.gui.widgets import row
 
-_FIRST_PAGE = "window.md"
+_FIRST_PAGES = ("window", "results", "definitions", "study", "projects", "recipes", "formats", "training", "models")
+_LAST_PAGES = ("commands", "cluster", "architecture", "building")
 _PICTURE_WIDTH = 700
 
 
@@ -25,6 +26,12 @@ def show_log() -> None:
     dialogs.show_folder(log_file())
 
 
+def _place(page: Path) -> tuple[int, str]:
+    """What a user needs comes first, and what a programmer needs last."""
+    order = (*_FIRST_PAGES, None, *_LAST_PAGES)
+    return order.index(page.stem if page.stem in order else None), page.stem
+
+
 class Manual(QDialog):
     """The pages of docs/, which ship with the program."""
 
@@ -32,19 +39,25 @@ class Manual(QDialog):
         super().__init__(parent)
         self.setWindowTitle("FiberStudio manual")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._pages = sorted(shipped("docs").glob("*.md"), key=lambda page: (page.name != _FIRST_PAGE, page.name))
+        self._pages = sorted(shipped("docs").glob("*.md"), key=_place)
         self.contents, self.text = QListWidget(), QTextBrowser(openExternalLinks=True)
         self.contents.addItems([page.read_text("utf-8").partition("\n")[0].lstrip("# ") for page in self._pages])
         self.contents.setFixedWidth(230)
         self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.contents.currentRowChanged.connect(self._open)
         self.text.sourceChanged.connect(self._fit_page)
+        self.text.sourceChanged.connect(self._mark_page)
         self.setLayout(row(self.contents, self.text, margin=8))
         self.resize(1030, 660)
         self.contents.setCurrentRow(0)
 
     def _open(self, index: int) -> None:
         self.text.setSource(QUrl.fromLocalFile(self._pages[index]))
+
+    def _mark_page(self, source: QUrl) -> None:
+        names = [page.name for page in self._pages]
+        with QSignalBlocker(self.contents):
+            self.contents.setCurrentRow(names.index(source.fileName()) if source.fileName() in names else -1)
 
     def _fit_page(self) -> None:
         document = self.text.document()

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tifffile
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QUrl
 
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import InputError
@@ -249,6 +249,8 @@ def test_the_manual_opens_at_the_page_about_the_window(window, qtbot):
     window.menus.actions["Manual"].trigger()
     manual = window.findChild(Manual)
     assert manual.isVisible() and "Corrections" in manual.text.toPlainText() and manual.contents.count() > 1
+    manual.text.setSource(QUrl("definitions.md"))
+    assert manual.contents.currentItem().text() == "Definitions"
 
 
 def test_looking_at_a_volume_loads_no_torch(bars):
