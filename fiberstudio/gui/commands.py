@@ -1,6 +1,5 @@
 """What the menus and the main buttons do, with the questions that they must ask first."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -101,11 +100,16 @@ class Commands(QObject):
             self._window.open_paths([folder])
 
     def remove_volume(self) -> None:
-        if not (entry := self._state.entry):
+        self.remove_volumes([self._state.entry] if self._state.entry else [])
+
+    def remove_volumes(self, entries: list[VolumeEntry]) -> None:
+        if not (entries and self._state.may_change()):
             return
-        detail = "Its result and corrections leave the project. The image file stays where it is."
-        if not entry.result or dialogs.ask(self._window, f"Remove {entry.name}?", detail, ["Remove", CANCEL]) != CANCEL:
-            self._state.project.remove_volume(entry.id)
+        named = entries[0].name if len(entries) == 1 else count(len(entries), "volume")
+        detail = "Results, corrections, regions and annotations are removed too. Image files stay where they are."
+        if dialogs.ask(self._window, f"Remove {named}?", detail, ["Remove", CANCEL]) != CANCEL:
+            for entry in entries:
+                self._state.project.remove_volume(entry.id)
 
     def try_sample(self) -> None:
         def simulate(progress: Progress) -> Path:
@@ -113,8 +117,11 @@ class Commands(QObject):
 
             return sample_volume(user_folder() / "sample", progress=progress)
 
-        opened = partial(self._window.open_paths, analyse=True)
-        self._state.jobs.submit("Simulating a tissue", simulate, lambda path: opened([path]), key="sample")
+        def show(path: Path) -> None:
+            self._window.show_page("image")  # Another page would claim the file as its own kind of input.
+            self._window.open_paths([path], analyse=True)
+
+        self._state.jobs.submit("Simulating a tissue", simulate, show, key="sample")
 
     def find_missing(self) -> None:
         def search(progress: Progress) -> tuple[int, int]:
@@ -171,10 +178,8 @@ class Commands(QObject):
         def take(recipe: Recipe) -> None:
             """A volume keeps its own channel, voxel size and regions, unless the file has some."""
             own = [name for name, value in recipe if name in VOLUME_SETTINGS and value != getattr(Recipe(), name)]
-            self._state.change_settings(
-                **{name: value for name, value in recipe if name in own or name not in VOLUME_SETTINGS}
-            )
-            if own:
+            settings = {name: value for name, value in recipe if name in own or name not in VOLUME_SETTINGS}
+            if self._state.change_settings(**settings) and own:
                 titles = ", ".join(str(Recipe.model_fields[name].title).lower() for name in own)
                 self._state.say(f"The file also set these, which describe one image: {titles}. Check them.", "warning")
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence, QUndoGroup
 
 from fiberstudio.gui import preferences, theme
 from fiberstudio.gui.exporting import export_results
@@ -29,8 +29,7 @@ class Menus(QObject):
         self._need_volume: list[QAction] = []
         for build in (self._file, self._edit, self._view, self._analysis, self._help):
             build()
-        window.state.project_changed.connect(self._enable)
-        self._enable()
+        window.state.project_changed.connect(self.enable)
 
     def add(self, menu: str, text: str, callback: Callable[[], object], shortcut: str | Key = "") -> QAction:
         action = self.actions[text.rstrip("…")] = QAction(text, self)
@@ -42,6 +41,15 @@ class Menus(QObject):
 
     def add_page(self, title: str, show: Callable[[], object], number: int) -> None:
         self.add("View", title, show, f"Ctrl+{number}")
+
+    def enable(self) -> None:
+        """Fibers are changed only while they are in sight: Ctrl+Z on another page must not take back a correction."""
+        state = self._window.state
+        for action in self._need_volume:
+            action.setEnabled(state.entry is not None)
+        may_edit = self._window.page_buttons["image"].isChecked() and not state.study_running
+        self._history.setActiveStack(state.undo if may_edit else None)  # type: ignore[arg-type]
+        self.actions["Delete Selected Fibers"].setEnabled(may_edit and state.entry is not None)
 
     def _add_for_volume(self, menu: str, text: str, callback: Callable[[], object], shortcut: str | Key = "") -> None:
         self._need_volume.append(self.add(menu, text, callback, shortcut))
@@ -70,8 +78,10 @@ class Menus(QObject):
 
     def _edit(self) -> None:
         window, menu = self._window, self._menus["Edit"]
-        self.actions["Undo"] = undo = window.state.undo.createUndoAction(self)
-        self.actions["Redo"] = redo = window.state.undo.createRedoAction(self)
+        self._history = QUndoGroup(self)
+        self._history.addStack(window.state.undo)
+        self.actions["Undo"] = undo = self._history.createUndoAction(self)
+        self.actions["Redo"] = redo = self._history.createRedoAction(self)
         undo.setShortcut(Key.Undo)
         redo.setShortcuts([QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")])
         menu.addActions([undo, redo])
@@ -125,7 +135,3 @@ class Menus(QObject):
     def _choose_theme(self, choice: str, _: bool = False) -> None:
         preferences.stored().setValue("theme", choice)
         theme.apply(choice)
-
-    def _enable(self) -> None:
-        for action in self._need_volume:
-            action.setEnabled(self._window.state.entry is not None)

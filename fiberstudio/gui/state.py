@@ -39,7 +39,7 @@ class Message:
 class _Step(QUndoCommand):
     """A change that has been made already, and can be taken back and made again."""
 
-    def __init__(self, text: str, change: Callable[[Any], None], before: object, after: object) -> None:
+    def __init__(self, text: str, change: Callable[[Any], object], before: object, after: object) -> None:
         super().__init__(text)
         self._change, self._before, self._after, self._made = change, before, after, True
 
@@ -85,6 +85,7 @@ class State(QObject):
         self.failures: dict[str, str] = {}
         self.missing: set[str] = set()
         self.queued: set[str] = set()
+        self.study_running = False
         self._entry_id: str | None = None
         self._opened: tuple[Any, ...] = ()
         self._measured: tuple[Any, ...] = ()
@@ -114,6 +115,12 @@ class State(QObject):
 
     def complain(self, text: str) -> None:
         self.say(text, "error")
+
+    def may_change(self) -> bool:
+        """A study reads the project volume by volume, so a change would reach only some of them."""
+        if self.study_running:
+            self.say("Nothing was changed: a study is running. Wait until it has finished, or cancel it.", "warning")
+        return not self.study_running
 
     def set_project(self, project: Project) -> None:
         """The former project is closed, and what was unsaved in it is discarded."""
@@ -146,7 +153,8 @@ class State(QObject):
                 self.complain(failure)
 
         project = self.project
-        self.quick.submit("Adding volumes", partial(tasks.add_volumes, project, list(paths)), added)
+        if self.may_change():
+            self.quick.submit("Adding volumes", partial(tasks.add_volumes, project, list(paths)), added)
 
     def select_volume(self, entry_id: str) -> None:
         self._entry_id = entry_id
@@ -154,17 +162,21 @@ class State(QObject):
             self._opened = ()  # Try again: its drive may be back.
         self._follow()
 
-    def change_settings(self, **settings: object) -> None:
+    def change_settings(self, **settings: object) -> bool:
+        """False if they were refused, which the user has been told."""
         try:
-            self.project.change_settings(self._entry_id, **settings)
+            if self.may_change():
+                self.project.change_settings(self._entry_id, **settings)
+                return True
         except FiberStudioError as error:
             self.complain(describe(error))
-            self.project_changed.emit()
+        self.project_changed.emit()
+        return False
 
     def change_undoably(self, text: str, name: str, value: object) -> None:
         before = getattr(self.recipe, name)
-        self.change_settings(**{name: value})
-        self.undo.push(_Step(text, lambda value: self.change_settings(**{name: value}), before, value))
+        if self.change_settings(**{name: value}):
+            self.undo.push(_Step(text, lambda value: self.change_settings(**{name: value}), before, value))
 
     def analyse(self, entry_ids: Iterable[str] | None = None) -> None:
         """Queue these volumes, or the one on show."""
@@ -187,7 +199,7 @@ class State(QObject):
             self.say("This volume is being analysed again, which replaces its fibers. Correct them afterwards.")
         elif self.measuring:
             self.say("The last change is still being measured. Try again in a moment.")
-        else:
+        elif self.may_change():
             try:
                 check_edit(self.analysis.tracing.network, edit)
             except FiberStudioError as error:

@@ -103,6 +103,7 @@ class MainWindow(QMainWindow):
         self._stack.setCurrentWidget(self._pages[key])
         for name, tab in self.page_buttons.items():
             tab.setChecked(name == key)
+        self.menus.enable()
         return self._pages[key]
 
     def add_side_panel(self, key: str, title: str, factory: Factory) -> None:

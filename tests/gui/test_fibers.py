@@ -106,6 +106,16 @@ def test_corrections_change_the_numbers_undo_and_are_exported(analysed, mouse, s
     assert sorted(pl.read_csv(tmp_path / "bars µ" / "fibers.csv")["length_um"]) == pytest.approx(corrected)
 
 
+def test_undo_on_another_page_leaves_the_corrections_alone(analysed, settle):
+    analysed.state.select([0])
+    analysed.workspace.toolbox.delete_selected()
+    for page, fibers in ("study", 3), ("image", 4):
+        analysed.show_page(page)
+        analysed.menus.actions["Undo"].trigger()
+        settle()
+        assert len(analysed.state.analysis.fibers) == fibers
+
+
 def test_a_dropped_fiji_region_is_applied(analysed, drop, settle, tmp_path):
     ImagejRoi(roitype=ROI_TYPE.RECT, top=35, left=5, bottom=100, right=150).tofile(tmp_path / "middle.roi")
     drop([tmp_path / "middle.roi"])

@@ -109,6 +109,13 @@ def test_a_full_disk_stops_the_close_and_loses_nothing(window, saved, drop, sett
     assert threshold == 0.7 and remembered == columns
 
 
+def test_a_volume_that_is_not_analysed_is_not_removed_unasked(opened, answers):
+    for answer, left in (dialogs.CANCEL, 1), ("Remove", 0):
+        answers.append(answer)
+        opened.commands.remove_volume()
+        assert len(opened.state.project.volumes) == left
+
+
 def test_work_comes_back_after_a_crash(analysed, settle, qtbot):
     project = analysed.state.project
     analysed.state.correct(Delete(fibers=(1,)))

@@ -1,5 +1,7 @@
 """The project's volumes, and how far each has come."""
 
+from collections import Counter
+
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
@@ -18,6 +20,13 @@ _LOOKS = {
     "Analysed": ("check-circle", "success"),
     "Out of date: the settings have changed": ("update", "warning"),
 }
+
+
+def _title(entry: VolumeEntry, *, is_repeated: bool) -> str:
+    """A file that is listed more than once is told apart by what is read from it."""
+    read = [name for name in ("series", "time") if entry.settings.get(name, 1) != 1]
+    read += ["channel"] if is_repeated and entry.settings.get("channel") else []
+    return ", ".join([entry.name, *(f"{name} {entry.settings[name]}" for name in read)])
 
 
 class VolumesPanel(QWidget):
@@ -61,19 +70,19 @@ class VolumesPanel(QWidget):
             self._state.select_volume(self._state.project.volumes[index].id)
 
     def _add_again(self) -> None:
-        if entry := self._state.entry:
+        if (entry := self._state.entry) and self._state.may_change():
             self._state.select_volume(self._state.project.add_volume(entry.identity, again=True).id)
 
     def _show(self) -> None:
         state, entries, shown = self._state, self._state.project.volumes, self._state.entry
+        names = Counter(entry.name for entry in entries)
         with QSignalBlocker(self.list):
             while self.list.count() > len(entries):
                 self.list.takeItem(len(entries))
             for index, entry in enumerate(entries):
                 item, status = self.list.item(index) or QListWidgetItem(self.list), self.status(entry)
                 icon, color = _LOOKS.get(status, ("alert-circle", "error"))
-                series = entry.settings.get("series", 1)
-                item.setText(entry.name if series == 1 else f"{entry.name}, series {series}")
+                item.setText(_title(entry, is_repeated=names[entry.name] > 1))
                 item.setIcon(theme.icon(f"mdi6.{icon}", color))
                 item.setToolTip(tooltip(f"{entry.identity.path}\n{status}"))
                 if shown and entry.id == shown.id:

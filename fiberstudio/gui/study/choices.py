@@ -63,6 +63,8 @@ class Choices(QWidget):
         self.reference.addItems(
             ordered_groups(groups, plan.design.reference if plan.design.reference in groups else None)
         )
+        for choice in self.reference, self.test:
+            choice.setEnabled(len(groups) > 1)
         self.test.setCurrentIndex(self.test.findData(plan.design.test))
         self.dialect.setCurrentIndex(self.dialect.findData(plan.dialect))
         offered = {metric: metric_title(metric) for metric in (*metrics, *plan.design.metrics)}

@@ -17,6 +17,7 @@ from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_
 from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
 from fiberstudio.gui.widgets import STRETCH, button, column, label, link, row
+from fiberstudio.gui.wording import count
 from fiberstudio.project.store import Project
 from fiberstudio.workflows.study.compare import USUAL_METRICS
 from fiberstudio.workflows.study.folder import REPORT, WORKBOOK
@@ -111,8 +112,8 @@ class StudyPage(QWidget):
 
     def _offer_results(self, *, compared: bool) -> None:
         has_run = self._ran_with is not None
-        self.tabs.setTabEnabled(_COMPARISON, compared)
-        self.tabs.setTabEnabled(_CONTACT_SHEET, has_run)
+        self.tabs.setTabVisible(_COMPARISON, compared)
+        self.tabs.setTabVisible(_CONTACT_SHEET, has_run)
         self.tabs.setCurrentIndex(_COMPARISON if compared else _CONTACT_SHEET if has_run else _SAMPLES)
         for opener in self._openers:
             opener.setEnabled(has_run)
@@ -121,15 +122,15 @@ class StudyPage(QWidget):
         samples, out = self.model.samples, plan_of(self._state.project).out
         groups = list(dict.fromkeys(sample.group for sample in samples if sample.group))
         counts = (f"{group}: n = {len({one.tissue for one in samples if one.group == group})}" for group in groups[:4])
-        self.summary.setText("   ·   ".join([f"{len(samples)} volumes", *counts]) if samples else "")
+        self.summary.setText("   ·   ".join([count(len(samples), "volume"), *counts]) if samples else "")
         self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
         self.cautions.setVisible(bool(self.cautions.text()))
         self.choices.show_plan(groups, self._metrics)
         self.folder_link.setText(f"Folder: {Path(out).name}".replace("&", "&&") if out else "Folder for results…")
         for part in self._tools, self.choices, self.folder_link:
-            part.setEnabled(not self.model.locked)
-        self.run_button.setEnabled(bool(samples) and not self.model.locked)
-        self.outdated.setVisible(not self.model.locked and self._ran_with not in (None, self._inputs()))
+            part.setEnabled(not self._state.study_running)
+        self.run_button.setEnabled(bool(samples) and not self._state.study_running)
+        self.outdated.setVisible(not self._state.study_running and self._ran_with not in (None, self._inputs()))
 
     def _inputs(self) -> object:
         """All that the results depend on."""
@@ -142,9 +143,7 @@ class StudyPage(QWidget):
         self._state.quick.submit(title, lambda progress: work(project, *arguments, progress=progress))
 
     def add(self, paths: list[Path]) -> None:
-        if self.model.locked:
-            self._state.say("The study is running. Add to it once it has finished, or cancel it.", "warning")
-        elif paths:
+        if paths and self._state.may_change():
             self.tabs.setCurrentIndex(_SAMPLES)
             self._submit("Adding volumes", add_samples, paths)
 
@@ -162,7 +161,7 @@ class StudyPage(QWidget):
             samples = samples_of(parse_sheet(text, "The pasted table", "file", column_of), progress=progress)
             load_samples(project, samples, project.path.parent, progress=progress)
 
-        if not self.model.locked:
+        if self._state.may_change():
             self._submit("Pasting", load)
 
     def save_sheet(self) -> None:
@@ -174,12 +173,7 @@ class StudyPage(QWidget):
         entries = [
             project.entry(key) for key in {self.model.samples[row].entry for row, _ in self.table.selected_cells()}
         ]
-        if any(entry.result for entry in entries):
-            detail = "Their results and corrections leave the project. The files themselves stay."
-            if dialogs.ask(self, "Remove the selected volumes?", detail, ["Remove", dialogs.CANCEL]) == dialogs.CANCEL:
-                return
-        for entry in entries:
-            project.remove_volume(entry.id)
+        self._window.commands.remove_volumes(entries)
 
     def _look_at_row(self, index: QModelIndex) -> None:
         if index.column() == 0:
@@ -222,7 +216,8 @@ class StudyPage(QWidget):
         return result, contact_pictures(out, result.findings, progress) if result.findings else {}
 
     def _lock(self, *, locked: bool) -> None:
-        self.model.locked = locked
+        self._state.study_running = locked
+        self._state.project_changed.emit()
         self.model.refresh()
 
     def _show_outcome(self, outcome: Outcome) -> None:
@@ -237,7 +232,7 @@ class StudyPage(QWidget):
 
     def _finished(self, project: Project, answer: tuple[StudyResult, dict[str, QImage]]) -> None:
         result, pictures = answer
-        findings, count = result.findings, len(result.outcomes)
+        findings, total = result.findings, len(result.outcomes)
         if project is self._state.project and findings:
             self._ran_with = self._inputs()
             self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
@@ -245,7 +240,7 @@ class StudyPage(QWidget):
             self.contact_sheet.show_findings(findings, pictures)
             self._offer_results(compared=findings.comparison is not None)
             told = [
-                f"{count - len(result.failures)} of {count} volumes analysed.",
+                f"{total - len(result.failures)} of {count(total, 'volume')} analysed.",
                 *result.failures[:1],
                 *findings.cautions[:1],
             ]

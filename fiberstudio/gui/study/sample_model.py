@@ -52,7 +52,6 @@ class SampleModel(QAbstractTableModel):
         self.cautions: list[str] = []
         self.statuses: dict[str, tuple[str, str]] = {}
         """By the volume's id: a text and its colour."""
-        self.locked = False
         self._recipes: list[Recipe] = []
         self._sources: list[_Source] = []
         self._headers: dict[_Source, Header] = {}
@@ -114,7 +113,7 @@ class SampleModel(QAbstractTableModel):
         return None
 
     def flags(self, index: _Index) -> Qt.ItemFlag:
-        is_editable = NAMES[index.column()] in (*LABELS, *_SETTINGS) and not self.locked
+        is_editable = NAMES[index.column()] in (*LABELS, *_SETTINGS) and not self.state.study_running
         return super().flags(index) | Qt.ItemFlag.ItemIsEditable if is_editable else super().flags(index)
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
@@ -162,7 +161,7 @@ class SampleModel(QAbstractTableModel):
 
     def write(self, cells: Iterable[tuple[int, int, str]]) -> bool:
         """Rows, columns and texts: all of them, or none if one is wrong. Read-only cells are passed over."""
-        if self.locked:
+        if self.state.study_running:
             return False
         labels: dict[str, dict[str, str]] = defaultdict(dict)
         settings: dict[str, dict[str, object]] = defaultdict(dict)

@@ -141,7 +141,7 @@ class LibraryTab(QWidget):
     def _rename(self) -> None:
         name, setting, in_use = self.chosen.name, self._setting(), self._is_in_use()
         new_name, accepted = QInputDialog.getText(self, "Rename the model", "New name", text=name)
-        if accepted and new_name.strip() != name:
+        if accepted and new_name.strip() != name and self._state.may_change():
             follow = (lambda renamed: self._state.change_settings(**{setting: renamed})) if in_use else None
             self._change("Renaming", partial(models.rename_model, name, new_name.strip()), "Renamed to {}.", follow)
 

@@ -89,5 +89,5 @@ class SweepTab(QWidget):
                 "warning",
             )
             return
-        self._state.change_settings(**settings)
-        self._state.say("The project now uses this threshold and low cut.", "success")
+        if self._state.change_settings(**settings):
+            self._state.say("The project now uses this threshold and low cut.", "success")

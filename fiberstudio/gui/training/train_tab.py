@@ -167,7 +167,7 @@ class TrainTab(QWidget):
             self._state.say(self.monitor.status.text(), "warning" if is_worse else "success")
 
     def _use(self) -> None:
-        if trained := self._trained:
+        if (trained := self._trained) and self._state.may_change():
             card, in_library = trained.card, trained.path.parent == models.library_folder()
             setting = "refiner" if card.purpose == "refiner" else "model"
             self._state.change_settings(**{setting: card.name if in_library else str(trained.path)})

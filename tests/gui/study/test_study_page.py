@@ -93,7 +93,7 @@ def test_pasting(page, qtbot, settle, window):
 
 
 @pytest.mark.parametrize("name", ["samples.xlsx", "samples.csv"])
-def test_a_saved_sheet_fills_the_table_again(page, qtbot, drop, settle, tmp_path, monkeypatch, name):
+def test_a_saved_sheet_fills_the_table_again(page, qtbot, drop, settle, tmp_path, monkeypatch, answers, name):
     paste(qtbot, page, "=1+1\n=1+1\n+ko\n+ko")
     paste(qtbot, page, "0.25", "pixel_size")
     monkeypatch.setattr(dialogs, "save_file", lambda *_: tmp_path / name)
@@ -101,6 +101,7 @@ def test_a_saved_sheet_fills_the_table_again(page, qtbot, drop, settle, tmp_path
     settle()
     assert read_samples(tmp_path / name)[0].file == "in/a.tif"
     page.table.selectAll()
+    answers.append("Remove")
     page.remove()
     drop([tmp_path / name])
     settle()
@@ -130,6 +131,27 @@ def test_corrections_count_and_are_not_discarded_unasked(page, window, settle, o
     page.run()
     settle()
     assert not answers and project.volumes[1].result.edits
+
+
+def test_a_running_study_refuses_changes_that_would_reach_only_some_volumes(page, window, settle, out):
+    state = window.state
+    page.run()
+    settle()
+    state.correct(Delete(fibers=(1,)))
+    settle()
+    before = state.project.document
+    page.run()
+    window.show_page("image")
+    state.change_settings(min_length=500)
+    state.change_undoably("Set Axis", "axis_angle", 10)
+    state.correct(Delete(fibers=(2,)))
+    window.menus.actions["Undo"].trigger()
+    window.commands.remove_volume()
+    assert "study is running" in window.banner.text()
+    settle()
+    assert (state.project.recipe, state.project.volumes) == (before.recipe, before.volumes)
+    assert [row["fiber_count"] for row in rows_of(out / "summary.csv")] == ["2", "3", "3", "3"]
+    assert window.menus.actions["Undo"].isEnabled() and state.change_settings(min_length=500)
 
 
 def test_a_folder_of_slices_is_one_image_and_no_study(window, drop, settle, tmp_path):
