@@ -54,7 +54,8 @@ class Predictor:
 
     def stage(self, plane: np.ndarray) -> Tensor:
         """A (h, w) slice in the form that `on_slices` takes. Each is a channel of several inputs, and staged once."""
-        return self._load(plane[None, None]).permute(0, 2, 3, 1).contiguous()
+        with _within_memory():
+            return self._load(plane[None, None]).permute(0, 2, 3, 1).contiguous()
 
     def on_slices(self, window: list[Tensor], shape: tuple[int, ...]) -> np.ndarray:
         """The (h, w) probabilities for staged slices of this shape as the channels."""
@@ -85,17 +86,23 @@ class Predictor:
 
     @torch.inference_mode()
     def _run(self, batch: Callable[[], Tensor], shape: tuple[int, ...]) -> np.ndarray:
-        try:
+        with _within_memory():
             logits = self._module(batch())[..., : shape[-2], : shape[-1]]
             return logits.float().sigmoid_().contiguous().cpu().numpy()
-        except torch.OutOfMemoryError:
-            raise _OutOfMemoryError(
-                "The graphics card ran out of memory. Choose a smaller block size, or the device cpu."
-            ) from None
 
 
 class _OutOfMemoryError(FiberStudioError):
     pass
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise _OutOfMemoryError(
+            "The graphics card ran out of memory. Choose a smaller block size, or the device cpu."
+        ) from None
 
 
 @cache

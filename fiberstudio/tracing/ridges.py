@@ -185,6 +185,13 @@ def _crests_in_slice(
             shift_x = 0.0 if axis == 2 else _peak_shift(plane[y, west], p, plane[y, east])
             peak = p + shift_z * (under[y, x] - over[y, x]) / 4 + shift_y * (plane[south, x] - plane[north, x]) / 4
             peak += shift_x * (plane[y, east] - plane[y, west]) / 4
+            # Where a crest fades, its top along a grid axis lies beside it, which would bend its end towards that axis.
+            if axis == 2:
+                fading = (plane[y, east] - plane[y, west]) / 2 + yx * shift_y
+                shift_y -= min(max(dy / dx * fading / across, -0.8), 0.8)
+            elif axis == 1:
+                fading = (plane[south, x] - plane[north, x]) / 2 + yx * shift_x
+                shift_x -= min(max(dx / dy * fading / across, -0.8), 0.8)
             # A model that cannot tell where the fiber is answers with a broad hump, which counts for less.
             peak = min(peak, across / SHARP_CURVATURE)
             found[count, 0], found[count, 1], found[count, 2] = z, y, x

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
@@ -53,7 +54,8 @@ def analyze(
     source: str | os.PathLike[str] | np.ndarray | Volume, recipe: Recipe | None = None, *, progress: Progress = SILENT
 ) -> Analysis:
     """Trace and measure a file, a (y, x) or (z, y, x) array, or an open volume."""
-    recipe = recipe or Recipe()
+    if not isinstance(recipe := recipe or Recipe(), Recipe):
+        raise SettingError(f"The recipe must be a fiberstudio.Recipe, such as Recipe(channel=2), not {recipe!r}.")
     if isinstance(source, str | os.PathLike):
         with open_volume(os.fspath(source), recipe.series) as volume:
             return analyze(volume, recipe, progress=progress)

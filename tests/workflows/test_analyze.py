@@ -51,6 +51,17 @@ def test_a_stack_is_traced_as_whole_fibers(stack):
     assert result.summary["sarcomere_length_um"] is None
 
 
+def test_ends_do_not_bend_towards_the_rows():
+    angles = range(14, 42, 3)
+    found = [analyze(imaged(line(angle, 70, side=120))).summary["mean_angle_deg"] for angle in angles]
+    assert abs(np.mean(np.subtract(found, angles))) < 0.25
+
+
+def test_a_name_is_no_recipe(plane):
+    with pytest.raises(FiberStudioError, match="must be a fiberstudio"):
+        analyze(plane, "thesis")
+
+
 @pytest.mark.parametrize("elevation", [45, 70, 90])
 def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevation):
     volume = SimulatedVolume(Tissue(shape=(32, 192, 192), seed=15, density=0.04, mean_elevation=elevation, tilt=4))
