@@ -1,5 +1,6 @@
 """Models side by side on labelled images: scores, error overlays and distributions."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -14,7 +15,7 @@ from fiberstudio.gui.pictures import offer_saving
 from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
 from fiberstudio.gui.training.score_plots import DistributionPlots
-from fiberstudio.gui.training.source import Source, SourceChooser, lay_out_tab
+from fiberstudio.gui.training.source import Outdated, Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row
 from fiberstudio.project.models import model_names
 
@@ -54,6 +55,7 @@ class EvaluateTab(QWidget):
         super().__init__()
         self._state, self._source = state, source
         self.result: Evaluation | None = None
+        self.outdated = Outdated(state, source)
         self.models = QListWidget()
         self.models.setAccessibleName("Models to compare")
         self.models.setMaximumHeight(130)
@@ -81,7 +83,7 @@ class EvaluateTab(QWidget):
         self.details = QTabWidget()
         for title, page in ("Errors", panel(errors)), ("Distributions", self.plots), ("Every image", self.scores):
             self.details.addTab(page, title)
-        return panel(column(self.summary, self.means, self.details, margin=14, spacing=10), "")
+        return panel(column(self.summary, self.outdated, self.means, self.details, margin=14, spacing=10), "")
 
     def _ticked(self) -> list[str]:
         items = map(self.models.item, range(self.models.count()))
@@ -107,9 +109,10 @@ class EvaluateTab(QWidget):
             dataset, recipe = open_data()
             return evaluate(dataset, recipe.changed(refiner=refiner), names, progress=progress)
 
-        self._state.jobs.submit("Evaluating", work, self._show, key="evaluate")
+        self._state.jobs.submit("Evaluating", work, partial(self._show, self.outdated.inputs()), key="evaluate")
 
-    def _show(self, result: "Evaluation") -> None:
+    def _show(self, inputs: object, result: "Evaluation") -> None:
+        self.outdated.compare_with(inputs)
         self.result, means = result, result.means
         best = means.sort("centerline_f1", descending=True, maintain_order=True).row(0, named=True)
         text = f"{'Best: ' * (len(means) > 1)}{best['model']}, with centerline F1 {best['centerline_f1']:.3f}."

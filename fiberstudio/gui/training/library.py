@@ -81,7 +81,7 @@ class LibraryTab(QWidget):
             self._change("Importing a model", partial(models.import_model, path), "Imported {}.")
 
     def _change(
-        self, title: str, change: Callable[[], Path], message: str, then: Callable[[str], None] | None = None
+        self, title: str, change: Callable[[], Path], message: str, then: Callable[[str], object] | None = None
     ) -> None:
         def changed(path: Path) -> None:
             self._state.models_changed.emit()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.recipe import Recipe
@@ -81,6 +81,33 @@ class SourceChooser(QWidget):
         self.kinds.offer([(title, key) for key, (title, _) in _KINDS.items()], kind)
         self.browse.setVisible(kind == "folder")
         self._note.setText(str(folder) if kind == "folder" and folder else _KINDS[kind][1])
+
+
+class Outdated(QLabel):
+    """Shows once the labelled images or the settings differ from those that the scores on show were made with."""
+
+    def __init__(self, state: State, source: Source, varied: frozenset[str] = frozenset()) -> None:
+        """The scores do not depend on the settings in `varied`."""
+        super().__init__("The labelled images or the settings have changed since these scores. Run it again.")
+        self.setProperty("role", "warning")
+        self.setWordWrap(True)
+        self._state, self._source, self._varied = state, source, varied
+        self._made_with: object = None
+        self.hide()
+        state.project_changed.connect(self._show)
+        source.changed.connect(self._show)
+
+    def inputs(self) -> object:
+        project, kind = self._state.project, self._source.kind
+        labels = {"annotations": project.extra("annotations"), "folder": self._source.folder}.get(kind)
+        return kind, labels, project.recipe.model_dump(exclude=set(self._varied))
+
+    def compare_with(self, inputs: object) -> None:
+        self._made_with = inputs
+        self._show()
+
+    def _show(self) -> None:
+        self.setVisible(self._made_with is not None and self._made_with != self.inputs())
 
 
 def lay_out_tab(tab: QWidget, settings: list[Item], actions: list[Item], results: QWidget) -> None:

@@ -1,5 +1,6 @@
 """Trying thresholds and low cuts on labelled images, and taking over the best."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -12,13 +13,14 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
 from fiberstudio.gui.training.evaluate_tab import offer_to_save
 from fiberstudio.gui.training.score_plots import SeriesPlot
-from fiberstudio.gui.training.source import Source, SourceChooser, lay_out_tab
+from fiberstudio.gui.training.source import Outdated, Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import button, column, label, panel, row
 
 if TYPE_CHECKING:
     from fiberstudio.workflows.training.sweep import Sweep
 
 _MEASURES = ("centerline_f1", "fiber_f1", "dice")
+_VARIED = frozenset({"threshold", "low_cut", "thesis_low_cut"})
 
 
 class SweepTab(QWidget):
@@ -26,6 +28,7 @@ class SweepTab(QWidget):
         super().__init__()
         self._state, self._source = state, source
         self.result: Sweep | None = None
+        self.outdated = Outdated(state, source, _VARIED)
         self.measure = Choice()
         self.measure.setAccessibleName("Judge by")
         self.measure.offer([(TITLES[name], name) for name in _MEASURES], _MEASURES[0])
@@ -38,11 +41,10 @@ class SweepTab(QWidget):
         self.by_threshold, self.by_cut, self.table = SeriesPlot(), SeriesPlot(), TableView()
         self.by_threshold.legend.setOffset((40, -6))
         self.by_cut.legend.setOffset((40, -6))
-        results = column(
-            self.summary, panel(row(self.by_threshold, self.by_cut, margin=8), "card"), self.table, margin=14
-        )
-        results.setStretch(1, 3)
-        results.setStretch(2, 2)
+        plots = panel(row(self.by_threshold, self.by_cut, margin=8), "card")
+        results = column(self.summary, self.outdated, plots, self.table, margin=14)
+        results.setStretch(2, 3)
+        results.setStretch(3, 2)
         note = label("The model and all other settings are those of this project.", "muted", wrap=True)
         settings = SourceChooser(source), label("Judge by", "heading"), self.measure, note
         lay_out_tab(self, [*settings], [self.start, self.use, self.save], panel(results, ""))
@@ -56,9 +58,10 @@ class SweepTab(QWidget):
 
             return sweep(*open_data(), measure=measure, progress=progress)
 
-        self._state.jobs.submit("Sweeping", work, self._show, key="sweep")
+        self._state.jobs.submit("Sweeping", work, partial(self._show, self.outdated.inputs()), key="sweep")
 
-    def _show(self, result: "Sweep") -> None:
+    def _show(self, inputs: object, result: "Sweep") -> None:
+        self.outdated.compare_with(inputs)
         self.result, table, best = result, result.table, result.best
         self.summary.setText(str(result))
         self.table.set_table(table)

@@ -130,3 +130,6 @@ def test_evaluating_and_using_the_best_of_a_sweep(window, data, settle, tmp_path
     settle()
     assert (tmp_path / "scores.csv").exists()
     assert window.state.recipe.threshold == page.sweeping.result.best["threshold"] > 0.5
+    assert not page.evaluation.outdated.isHidden() and page.sweeping.outdated.isHidden()
+    page.source.choose("simulated")
+    assert not page.sweeping.outdated.isHidden()
