@@ -163,6 +163,17 @@ def test_a_pixel_size_that_changes_the_meaning_of_a_typed_length_is_pointed_out(
     assert form.titles["fiber_width"].text() == "Fiber width (µm)" and "fiber width (5)" in window.banner.text()
 
 
+def test_choosing_a_volume_in_another_unit_does_not_question_its_own_z_step(opened, drop, settle, tmp_path):
+    state = opened.state
+    state.change_settings(z_step=3)
+    tifffile.imwrite(tmp_path / "plain.tif", np.eye(32, dtype=np.uint8))
+    drop([tmp_path / "plain.tif"])
+    settle()
+    state.select_volume(state.project.volumes[0].id)
+    settle()
+    assert not opened.banner.isVisible()
+
+
 @pytest.mark.parametrize("text", ["wide", "-1", "nan", "1,234"])
 def test_a_wrong_or_ambiguous_number_changes_nothing_and_says_so(opened, qtbot, text):
     form = opened.workspace.settings.form

@@ -25,6 +25,7 @@ class SettingsPanel(QWidget):
         self._state, self._commands = state, commands
         self._models = list_models()
         self._unit = state.frame.unit if state.frame else None
+        self._entry_id = state.entry.id if state.entry else None
         others = [name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", "regions")]
         choices: dict[str, Any] = {
             "channel": self._channels,
@@ -81,9 +82,11 @@ class SettingsPanel(QWidget):
 
     def _warn_of_new_unit(self) -> None:
         """A length is a bare number, so a pixel size that comes or goes changes what it means."""
-        frame, recipe = self._state.frame, self._state.recipe
-        if not frame:
+        frame, entry = self._state.frame, self._state.entry
+        if not (frame and entry):
             return
+        # A volume's own lengths were typed in its own unit, so only the shared ones matter when another is chosen.
+        recipe = self._state.recipe if entry.id == self._entry_id else self._state.project.recipe
         typed = [
             f"{field.title} ({getattr(recipe, name):g})".lower()
             for name, field in Recipe.model_fields.items()
@@ -92,7 +95,7 @@ class SettingsPanel(QWidget):
         if typed and self._unit not in (None, frame.unit):
             text = f"Lengths are now in {UNITS[frame.unit]}. Check the ones that you typed: {', '.join(typed)}."
             self._state.say(text, "warning")
-        self._unit = frame.unit
+        self._unit, self._entry_id = frame.unit, entry.id
 
     def _choose_regions(self) -> None:
         if path := dialogs.open_file(self, "Read regions from Fiji", "Fiji regions (*.roi *.zip)"):
