@@ -60,7 +60,7 @@ class Notice(QWidget):
             slices = f", slices {box[0].start + 1} to {box[0].stop}" if box[0].stop > 1 else ""
             found.append(f"Preview of the outlined part{slices}. Analyse to measure the whole volume.")
         if limits := [str(Recipe.model_fields[name].title) for name in _LIMITS if getattr(run.recipe, name)]:
-            found.append(f"Only a part is measured: see {', '.join(limits).lower()} under Settings > Region.")
+            found.append(f"Limited by Settings > Region: {', '.join(limits).lower()}.")
         if run.edits:
             found.append(f"With {count(len(run.edits), 'correction')}, recorded in the results.")
         return found
