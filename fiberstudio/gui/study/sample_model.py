@@ -148,7 +148,9 @@ class SampleModel(QAbstractTableModel):
             return "", "muted"
         pixel, step = (f"{size:.4g}" if size else "unknown" for size in (header.spacing.x, header.spacing.z))
         texts = {
-            "channel": header.channels[0] if len(header.channels) == 1 else f"automatic ({', '.join(header.channels)})",
+            "channel": header.channels[0]
+            if len(header.channels) == 1
+            else f"auto, one of {', '.join(header.channels)}",
             "series": f"1 of {header.series_count}",
             "pixel_size": pixel,
             "z_step": step if header.shape[0] > 1 else "",
