@@ -18,8 +18,8 @@ _GRID_SIDE = 256
 _FEWEST_FIBERS = 10
 """Fewer outline nothing, and the whole frame counts."""
 _MEDIAN_SIDE = 5
-_CLEAR_GLOW = 7.0
-"""In units of the noise that is left after the median."""
+_CLEAR_GLOW = {1: 7.0, 7: 4.0, 13: 3.0}
+"""In units of the unevenness left after averaging over so many cells. A dim image needs more, for the same outline."""
 _LEAST_LIT_FIBERS = 0.93
 _LEAST_RADIUS = 0.03 * _GRID_SIDE
 _RADIUS_PER_GAP = 5.0
@@ -92,17 +92,19 @@ def _closed(occupied: np.ndarray, radius: float) -> np.ndarray:
 
 def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray) -> np.ndarray | None:
     """The lit area that holds the fibers, if even the gaps among them are clearly brighter than the background."""
-    diffuse = ndimage.median_filter(picture, _MEDIAN_SIDE)
     distances = ndimage.distance_transform_edt(~fibers)[among_fibers]
-    floor = np.quantile(diffuse[among_fibers][distances >= np.median(distances)], 0.4)
-    darkest = np.quantile(diffuse, 0.01)
-    # From the smallest differences, since the larger ones are structure.
-    noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE, axis=(0, 1))), 0.1)
-    lit = diffuse > (darkest + floor) / 2
-    # Light that misses many of the fibers is uneven illumination.
-    if floor - darkest <= _CLEAR_GLOW * noise or lit[fibers].mean() < _LEAST_LIT_FIBERS:
-        return None
-    return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
+    without_fibers = ndimage.median_filter(picture, _MEDIAN_SIDE)
+    for side, clear in _CLEAR_GLOW.items():
+        diffuse = ndimage.uniform_filter(without_fibers, side)
+        floor = np.quantile(diffuse[among_fibers][distances >= np.median(distances)], 0.4)
+        darkest = np.quantile(diffuse, 0.01)
+        # From the smallest differences, since the larger ones are structure.
+        noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE + side - 1, axis=(0, 1))), 0.1)
+        lit = diffuse > (darkest + floor) / 2
+        # Light that misses many of the fibers is uneven illumination.
+        if floor - darkest > clear * noise and lit[fibers].mean() >= _LEAST_LIT_FIBERS:
+            return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
+    return None
 
 
 def _footprint(picture: np.ndarray, fibers: np.ndarray, fiber_count: int) -> np.ndarray:

@@ -4,6 +4,8 @@ import pytest
 from fiberstudio import analyze
 from fiberstudio.core.frame import Frame
 from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.measure import measure
 from tests.drawn import scattered, tracing_of
 
@@ -80,6 +82,13 @@ def test_fewer_fibers_or_less_light_leave_the_outline_alone():
     result, truth = tissue(ellipse(25))
     assert np.array_equal(tissue(ellipse(25), gain=0.25)[0].tissue, result.tissue)
     assert overlap(tissue(ellipse(25), count=150)[0], truth) > 0.97
+
+
+def test_a_dim_recording_has_the_area_of_a_bright_one():
+    scene = {"shape": (1, 320, 320), "density": 0.16, "fiber_length": 90, "outline": True}
+    bright, dim = (analyze(SimulatedVolume(Tissue(photons=photons, **scene))).summary for photons in (200, 25))
+    assert dim["tissue_area_um2"] == pytest.approx(bright["tissue_area_um2"], rel=0.03)
+    assert bright["tissue_area_um2"] < 0.7 * 96**2
 
 
 def test_a_round_tissue_has_no_axis_and_a_pillar_is_not_tissue():
