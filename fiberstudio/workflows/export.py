@@ -164,7 +164,11 @@ def _of_another_array(earlier: SavedRun, result: Result) -> bool:
 
 def _other_parts(earlier: RunRecord, run: RunRecord) -> str:
     """`_time3` if `run` is of time point 3 and `earlier` of another."""
-    pairs = {"series": (earlier.recipe.series, run.recipe.series), "time": (earlier.recipe.time, run.recipe.time)}
+    pairs = {
+        "series": (earlier.recipe.series, run.recipe.series),
+        "time": (earlier.recipe.time, run.recipe.time),
+        "channel": (earlier.estimates.channel, run.estimates.channel),
+    }
     return "".join(f"_{part}{own}" for part, (other, own) in pairs.items() if own != other)
 
 
@@ -183,7 +187,7 @@ def _folder_name(result: Result, earlier: dict[str, SavedRun]) -> str:
 def save_with_summary(result: Result, parent: Path, *, dialect: Dialect = "comma", **options: Any) -> Path:
     """Save to `parent`/<name>, and list every result in `parent` in its summary.csv.
 
-    A result of the same name from another file, array, series or time point is kept, and this one gets a suffix.
+    A result of the same name from another file, array, series, time point or channel is kept: this one gets a suffix.
     """
     study, earlier = StudyFolder(parent), saved_runs(parent)
     study.refuse_foreign([SUMMARY])

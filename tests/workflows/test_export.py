@@ -14,7 +14,7 @@ from fiberstudio import Recipe, analyze
 from fiberstudio.core.errors import Cancelled, FiberStudioError, SettingError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.result import Identity, RunRecord
+from fiberstudio.core.result import Estimates, Identity, RunRecord
 from fiberstudio.export import tables
 from fiberstudio.export.colors import angle_colors
 from fiberstudio.export.folder import replacing_results
@@ -108,6 +108,13 @@ def test_time_points_and_series_of_one_file_are_saved_side_by_side(result, tmp_p
         replace(result, tracing=replace(result.tracing, run=run)).save(tmp_path)
     names = {row["name"] for row in rows(tmp_path / "summary.csv")}
     assert names == {"drawn", "drawn_time3", "drawn_series2", "drawn_series2_time3"}
+
+
+def test_another_channel_never_replaces_the_first(result, tmp_path):
+    for channel in (2, 1, 2):
+        run = RunRecord(estimates=Estimates(channel=channel), input=Identity(path="drawn.tif", size=1, digest="a"))
+        replace(result, tracing=replace(result.tracing, run=run)).save(tmp_path)
+    assert [row["name"] for row in rows(tmp_path / "summary.csv")] == ["drawn", "drawn_channel1"]
 
 
 def test_another_array_gets_another_folder(tmp_path):

@@ -53,7 +53,7 @@ def folder_names(samples: Sequence[Sample], recipes: Sequence[Recipe], earlier: 
     for position, (sample, recipe) in enumerate(zip(samples, recipes, strict=True)):
         image, stem = image_of(sample.file, recipe), volume_name(Path(sample.file))
         siblings = [other for other in owned if other[0] == sample.file and other != image]
-        pattern = re.escape(safe_folder_names([wanted[position]])[0]) + r"(_series\d+)?(_time\d+)?(_\d+)?"
+        pattern = re.escape(safe_folder_names([wanted[position]])[0]) + r"(_series\d+)?(_time\d+)?(_channel\d+)?(_\d+)?"
         if own := next((name for name in owned.get(image, ()) if re.fullmatch(pattern, name)), None):
             owned[image].remove(own)
             kept[position] = own

@@ -76,12 +76,12 @@ def _is_stack(folder: Path, reading: FolderReading, progress: Progress) -> bool:
     if is_slice_folder(folder):
         progress.note(
             f"{folder.name}: its {len(files)} numbered images are taken as the slices of one volume. "
-            "If they are separate images, choose the files themselves, or give --folders files."
+            "If they are separate images, choose the files themselves (on the command line: --folders files)."
         )
         return True
     progress.note(
         f"{folder.name}: its {len(files)} numbered images are taken as separate images. "
-        "If they are the slices of one volume, name them z1, z2 and so on, or give --folders stack."
+        "If they are the slices of one volume, name them z1, z2 and so on (on the command line: --folders stack)."
     )
     return False
 

@@ -180,8 +180,9 @@ def test_the_python_examples_of_the_manual_run(images, tmp_path, monkeypatch):
     (tmp_path / "in").rename("tissues")
     (tmp_path / "samples.csv").write_text("file,tissue,group\ncontrol_1,1,control\ntreated_1,2,treated\n")
     monkeypatch.setattr("fiberstudio.workflows.study.report.report_files", lambda *_: {})  # Drawn in other tests.
-    for example in re.findall(r"```python\n(.*?)```", (shipped("docs") / "commands.md").read_text("utf-8"), re.S):
-        exec(example, {})
+    for page in (shipped("docs").parent / "README.md", shipped("docs") / "commands.md"):
+        for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
+            exec(example, {})
     assert names_in(tmp_path / "results") == ["heart"] and rows_of(tmp_path / "study" / "comparison.csv")
 
 
