@@ -26,7 +26,8 @@ PEERS = {
     ),
     "Sato + Otsu + skan": (peers.sato_skan, [{"sigmas": sigmas} for sigmas in ((1.5,), (2.5,))]),
 }
-SEEDS = (100, 101, 102, 103)
+SEEDS = (300, 301, 302, 303)
+"""Neither training nor the choice of any setting saw these."""
 
 
 def table(header, rows):
@@ -153,8 +154,17 @@ def sizes(_, recipe, __):
     table(["Width (px)", "measured", "Period (px)", "measured", "Total length", "Median length"], rows)
 
 
+def steep(_, recipe, __):
+    rows = []
+    for elevation in (20, 45, 70, 90):
+        volume, truth = references.simulated(32, "sparse", SEEDS[0], mean_elevation=elevation, shape=(32, 256, 256))
+        (length, median, *_, f1), _ = errors_against_truth(analyze(volume, recipe), truth)
+        rows.append([elevation, f"{length:+.1%}", f"{median:+.0%}", f"{f1:.2f}"])
+    table(["Elevation", "Total length", "Median length", "Fiber F1"], rows)
+
+
 def main():
-    real, parts = (collagen, axons, muscle), (simulated, robustness, sizes)
+    real, parts = (collagen, axons, muscle), (simulated, robustness, sizes, steep)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in real + parts))
     parser.add_argument("--data", type=Path, help="the folder of real files; without it their tables are left out")

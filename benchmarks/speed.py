@@ -33,25 +33,25 @@ def tissue_file(folder, shape, file_format="tif"):
     return image if image.exists() else simulate(Tissue(shape=shape, seed=7), place, file_format=file_format)
 
 
-def run_analyze(source, out, **environment):
+def run_analyze(source, out):
     """Seconds and peak gigabytes."""
     shutil.rmtree(out, ignore_errors=True)
     command = [sys.executable, "-m", "fiberstudio", "analyze", str(source), "--out", str(out)]
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"analyze failed on {source}")
     return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def report(folder, shape, file_format="tif", **environment):
-    seconds, gigabytes = run_analyze(tissue_file(folder, shape, file_format), folder / "out", **environment)
+def report(folder, shape, file_format="tif"):
+    seconds, gigabytes = run_analyze(tissue_file(folder, shape, file_format), folder / "out")
     run = json.loads((folder / "out/tissue/run.json").read_text())
     stages = ", ".join(f"{stage} {spent:.1f}" for stage, spent in run["timings"].items())
     rate = math.prod(shape) / seconds / 1e6
     print(
-        f"{shape} {file_format} {environment or ''}: {seconds:.1f} s ({stages}), {gigabytes:.2f} GB, {rate:.1f} Mvox/s",
+        f"{shape} {file_format}: {seconds:.1f} s ({stages}), {gigabytes:.2f} GB, {rate:.1f} Mvox/s",
         flush=True,
     )
     return rate
@@ -100,7 +100,14 @@ def full(folder):
 
 def medium(folder):
     report(folder, (8, 4096, 4096))
-    report(folder, (8, 4096, 4096), ONEDNN_MAX_CPU_ISA="AVX2")
+
+
+def fibers(folder):
+    seconds = []
+    for density in (0.03, 0.3):
+        image = simulate(Tissue(shape=(8, 2048, 2048), seed=7, density=density), folder / "fibers")
+        seconds.append(run_analyze(image, folder / "out")[0])
+    print(f"Ten times the fibers take {seconds[1] / seconds[0]:.1f} times as long")
 
 
 def small(folder):
@@ -114,7 +121,7 @@ def small(folder):
 
 
 def main():
-    parts = small, medium, full
+    parts = small, medium, fibers, full
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in parts))
