@@ -63,8 +63,8 @@ def measured(datasets: list[Dataset], recipe: Recipe) -> list[float]:
 def main(
     data: Annotated[Path, typer.Option(help="The folder of real test files.")],
     models: Annotated[Path, typer.Option(help="Where the trained models are kept.")],
-    minutes: Annotated[float, typer.Option(help="Processor time for each model.")] = 1.5,
-    refiner_minutes: Annotated[float, typer.Option(help="Processor time for each refiner.")] = 1,
+    minutes: Annotated[float, typer.Option(help="Processor time for each model.")] = 2,
+    refiner_minutes: Annotated[float, typer.Option(help="Processor time for each refiner.")] = 0.5,
     only: Annotated[list[str] | None, typer.Option(help="shipped, or architectures.")] = None,
     score: Annotated[bool, typer.Option(help="Without it, only train.")] = True,
 ) -> None:

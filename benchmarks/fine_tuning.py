@@ -22,7 +22,7 @@ OTHER = {"left": "right", "right": "left", "top": "bottom", "bottom": "top"}
 def main(
     data: Annotated[Path, typer.Option(help="The folder of real test files.")],
     half: Annotated[list[str] | None, typer.Option(help="The halves to train on. Default: each in turn.")] = None,
-    minutes: Annotated[float, typer.Option(help="Processor time, summed over the cores.")] = 2,
+    minutes: Annotated[float, typer.Option(help="Processor time, summed over the cores.")] = 4,
 ) -> None:
     print("| Trained on | Seconds | F1 on the rest, shipped | Fine-tuned | Error removed |\n|---|---|---|---|---|")
     for name in half or HALVES:

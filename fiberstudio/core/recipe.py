@@ -72,7 +72,7 @@ class Recipe(BaseModel):
         None, "Tracing", "Slices to merge", "Thin slices are averaged in groups of this many. Default: estimated."
     )
     threshold: float = setting(
-        0.4,
+        0.45,
         "Tracing",
         "Threshold",
         "How sure the model must be of a fiber. Lower finds fainter ones.",

@@ -39,10 +39,12 @@ def training_example(seed: int, shares: Shares = EVEN) -> tuple[np.ndarray, np.n
     return images, example.target[None], np.ones((1, SIDE, SIDE), np.float32)
 
 
-def random_example(dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SIDE, shares: Shares = EVEN) -> Example:
-    """Without `stack`: one optical section, or a projection."""
+def random_example(
+    dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SIDE, shares: Shares = EVEN, steep: bool = False
+) -> Example:
+    """Without `stack`: one optical section, or a projection. With `steep`, smooth fibers cross the slices."""
     tissue = random_tissue(
-        dice, (SLICES if stack or dice.chance(0.3) else 1, side, side), zoom, stack=stack, shares=shares
+        dice, (SLICES if stack or dice.chance(0.3) else 1, side, side), zoom, stack=stack, shares=shares, steep=steep
     )
     middle = tissue.shape[0] // 2
     slices = np.arange(SLICES) if stack else np.array([middle])

@@ -41,7 +41,7 @@ class Dice:
         return spread @ self.random.standard_normal((cells, cells), np.float32) @ spread.T
 
 
-def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares: Shares) -> Tissue:
+def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares: Shares, steep: bool) -> Tissue:
     """Striated muscle, branching neurites, crimped matrix or plain filaments. `zoom` enlarges all but the noise."""
     z_step = dice.scale(1.5, 10) if dice.chance(0.5) else dice.scale(1.8, 4.5)
     kinds = (_muscle, _neurites, _matrix, _filaments)
@@ -81,8 +81,9 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
         settings[length] *= zoom
     settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
     settings["debris"] /= zoom**2
-    if stack and "striation_period" not in settings and dice.chance(0.18):
-        settings |= {"mean_elevation": 90, "tilt": dice.scale(1, 40), "density": settings["density"] / 3}
+    if stack and "striation_period" not in settings and (steep or dice.chance(0.18)):
+        settings |= {"mean_elevation": dice.between(60, 100), "tilt": dice.scale(1, 40)}
+        settings["density"] *= dice.scale(0.25, 1)
         settings["fiber_length"] = max(settings["fiber_length"], 12 * z_step)
     if not stack:
         settings |= {"tilt": min(settings["tilt"], 8), "mean_elevation": 0}

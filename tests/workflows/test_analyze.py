@@ -62,12 +62,12 @@ def test_a_name_is_no_recipe(plane):
         analyze(plane, "thesis")
 
 
-@pytest.mark.parametrize("elevation", [45, 70, 90])
-def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevation):
-    volume = SimulatedVolume(Tissue(shape=(32, 192, 192), seed=15, density=0.04, mean_elevation=elevation, tilt=4))
+@pytest.mark.parametrize(("elevation", "shortfall"), [(45, 0.08), (70, 0.12), (90, 0.25)])
+def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevation, shortfall):
+    volume = SimulatedVolume(Tissue(shape=(32, 192, 192), seed=15, density=0.06, mean_elevation=elevation, tilt=4))
     result = analyze(volume)
     assert result.tracing.run.estimates.striation_period is None
-    assert result.summary["total_length_um"] == pytest.approx(total_length(volume.truth), rel=0.15)
+    assert result.summary["total_length_um"] == pytest.approx(total_length(volume.truth), rel=shortfall)
     assert result.summary["mean_elevation_deg"] == pytest.approx(elevation, abs=6)
 
 

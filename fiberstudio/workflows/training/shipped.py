@@ -55,7 +55,8 @@ def scale_example(seed: int) -> Batch:
     dice = Dice(seed)
     # Stacks bring fibers that are cut across, whose dots must not be taken for stripes.
     stack = dice.chance(0.3)
-    example = random_example(dice, stack=stack, zoom=1.0 if dice.chance(0.25 + 0.25 * stack) else dice.scale(1, 5))
+    zoom = 1.0 if dice.chance(0.25 + 0.25 * stack) else dice.scale(1, 5)
+    example = random_example(dice, stack=stack, zoom=zoom, steep=dice.chance(0.7))
     return example.images[None, len(example.images) // 2], *encode_sizes(example.width, example.period)
 
 
