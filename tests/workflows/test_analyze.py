@@ -68,7 +68,7 @@ def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevati
     result = analyze(volume)
     assert result.tracing.run.estimates.striation_period is None
     assert result.summary["total_length_um"] == pytest.approx(total_length(volume.truth), rel=shortfall)
-    assert result.summary["mean_elevation_deg"] == pytest.approx(elevation, abs=6)
+    assert result.summary["mean_elevation_deg"] == pytest.approx(elevation, rel=0.1)
 
 
 @pytest.mark.parametrize(("period", "width"), [(6, 4), (9, 6), (22, 14)])
