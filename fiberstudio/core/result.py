@@ -46,6 +46,10 @@ class Estimates(BaseModel):
     usable_slices: tuple[int, int] | None = None
     """First and last slice with signal above the noise, counted from 1."""
 
+    @property
+    def fibers_are_dark(self) -> bool:
+        return self.bright_level < self.background
+
 
 class RunRecord(BaseModel):
     """The content of run.json."""

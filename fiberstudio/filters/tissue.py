@@ -93,10 +93,11 @@ def _closed(occupied: np.ndarray, radius: float) -> np.ndarray:
 def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray) -> np.ndarray | None:
     """The lit area that holds the fibers, if even the gaps among them are clearly brighter than the background."""
     distances = ndimage.distance_transform_edt(~fibers)[among_fibers]
+    in_gaps = distances >= np.median(distances)
     without_fibers = ndimage.median_filter(picture, _MEDIAN_SIDE)
     for side, clear in _CLEAR_GLOW.items():
         diffuse = ndimage.uniform_filter(without_fibers, side)
-        floor = np.quantile(diffuse[among_fibers][distances >= np.median(distances)], 0.4)
+        floor = np.quantile(diffuse[among_fibers][in_gaps], 0.4)
         darkest = np.quantile(diffuse, 0.01)
         # From the smallest differences, since the larger ones are structure.
         noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE + side - 1, axis=(0, 1))), 0.1)

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QTimer
 from fiberstudio.gui.jobs import JobQueue
 
 THRESHOLDS = (700, 10, 10)
+"""The command raises Python's own to start quickly, which would keep dead widgets for too long."""
 
 
 class Collector(QObject):

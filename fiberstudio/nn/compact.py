@@ -43,13 +43,15 @@ class TurningConv(nn.Module):
         weight = self.weight.flatten().index_select(0, self.places).view(self.kernel_shape).permute(0, 3, 1, 2)
         return weight, self.bias.repeat_interleave(TURNS)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def fast_kernel(self) -> tuple[Tensor, Tensor, int, int]:
+        """Weight, bias, stride and padding. A 6 x 6 kernel is folded: processors are faster with many channels."""
         weight, bias = self.kernel()
-        if weight.shape[2] != 6:
-            return functional.conv2d(features, weight, bias, self.stride, self.padding)
-        # The same sum, but processors are much faster with many channels than with a wide kernel.
-        is_folded = features.shape[1] != weight.shape[1]
-        return functional.conv2d(features if is_folded else fold(features), fold(weight), bias, padding=1)
+        return (fold(weight), bias, 1, 1) if weight.shape[2] == 6 else (weight, bias, self.stride, self.padding)
+
+    def forward(self, features: Tensor) -> Tensor:
+        weight, bias, stride, padding = self.fast_kernel()
+        fitting = features if features.shape[1] == weight.shape[1] else fold(features)
+        return functional.conv2d(fitting, weight, bias, stride, padding)
 
 
 def fold(images: Tensor) -> Tensor:

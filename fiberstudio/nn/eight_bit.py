@@ -41,9 +41,7 @@ FLOAT = Code(1.0)
 
 class _Conv:
     def __init__(self, layer: TurningConv, takes: Code, gives: Code) -> None:
-        (weight, self.bias), stride, padding = layer.kernel(), layer.stride, layer.padding
-        if weight.shape[2] == 6:
-            weight, stride, padding = fold(weight), 1, 1
+        weight, self.bias, stride, padding = layer.fast_kernel()
         steps = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / LARGEST_WEIGHT
         whole = (weight / steps[:, None, None, None]).round().to(torch.int8).contiguous()
         self.takes, self.gives, self.geometry = takes, gives, ([stride] * 2, [padding] * 2, [1, 1], 1)

@@ -90,8 +90,7 @@ def run_differences(runs: Mapping[str, RunRecord]) -> list[str]:
     channels = {name: {"the channel analysed": run.estimates.channel_name} for name, run in runs.items()}
     methods = {name: _method_traits(run) for name, run in runs.items()}
     shades = {
-        name: {"the fibers' shade": "dark" if run.estimates.bright_level < run.estimates.background else "bright"}
-        for name, run in runs.items()
+        name: {"the fibers' shade": "dark" if run.estimates.fibers_are_dark else "bright"} for name, run in runs.items()
     }
     copies = defaultdict(list)
     for name, run in runs.items():

@@ -124,7 +124,7 @@ def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
 
 def _preparation(runs: list[SavedRun]) -> Iterator[str]:
     steps = ["the background was subtracted"]
-    if dark := [run for run in runs if run.estimates.bright_level < run.estimates.background]:
+    if dark := [run for run in runs if run.estimates.fibers_are_dark]:
         steps.insert(0, f"the contrast was inverted{_in(dark, runs)}")
     if faded := [run for run in runs if len(set(run.estimates.depth_gains)) > 1]:
         steps.append(f"fading with depth was corrected{_in(faded, runs)}")
