@@ -27,7 +27,7 @@ PEERS = {
     "Sato + Otsu + skan": (peers.sato_skan, [{"sigmas": sigmas} for sigmas in ((1.5,), (2.5,))]),
 }
 SEEDS = (300, 301, 302, 303)
-"""Neither training nor the choice of any setting saw these."""
+"""No model trained on these, and the tracer was tuned on others."""
 
 
 def table(header, rows):
