@@ -22,7 +22,7 @@ from fiberstudio.nn.architectures import build
 from fiberstudio.nn.weights import save_model
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
-from fiberstudio.workflows.analyze import probability
+from fiberstudio.workflows.centerlines import probability
 from fiberstudio.workflows.prepare import prepare
 
 PATCH = 256

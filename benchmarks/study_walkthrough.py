@@ -19,7 +19,7 @@ from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio.export.tables import read_csv
 from fiberstudio.gui import theme
 from fiberstudio.gui.app import build_window
-from fiberstudio.workflows.study.table import change_plan
+from fiberstudio.project.study import change_plan
 
 
 def true_alignment(truth):

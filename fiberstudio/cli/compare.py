@@ -8,7 +8,7 @@ import typer
 from fiberstudio.cli.terminal import terminal_progress
 
 if TYPE_CHECKING:
-    from fiberstudio.workflows.study.compare import Comparison, Design
+    from fiberstudio.metrics.comparison import Comparison, Design
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def compare(
 
 
 def design_of(reference: str | None, test: Literal["welch", "permutation"], metrics: list[str] | None) -> "Design":
-    from fiberstudio.workflows.study.compare import Design
+    from fiberstudio.metrics.comparison import Design
 
     return Design(reference=reference, test=test, metrics=tuple(",".join(metrics or ()).replace(",", " ").split()))
 

@@ -18,16 +18,16 @@ app = typer.Typer()
 # Each check is imported as it runs, so that a broken library fails only the checks that need it.
 # The window comes first: users load torch after Qt, and that order has its own ways to fail.
 CHECKS = {
-    "Window": "gui.selftest.run_job_from_window",
-    "Device": "workflows.selftest.computer.name_device",
-    "Libraries": "workflows.selftest.computer.load_everything",
-    "Formats": "workflows.selftest.formats.read_formats",
-    "Phantom": "workflows.selftest.analysis.analyse_phantom",
-    "Tissue": "workflows.selftest.analysis.analyse_tissue",
-    "Exports": "workflows.selftest.analysis.export_results",
-    "Statistics": "workflows.selftest.study.compare_groups",
-    "Training": "workflows.selftest.training.train_each_architecture",
-    "Light field": "workflows.selftest.lightfield.segment_light_field",
+    "Window": "selftest.window.run_job_from_window",
+    "Device": "selftest.computer.name_device",
+    "Libraries": "selftest.computer.load_everything",
+    "Formats": "selftest.formats.read_formats",
+    "Phantom": "selftest.analysis.analyse_phantom",
+    "Tissue": "selftest.analysis.analyse_tissue",
+    "Exports": "selftest.analysis.export_results",
+    "Statistics": "selftest.study.compare_groups",
+    "Training": "selftest.training.train_each_architecture",
+    "Light field": "selftest.lightfield.segment_light_field",
 }
 
 

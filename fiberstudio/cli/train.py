@@ -9,7 +9,7 @@ from fiberstudio.cli.options import with_options, with_recipe
 from fiberstudio.cli.terminal import terminal_progress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.workflows.training.settings import PRESETS, THESIS_IMAGES, TrainSettings
+from fiberstudio.workflows.training.settings import PRESET_RECIPES, PRESETS, TrainSettings
 
 if TYPE_CHECKING:
     from fiberstudio.workflows.training.train import Glimpse
@@ -38,8 +38,7 @@ def train(
     if model:
         raise SettingError("To fine-tune a model, name it with --init.")
     settings = PRESETS[preset].changed(**{name: value for name, value in given.items() if value is not None})
-    if preset == "thesis":
-        recipe = recipe.changed(**THESIS_IMAGES | recipe.model_dump(exclude_unset=True))
+    recipe = recipe.changed(**PRESET_RECIPES[preset] | recipe.model_dump(exclude_unset=True))
 
     from fiberstudio.workflows.training.labels import open_dataset
     from fiberstudio.workflows.training.train import train
@@ -48,7 +47,7 @@ def train(
     with terminal_progress() as progress:
         trained = train(dataset, out, settings, recipe, replace=replace, on_glimpse=_tell, progress=progress)
     print(trained)
-    method = " --recipe thesis" if recipe.method == "thesis" else ""
+    method = f" --recipe {recipe.method}" if recipe.method != Recipe().method else ""
     print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}")
 
 

@@ -1,6 +1,6 @@
 """Every setting of an analysis. The command's options, the window's form and run.json all follow from it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -11,9 +11,28 @@ Position = Annotated[int, Field(ge=1)]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
-def setting(default: Any, group: str, title: str, description: str, *, length: bool = False, **limits: Any) -> Any:
-    """`length` marks a setting in micrometres, or in pixels where the image is uncalibrated."""
-    extra: dict[str, Any] = {"group": group, "length": length}
+Stage = Literal["estimates", "tracing", "measures", "nothing"]
+"""The first stage that depends on a setting; all later ones do too."""
+Scope = Literal["shared", "volume", "part"]
+"""`shared` by all volumes of a study, describing one `volume`, or choosing a `part` of its file."""
+
+
+def setting(
+    default: Any,
+    group: str,
+    title: str,
+    description: str,
+    *,
+    length: bool = False,
+    affects: Stage | None = None,
+    scope: Scope = "shared",
+    **limits: Any,
+) -> Any:
+    """`length` marks a setting in micrometres, or in pixels where the image is uncalibrated.
+
+    `affects` and `scope` are the role of a recipe's setting, from which follows what a change to it outdates.
+    """
+    extra: dict[str, Any] = {"group": group, "length": length, "affects": affects, "scope": scope}
     return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
 
 
@@ -28,19 +47,48 @@ class Region(BaseModel):
 
 
 class Recipe(BaseModel):
-    """Frozen and validated. `None` means: from the file, or estimated from the image."""
+    """Every setting of an analysis, frozen and validated.
+
+    The keywords are the options of ``fiberstudio analyze --help``. `None` means: from the file, or estimated from the
+    image. Lengths are in micrometres, or in pixels where the image is uncalibrated.
+
+    Examples
+    --------
+    >>> recipe = fiberstudio.Recipe(channel=1, pixel_size=0.3)
+    >>> recipe.changed(threshold=0.6).threshold
+    0.6
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
 
     channel: Position | str | None = setting(
-        None, "Image", "Channel", "The channel that shows the fibers, by number or name. Default: the most fibrous."
+        None,
+        "Image",
+        "Channel",
+        "The channel that shows the fibers, by number or name. Default: the most fibrous.",
+        affects="estimates",
+        scope="part",
     )
-    time: Position = setting(1, "Image", "Time point", "The time point to analyse, counted from 1.")
-    series: Position = setting(1, "Image", "Series", "The series or tile of the file to analyse, counted from 1.")
+    time: Position = setting(
+        1, "Image", "Time point", "The time point to analyse, counted from 1.", affects="estimates", scope="part"
+    )
+    series: Position = setting(
+        1,
+        "Image",
+        "Series",
+        "The series or tile of the file to analyse, counted from 1.",
+        affects="estimates",
+        scope="part",
+    )
     pixel_size: Length | None = setting(
-        None, "Image", "Pixel size", "Width of a pixel in micrometres. Default: what the file says."
+        None,
+        "Image",
+        "Pixel size",
+        "Width of a pixel in micrometres. Default: what the file says.",
+        affects="estimates",
+        scope="volume",
     )
     z_step: Length | None = setting(
         None,
@@ -48,18 +96,31 @@ class Recipe(BaseModel):
         "Z step",
         "Distance between slices. Default: what the file says.",
         length=True,
+        affects="estimates",
+        scope="volume",
     )
     from_mask: bool = setting(
-        False, "Image", "Already a mask", "The image is a mask of fibers: only trace and measure."
+        False, "Image", "Already a mask", "The image is a mask of fibers: only trace and measure.", affects="estimates"
     )
 
     fiber_width: Length | None = setting(
-        None, "Fibers", "Fiber width", "Typical width of a fiber. Default: estimated from the image.", length=True
+        None,
+        "Fibers",
+        "Fiber width",
+        "Typical width of a fiber. Default: estimated from the image.",
+        length=True,
+        affects="estimates",
     )
     mode: Literal["3d", "2d"] = setting(
-        "3d", "Fibers", "Mode", "3d follows fibers from slice to slice; 2d measures each slice alone."
+        "3d",
+        "Fibers",
+        "Mode",
+        "3d follows fibers from slice to slice; 2d measures each slice alone.",
+        affects="estimates",
     )
-    model: str = setting("default", "Fibers", "Model", "The model that finds fibers, by name or as a file.")
+    model: str = setting(
+        "default", "Fibers", "Model", "The model that finds fibers, by name or as a file.", affects="estimates"
+    )
 
     striation_period: Annotated[float, Field(ge=0, le=1e6)] | None = setting(
         None,
@@ -67,9 +128,14 @@ class Recipe(BaseModel):
         "Striation period",
         "Distance between the cross-stripes of striated fibers, or 0 if they have none. Default: estimated.",
         length=True,
+        affects="estimates",
     )
     merge_slices: Annotated[float, Field(ge=1, le=100)] | None = setting(
-        None, "Tracing", "Slices to merge", "Thin slices are averaged in groups of this many. Default: estimated."
+        None,
+        "Tracing",
+        "Slices to merge",
+        "Thin slices are averaged in groups of this many. Default: estimated.",
+        affects="estimates",
     )
     threshold: float = setting(
         0.45,
@@ -78,9 +144,15 @@ class Recipe(BaseModel):
         "How sure the model must be of a fiber. Lower finds fainter ones.",
         ge=0.05,
         le=0.95,
+        affects="tracing",
     )
     min_length: Length | None = setting(
-        None, "Tracing", "Shortest fiber", "Shorter fibers are left out. Default: follows the fiber width.", length=True
+        None,
+        "Tracing",
+        "Shortest fiber",
+        "Shorter fibers are left out. Default: follows the fiber width.",
+        length=True,
+        affects="tracing",
     )
     max_gap: Annotated[float, Field(ge=0)] | None = setting(
         None,
@@ -88,28 +160,56 @@ class Recipe(BaseModel):
         "Longest gap",
         "The longest dark stretch that a fiber is followed across. Default: follows the fiber width.",
         length=True,
+        affects="tracing",
     )
     refiner: str | None = setting(
-        None, "Tracing", "Refiner", "A second model that mends the first one's output, by name or as a file."
+        None,
+        "Tracing",
+        "Refiner",
+        "A second model that mends the first one's output, by name or as a file.",
+        affects="tracing",
     )
 
     correct_depth: bool = setting(
-        True, "Filters", "Correct fading", "Brighten deep slices to match the rest, as far as their noise allows."
+        True,
+        "Filters",
+        "Correct fading",
+        "Brighten deep slices to match the rest, as far as their noise allows.",
+        affects="estimates",
     )
     low_cut: Length | None = setting(
-        None, "Filters", "Low cut", "Band-pass: remove shading and haze coarser than this. Default: off.", length=True
+        None,
+        "Filters",
+        "Low cut",
+        "Band-pass: remove shading and haze coarser than this. Default: off.",
+        length=True,
+        affects="tracing",
     )
     high_cut: Length | None = setting(
-        None, "Filters", "High cut", "Band-pass: remove noise and detail finer than this. Default: off.", length=True
+        None,
+        "Filters",
+        "High cut",
+        "Band-pass: remove noise and detail finer than this. Default: off.",
+        length=True,
+        affects="tracing",
     )
     bandpass: Literal["smooth", "gaussian"] = setting(
-        "smooth", "Filters", "Band-pass edge", "The shape of the band-pass at its cuts. Gaussian is the gentler one."
+        "smooth",
+        "Filters",
+        "Band-pass edge",
+        "The shape of the band-pass at its cuts. Gaussian is the gentler one.",
+        affects="tracing",
     )
     deconvolution: Literal["none", "tikhonov-miller", "richardson-lucy"] = setting(
-        "none", "Filters", "Deconvolution", "Undo the microscope's blur before looking for fibers."
+        "none", "Filters", "Deconvolution", "Undo the microscope's blur before looking for fibers.", affects="tracing"
     )
     psf_sigma: Length | None = setting(
-        None, "Filters", "Blur in the plane", "Sigma of the blur to undo. Default: 2 pixels.", length=True
+        None,
+        "Filters",
+        "Blur in the plane",
+        "Sigma of the blur to undo. Default: 2 pixels.",
+        length=True,
+        affects="tracing",
     )
     psf_sigma_z: Length | None = setting(
         None,
@@ -117,40 +217,91 @@ class Recipe(BaseModel):
         "Blur in depth",
         "Sigma of the blur along z. Default: each slice is treated alone.",
         length=True,
+        affects="tracing",
     )
-    iterations: int = setting(20, "Filters", "Rounds", "Rounds of Richardson-Lucy deconvolution.", ge=1, le=1000)
+    iterations: int = setting(
+        20, "Filters", "Rounds", "Rounds of Richardson-Lucy deconvolution.", ge=1, le=1000, affects="tracing"
+    )
     regularization: float = setting(
-        0.01, "Filters", "Regularization", "How strongly Tikhonov-Miller holds noise down.", gt=0, le=100
+        0.01,
+        "Filters",
+        "Regularization",
+        "How strongly Tikhonov-Miller holds noise down.",
+        gt=0,
+        le=100,
+        affects="tracing",
     )
 
-    regions: tuple[Region, ...] = setting((), "Region", "Regions", "Areas to include or leave out.")
-    rim_margin: float = setting(
-        0.0, "Region", "Rim margin", "Leave out this much along the tissue's outline.", length=True, ge=0
+    regions: tuple[Region, ...] = setting(
+        (), "Region", "Regions", "Areas to include or leave out.", affects="measures", scope="volume"
     )
-    first_slice: Position | None = setting(None, "Region", "First slice", "The first slice to measure, counted from 1.")
-    last_slice: Position | None = setting(None, "Region", "Last slice", "The last slice to measure, counted from 1.")
+    rim_margin: float = setting(
+        0.0,
+        "Region",
+        "Rim margin",
+        "Leave out this much along the tissue's outline.",
+        length=True,
+        ge=0,
+        affects="measures",
+    )
+    first_slice: Position | None = setting(
+        None, "Region", "First slice", "The first slice to measure, counted from 1.", affects="measures", scope="volume"
+    )
+    last_slice: Position | None = setting(
+        None, "Region", "Last slice", "The last slice to measure, counted from 1.", affects="measures", scope="volume"
+    )
     axis_angle: Annotated[float, Field(ge=-180, le=180)] | None = setting(
-        None, "Region", "Tissue axis", "Angle of the tissue's long axis in degrees. Default: from its outline."
+        None,
+        "Region",
+        "Tissue axis",
+        "Angle of the tissue's long axis in degrees. Default: from its outline.",
+        affects="measures",
+        scope="volume",
     )
 
     method: Literal["fiberstudio", "thesis"] = setting(
-        "fiberstudio", "Thesis", "Method", "thesis follows the published steps and definitions, for comparison."
+        "fiberstudio",
+        "Thesis",
+        "Method",
+        "thesis follows the published steps and definitions, for comparison.",
+        affects="estimates",
     )
     thesis_low_cut: float = setting(
-        2.0, "Thesis", "Inner ring", "Thesis method: inner radius of the kept ring, in spectrum pixels.", ge=0
+        2.0,
+        "Thesis",
+        "Inner ring",
+        "Thesis method: inner radius of the kept ring, in spectrum pixels.",
+        ge=0,
+        affects="tracing",
     )
     thesis_high_cut: Length | None = setting(
-        None, "Thesis", "Outer ring", "Thesis method: outer radius of the kept ring, in spectrum pixels."
+        None,
+        "Thesis",
+        "Outer ring",
+        "Thesis method: outer radius of the kept ring, in spectrum pixels.",
+        affects="tracing",
     )
     thesis_merge_distance: float = setting(
-        5.0, "Thesis", "Merge distance", "Thesis method: pieces closer than this many pixels are merged.", ge=0, le=100
+        5.0,
+        "Thesis",
+        "Merge distance",
+        "Thesis method: pieces closer than this many pixels are merged.",
+        ge=0,
+        le=100,
+        affects="tracing",
     )
 
     device: Device = setting(
-        "auto", "Computer", "Device", "Where the model runs. auto takes a graphics card if it can."
+        "auto", "Computer", "Device", "Where the model runs. auto takes a graphics card if it can.", affects="nothing"
     )
     block_size: int = setting(
-        1152, "Computer", "Block size", "Pixels worked on at once. It changes memory, not results.", ge=64, le=4096
+        1152,
+        "Computer",
+        "Block size",
+        "Pixels worked on at once. It changes memory, not results.",
+        ge=64,
+        le=4096,
+        affects="nothing",
     )
 
     @field_validator("channel", mode="before")
@@ -180,3 +331,22 @@ class Recipe(BaseModel):
             return self.model_validate({**self.model_dump(exclude_unset=True), **settings})
         except ValidationError as error:
             raise SettingError(describe(error)) from None
+
+
+def settings_with(**role: str) -> tuple[str, ...]:
+    """The names of the recipe's settings that have this role, such as `affects="measures"`."""
+    roles = {name: field.json_schema_extra for name, field in Recipe.model_fields.items()}
+    return tuple(name for name, own in roles.items() if isinstance(own, dict) and role.items() <= own.items())
+
+
+def changed_settings(before: Recipe, after: Recipe, stage: Stage) -> list[str]:
+    """The names of the settings that differ, and on which this stage depends."""
+    stages = get_args(Stage)
+    relevant = {name for earlier in stages[: stages.index(stage) + 1] for name in settings_with(affects=earlier)}
+    return [name for name in Recipe.model_fields if name in relevant and getattr(before, name) != getattr(after, name)]
+
+
+PARTS_OF_A_FILE = settings_with(scope="part")[::-1]
+"""From the coarsest to the finest. A file is another image if one of these differs."""
+VOLUME_SETTINGS = frozenset({*PARTS_OF_A_FILE, *settings_with(scope="volume")})
+MEASURING_SETTINGS = settings_with(affects="measures")

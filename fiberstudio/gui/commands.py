@@ -8,14 +8,14 @@ from PySide6.QtCore import QEventLoop, QObject
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.files import user_folder
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.recipe import Recipe, Region
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe, Region
 from fiberstudio.gui import dialogs, preferences
 from fiberstudio.gui.dialogs import CANCEL
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import finish_typing
 from fiberstudio.gui.wording import count
-from fiberstudio.project.document import SUFFIX, VOLUME_SETTINGS, VolumeEntry
+from fiberstudio.project.document import SUFFIX, VolumeEntry
 from fiberstudio.project.store import Project
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ class Commands(QObject):
 
     def find_missing(self) -> None:
         def search(progress: Progress) -> tuple[int, int]:
-            from fiberstudio.workflows.relink import relink
+            from fiberstudio.project.relink import relink
 
             return relink(project, place, progress=progress)
 

@@ -10,17 +10,17 @@ import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
+from fiberstudio.core.edits import Edit
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
 from fiberstudio.core.result import Tracing
 from fiberstudio.core.tiles import Box
 from fiberstudio.core.volume import Volume
 from fiberstudio.gui import tasks
 from fiberstudio.gui.jobs import JobQueue
-from fiberstudio.project.document import Edit, VolumeEntry
-from fiberstudio.project.staleness import MEASURING_SETTINGS
+from fiberstudio.project.document import VolumeEntry
 from fiberstudio.project.store import Project
 
 if TYPE_CHECKING:
@@ -191,7 +191,7 @@ class State(QObject):
         self.project_changed.emit()
 
     def correct(self, edit: Edit) -> None:
-        from fiberstudio.workflows.viewing.corrections import check_edit
+        from fiberstudio.tracing.corrections import check_edit
 
         if not (self.entry and self.entry.result and self.analysis) or self.preview_box:
             self.say("Corrections are made to a full result. Analyse the volume first, with Preview off.")

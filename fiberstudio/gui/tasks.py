@@ -28,7 +28,7 @@ class Opened:
 
 
 def load_libraries(progress: Progress) -> None:
-    for module in ("gui.workspace", "workflows.prepare", "workflows.study.inputs", "io.imaris"):
+    for module in ("gui.workspace", "workflows.prepare", "io.inputs", "io.imaris"):
         progress.check()
         import_module(f"fiberstudio.{module}")
 
@@ -37,7 +37,7 @@ def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tupl
     """The entries of the files that open, and a line for each that does not."""
     from fiberstudio.io import open_volume
     from fiberstudio.io.identity import identify
-    from fiberstudio.workflows.study.inputs import find_inputs
+    from fiberstudio.io.inputs import find_inputs
 
     entries, failures = [], []
     for path in find_inputs(paths, progress=progress):
@@ -53,13 +53,14 @@ def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tupl
 def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progress) -> Opened:
     """`volume` is the entry's, if it is open already. A setting that does not fit it leaves it on show."""
     from fiberstudio.io import open_volume
+    from fiberstudio.io.masks import as_analysed
+    from fiberstudio.project.relink import locate
     from fiberstudio.workflows.prepare import choose_channel, frame_of
-    from fiberstudio.workflows.relink import locate
 
     try:
         recipe = project.recipe_for(entry_id)
         volume = volume or open_volume(locate(project, entry_id), recipe.series)
-        return Opened(volume, frame_of(volume, recipe), choose_channel(volume, recipe))
+        return Opened(volume, frame_of(volume, recipe), choose_channel(as_analysed(volume, recipe), recipe))
     except (FiberStudioError, OSError) as error:
         return Opened(volume, Frame.of(volume.shape, volume.spacing) if volume else None, problem=describe(error))
 

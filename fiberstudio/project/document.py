@@ -8,6 +8,7 @@ from uuid import uuid4
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from fiberstudio import __version__
+from fiberstudio.core.edits import Edit
 from fiberstudio.core.errors import InputError, describe
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Identity
@@ -16,13 +17,6 @@ SUFFIX = ".fiberproj"
 FORMAT_VERSION = 1
 MAX_BYTES = 256 * 2**20
 
-VOLUME_SETTINGS = frozenset(
-    {"channel", "time", "series", "pixel_size", "z_step", "regions", "first_slice", "last_slice", "axis_angle"}
-)
-"""Settings that describe one volume. The others are shared, so that a project's volumes are measured alike."""
-
-Point = tuple[float, float, float]
-"""(z, y, x) voxel indices."""
 Token = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
 
 
@@ -32,34 +26,6 @@ def new_token() -> str:
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Delete(_Part):
-    action: Literal["delete"] = "delete"
-    fibers: tuple[int, ...] = Field(min_length=1)
-
-
-class Split(_Part):
-    """The piece before `at` keeps the fiber's id."""
-
-    action: Literal["split"] = "split"
-    fiber: int
-    at: Point
-
-
-class Join(_Part):
-    """The two nearest ends are joined; the whole keeps the first id."""
-
-    action: Literal["join"] = "join"
-    fibers: tuple[int, int]
-
-
-class Draw(_Part):
-    action: Literal["draw"] = "draw"
-    points: tuple[Point, ...] = Field(min_length=2)
-
-
-Edit = Annotated[Delete | Split | Join | Draw, Field(discriminator="action")]
 
 
 class StoredResult(_Part):

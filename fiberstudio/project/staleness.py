@@ -6,21 +6,10 @@ from pathlib import Path
 
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.model_file import read_card
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import Recipe, changed_settings
 from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.document import StoredResult
 from fiberstudio.project.models import find_model
-
-MEASURING_SETTINGS = frozenset({"regions", "rim_margin", "first_slice", "last_slice", "axis_angle"})
-"""Applied to the fibers after tracing, so they take effect without tracing again."""
-
-_NEVER_STALE = MEASURING_SETTINGS | {"device", "block_size"}
-
-
-def changed_settings(before: Recipe, after: Recipe) -> list[str]:
-    """The names of the settings that differ and that tracing depends on."""
-    names = (name for name in Recipe.model_fields if name not in _NEVER_STALE)
-    return [name for name in names if getattr(before, name) != getattr(after, name)]
 
 
 @lru_cache(maxsize=16)
@@ -37,7 +26,7 @@ def is_current_model(name: str, used_hash: str | None) -> bool:
 
 
 def stale_settings(result: StoredResult, recipe: Recipe) -> list[str]:
-    changed = changed_settings(result.recipe, recipe)
+    changed = changed_settings(result.recipe, recipe, "tracing")
     if "model" not in changed and not is_current_model(recipe.model, result.model_hash):
         changed.append("model")
     return [Recipe.model_fields[name].title or name for name in changed]

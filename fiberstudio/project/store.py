@@ -11,16 +11,15 @@ from typing import Any, Self
 from filelock import FileLock
 
 from fiberstudio import __version__
+from fiberstudio.core.edits import Edit
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.files import atomic_path, user_folder
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
 from fiberstudio.core.result import Identity, Tracing
 from fiberstudio.project.document import (
     MAX_BYTES,
     SUFFIX,
-    VOLUME_SETTINGS,
     Document,
-    Edit,
     StoredResult,
     VolumeEntry,
     new_token,
@@ -120,7 +119,7 @@ class Project:
         raise InputError("The volume has been removed from the project. Add it again.")
 
     def path_of(self, entry_id: str) -> Path:
-        """Where the volume should be. `workflows.relink.locate` also checks that it is the same file."""
+        """Where the volume should be. `relink.locate` also checks that it is the same file."""
         places = self.places_of(entry_id)
         return next((place for place in places if place.exists()), places[-1])
 

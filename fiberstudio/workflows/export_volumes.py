@@ -19,8 +19,10 @@ from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.export.ome_zarr import write_ome_zarr
 from fiberstudio.io import open_volume
 from fiberstudio.io.identity import identify
+from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.workflows.centerlines import Finder, probability
+from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.prepare import Prepared, prepare
 
 _BLOCK = (48, 1024, 1024)
@@ -88,15 +90,15 @@ def _spacing(prepared: Prepared) -> Spacing:
 def write_volumes(tracing: Tracing, folder: Path, kinds: list[str], source: Volume | None, progress: Progress) -> None:
     """mask and probability, as .ome.tif, .ome.zarr or both. Both are 8-bit, with 255 for certain."""
     recipe = tracing.run.recipe
-    if recipe.method == "thesis":
-        raise SettingError("Masks and probabilities cannot be exported for the thesis method. Leave those exports out.")
+    if not method_of(recipe).works_in_blocks:
+        raise SettingError(f"The {recipe.method} method has no masks or probabilities. Leave those exports out.")
     with ExitStack() as stack:
         if source is None:
             if tracing.run.input is None:
                 raise SettingError(f"{tracing.name} is not a file. To export its mask, pass its volume as `source`.")
             _check_unchanged(tracing, Path(tracing.run.input.path))
             source = stack.enter_context(open_volume(tracing.run.input.path, recipe.series))
-        prepared = prepare(source, recipe, progress=Progress(stop=progress.stop))
+        prepared = prepare(as_analysed(source, recipe), recipe, progress=Progress(stop=progress.stop))
         _check_same_models(tracing.run, prepared)
         scratch = stack.enter_context(TemporaryDirectory(dir=folder))
         stored = _stored_probability(prepared, scratch, progress.part(0, 0.6))

@@ -4,19 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fiberstudio.core.edits import Edit
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
 from fiberstudio.core.result import Tracing
 from fiberstudio.export.names import safe_folder_names
 from fiberstudio.export.tables import Dialect
-from fiberstudio.project.document import Edit
-from fiberstudio.project.staleness import MEASURING_SETTINGS
+from fiberstudio.project.relink import locate
 from fiberstudio.project.store import Project
+from fiberstudio.tracing.corrections import apply_edits
 from fiberstudio.workflows.analyze import analyze
 from fiberstudio.workflows.measure import Analysis, measure
-from fiberstudio.workflows.relink import locate
-from fiberstudio.workflows.viewing.corrections import apply_edits
 
 
 def remeasure(tracing: Tracing, edits: Iterable[Edit], recipe: Recipe) -> Analysis:

@@ -1,9 +1,10 @@
 """The thesis's pipeline as published, weaknesses included, for comparison with it. See docs/thesis.md."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -27,10 +28,10 @@ from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.ridges import CONTEXT
 from fiberstudio.tracing.thinning import mask_ridges
 from fiberstudio.tracing.trace import assemble
-from fiberstudio.workflows.analyze import thumbnail_cell, trace_settings
 from fiberstudio.workflows.centerlines import Finder
-from fiberstudio.workflows.measure import Analysis, measure
-from fiberstudio.workflows.prepare import Prepared, choose_channel, frame_of, notes_of
+from fiberstudio.workflows.feed import Feed
+from fiberstudio.workflows.prepare import Prepared, choose_channel, frame_of, notes_of, prepare
+from fiberstudio.workflows.trace import thumbnail_cell, trace_settings
 
 PATCH = 256
 _PATCHES_AT_ONCE = 8
@@ -203,5 +204,29 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
     return Tracing(volume.name, _stacked(networks), picture, run, np.concatenate(components))
 
 
-def analyze_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Analysis:
-    return measure(trace_thesis(volume, recipe, progress.part(0, 0.95)), progress=progress.part(0.95, 1))
+class ThesisFeed(Feed):
+    """The thesis scales and filters whole slices, so those are worked on whatever part is asked for."""
+
+    @property
+    def model_name(self) -> str:
+        """The thesis's method does not look for stripes."""
+        return self.prepared.recipe.model
+
+    def read(self, working_box: Box) -> np.ndarray:
+        return self._inputs[working_box]
+
+    def fibers(self, boxes: Sequence[Box]) -> list[FiberNetwork]:
+        return [trace_thesis(self.prepared.volume, self.prepared.recipe, self.progress).network] * len(boxes)
+
+    def probability(self, box: Box) -> np.ndarray:
+        planes = thesis_probabilities(self.prepared.volume, self.prepared.recipe, self.progress)
+        return np.stack([plane[box[1:]] for plane in islice(planes, box[0].start, box[0].stop)])
+
+    @cached_property
+    def _inputs(self) -> np.ndarray:
+        return np.stack(list(thesis_inputs(self.prepared.volume, self.prepared.recipe)))
+
+
+def thesis_feed(volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
+    prepared = prepare(volume, recipe.changed(mode="2d"), progress=progress)
+    return ThesisFeed(replace(prepared, grid=Grid(volume.shape, volume.shape)), progress)

@@ -3,7 +3,7 @@ import pytest
 from fiberstudio.cli import selftest
 from fiberstudio.cli.app import run
 from fiberstudio.core.files import user_folder
-from fiberstudio.workflows.selftest import phantom
+from fiberstudio.selftest import phantom
 
 
 def test_the_checkout_passes_and_the_users_folder_is_left_alone(qapp, capsys):

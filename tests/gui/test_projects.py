@@ -11,14 +11,14 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from fiberstudio.cli.app import run
+from fiberstudio.core.edits import Delete
 from fiberstudio.core.result import Tracing
 from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.app import build_window
+from fiberstudio.gui.viewer.view import PlaneReader
 from fiberstudio.io.write_ims import write_ims
-from fiberstudio.project.document import Delete
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.viewing.view import PlaneReader
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 

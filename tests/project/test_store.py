@@ -5,13 +5,13 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from fiberstudio.core.edits import Delete, Draw
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.network import FiberNetwork, Junctions
 from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
 from fiberstudio.io.identity import identify
-from fiberstudio.project.document import Delete, Draw
 from fiberstudio.project.store import Project
 
 

@@ -11,9 +11,9 @@ from fiberstudio.metrics.agreement import centerline_scores, fiber_scores
 from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
-from fiberstudio.workflows.analyze import trace
 from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.trace import trace
 from tests.tracing.drawing import line, tube
 
 RANDOM = np.random.default_rng(0)
@@ -97,7 +97,7 @@ def test_any_block_size_gives_the_same_fibers(stack, settings):
 def test_blocks_in_depth_give_the_same_fibers(monkeypatch):
     volume = SimulatedVolume(Tissue(shape=(40, 96, 96), seed=14, tilt=30, density=0.06))
     whole = analyze(volume).network
-    monkeypatch.setattr("fiberstudio.workflows.analyze.BLOCK_VOXELS", 1)
+    monkeypatch.setattr("fiberstudio.workflows.trace.BLOCK_VOXELS", 1)
     assert len(whole) > 10
     np.testing.assert_allclose(analyze(volume).network.points, whole.points, atol=0.02)
 

@@ -5,14 +5,14 @@ import polars as pl
 import pytest
 import tifffile
 
+from fiberstudio.core.edits import Delete
 from fiberstudio.core.errors import Cancelled, FiberStudioError
 from fiberstudio.core.progress import Progress
 from fiberstudio.io.identity import identify
-from fiberstudio.project.document import Delete
+from fiberstudio.project.relink import MissingVolumeError, locate, relink
 from fiberstudio.project.store import Project
 from fiberstudio.workflows import projects
 from fiberstudio.workflows.projects import export_entries, load_analysis, trace_entry
-from fiberstudio.workflows.relink import MissingVolumeError, locate, relink
 
 
 def bars(count):

@@ -2,13 +2,14 @@
 
 from PySide6.QtWidgets import QWidget
 
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import label, panel, row, set_style
 from fiberstudio.gui.wording import count
 
-_LIMITS = ("regions", "rim_margin", "first_slice", "last_slice")
+_LIMITS = [name for name in MEASURING_SETTINGS if name != "axis_angle"]
+"""The axis leaves nothing out."""
 
 
 class Notice(QWidget):

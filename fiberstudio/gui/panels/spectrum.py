@@ -16,10 +16,10 @@ from fiberstudio.gui.pictures import offer_saving
 from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.painting import paint_caption
+from fiberstudio.gui.viewer.spectrum import SliceSpectrum, bandpassed, sampled_box, slice_spectrum
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, scrolled
 from fiberstudio.gui.wording import UNITS, quantity
-from fiberstudio.workflows.viewing.spectrum import SliceSpectrum, bandpassed, sampled_box, slice_spectrum
 
 _CUTS = {"low_cut": ("Low cut", "#ffd666"), "high_cut": ("High cut", "#5ad4ff")}
 _PARKED_PIXELS = 5

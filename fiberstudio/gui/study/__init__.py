@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.progress import Progress
-from fiberstudio.workflows.study.sheets import SHEET_SUFFIXES
+from fiberstudio.io.sheets import SHEET_SUFFIXES
 
 if TYPE_CHECKING:
     from fiberstudio.gui.study.page import StudyPage
@@ -50,6 +50,6 @@ def _take_drop(window: "MainWindow", paths: list[Path]) -> bool:
 
 
 def _count_volumes(paths: list[Path], progress: Progress) -> int:
-    from fiberstudio.workflows.study.inputs import find_inputs
+    from fiberstudio.io.inputs import find_inputs
 
     return len(find_inputs(paths, progress=Progress(stop=progress.stop)))

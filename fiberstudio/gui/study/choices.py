@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QComboBox, QMenu, QWidget
 from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import button, label, row
-from fiberstudio.workflows.study.compare import Design, ordered_groups
-from fiberstudio.workflows.study.table import change_plan, plan_of
+from fiberstudio.metrics.comparison import Design, ordered_groups
+from fiberstudio.project.study import change_plan, plan_of
 from fiberstudio.workflows.study.wording import metric_title
 
 _TESTS = {"welch": "Welch's t", "permutation": "Permutation"}

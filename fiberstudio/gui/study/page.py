@@ -18,14 +18,14 @@ from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
 from fiberstudio.gui.widgets import STRETCH, button, column, label, link, row
 from fiberstudio.gui.wording import count
+from fiberstudio.io.sheets import SHEET_SUFFIXES, parse_sheet
+from fiberstudio.metrics.comparison import USUAL_METRICS
+from fiberstudio.project.samples import column_of, samples_of
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.study.compare import USUAL_METRICS
+from fiberstudio.project.study import add_samples, change_plan, load_samples, plan_of, save_samples
 from fiberstudio.workflows.study.folder import REPORT, WORKBOOK
 from fiberstudio.workflows.study.project import corrections_at_risk, run_project
 from fiberstudio.workflows.study.run import Options, Outcome, StudyResult
-from fiberstudio.workflows.study.samples import column_of, samples_of
-from fiberstudio.workflows.study.sheets import SHEET_SUFFIXES, parse_sheet
-from fiberstudio.workflows.study.table import add_samples, change_plan, load_samples, plan_of, save_samples
 
 if TYPE_CHECKING:
     from fiberstudio.gui.window import MainWindow

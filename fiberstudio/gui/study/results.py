@@ -16,7 +16,7 @@ from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
-from fiberstudio.workflows.study.compare import Comparison, plotted_values
+from fiberstudio.metrics.comparison import Comparison, plotted_values
 from fiberstudio.workflows.study.files import Findings
 from fiberstudio.workflows.study.wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
 

@@ -12,13 +12,14 @@ from PySide6.QtGui import QColor
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.sample import LABELS, Sample
 from fiberstudio.gui import theme
 from fiberstudio.gui.state import State
 from fiberstudio.gui.wording import tooltip
+from fiberstudio.io.sheets import clean_text
+from fiberstudio.project.samples import parse_setting
+from fiberstudio.project.study import samples_of_project, set_labels
 from fiberstudio.workflows.study.checks import Header, differences, odd_ones, read_header, traits
-from fiberstudio.workflows.study.samples import LABELS, Sample, parse_setting
-from fiberstudio.workflows.study.sheets import clean_text
-from fiberstudio.workflows.study.table import samples_of_project, set_labels
 
 COLUMNS = {
     "file": ("File", "Double-click to look at the volume, or to draw its regions."),

@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QTableView
 
 from fiberstudio.gui.study.sample_model import NAMES, SampleModel
-from fiberstudio.workflows.study.samples import column_of
-from fiberstudio.workflows.study.sheets import split_cells
+from fiberstudio.io.sheets import split_cells
+from fiberstudio.project.samples import column_of
 
 _WIDTHS = (180, 130, 110, 70, 120, 60, 108, 88, 136)
 _Keys = QKeySequence.StandardKey

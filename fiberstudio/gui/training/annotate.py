@@ -160,7 +160,7 @@ class AnnotatePanel(QWidget):
         project, recipe = state.project, state.recipe
 
         def work(progress: Progress) -> list[Stroke]:
-            from fiberstudio.workflows.relink import locate
+            from fiberstudio.project.relink import locate
             from fiberstudio.workflows.training.suggestions import suggested_strokes
 
             return suggested_strokes(

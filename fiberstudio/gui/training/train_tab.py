@@ -20,7 +20,7 @@ from fiberstudio.gui.training.monitor import Monitor
 from fiberstudio.gui.training.source import Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import button, label, row
 from fiberstudio.project import models
-from fiberstudio.workflows.training.settings import PRESETS, THESIS_IMAGES, TrainSettings
+from fiberstudio.workflows.training.settings import PRESET_RECIPES, PRESETS, TrainSettings
 
 if TYPE_CHECKING:
     from fiberstudio.workflows.training.train import Trained
@@ -125,7 +125,7 @@ class TrainTab(QWidget):
             return
         self._remember(name)
         open_data, settings = self._source.opener(self._state), self.form.value
-        images = THESIS_IMAGES if self.preset.currentData() == "thesis" else {}
+        images = PRESET_RECIPES[self.preset.currentData()]
 
         def work(progress: Progress) -> "Trained":
             progress.update(0, "Loading")

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QFrame, QSlider, QWidget
 from fiberstudio.core.volume import Volume
 from fiberstudio.gui import theme
 from fiberstudio.gui.form import Choice
+from fiberstudio.gui.viewer.view import Contrast
 from fiberstudio.gui.widgets import column, label, link, panel, row
 from fiberstudio.gui.wording import number
-from fiberstudio.workflows.viewing.view import Contrast
 
 _HANDLE = 7
 

@@ -13,8 +13,8 @@ from fiberstudio.core.tiles import Box
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.viewer.canvas import Canvas
 from fiberstudio.gui.viewer.painting import blank_picture, paint_color_key, paint_junctions, paint_strokes
+from fiberstudio.gui.viewer.scene import NOTHING, FiberScene
 from fiberstudio.gui.viewer.tools import Point
-from fiberstudio.workflows.viewing.scene import NOTHING, FiberScene
 
 _PICK_PIXELS = 7
 

@@ -4,11 +4,11 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
+from fiberstudio.core.edits import Delete, Draw, Join, Split
+from fiberstudio.core.geometry import nearest_places
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.tools import Point, Tool
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.project.document import Delete, Draw, Join, Split
-from fiberstudio.workflows.viewing.scene import nearest_places
 
 _ADDING = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
 _FREEHAND_PIXELS = 5

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor
 from fiberstudio.core.progress import Progress
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.viewer.canvas import Canvas
-from fiberstudio.workflows.viewing.view import Cut, PlaneReader, auto_contrast
+from fiberstudio.gui.viewer.view import Cut, PlaneReader, auto_contrast
 
 Filter = Callable[[np.ndarray, int], np.ndarray]
 """Takes the pixels on show and their step."""

@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Literal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import Recipe, changed_settings
 from fiberstudio.core.volume import Volume
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.painting import paint_caption
+from fiberstudio.gui.viewer.scene import COLORINGS
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import check_box, link, row
-from fiberstudio.project.staleness import changed_settings
-from fiberstudio.workflows.viewing.scene import COLORINGS
 
 if TYPE_CHECKING:
     from fiberstudio.gui.preview import Preview
@@ -91,7 +90,7 @@ class LayerBar(QWidget):
             if not volume or not self.switches[stage].isChecked():
                 if self._computed.pop(stage, None):
                     self._viewer.set_layer(stage, None, color)
-            elif not before or before[0] is not volume or changed_settings(before[1], recipe):
+            elif not before or before[0] is not volume or changed_settings(before[1], recipe, "tracing"):
                 from fiberstudio.workflows.viewing.layers import StageVolume
 
                 self._computed[stage] = volume, recipe

@@ -6,8 +6,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from fiberstudio.export.canvas import round_below
+from fiberstudio.gui.viewer.scene import DIM, LIT, SHADES, ColorKey, Strokes
 from fiberstudio.gui.wording import quantity
-from fiberstudio.workflows.viewing.scene import DIM, LIT, SHADES, ColorKey, Strokes
 
 INK = QColor("#e9edf3")
 _PLATE = QColor(7, 9, 12, 175)

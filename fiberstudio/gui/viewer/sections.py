@@ -12,7 +12,7 @@ from fiberstudio.gui.theme import CANVAS
 from fiberstudio.gui.viewer.canvas import Canvas
 from fiberstudio.gui.viewer.fiber_layer import Look
 from fiberstudio.gui.viewer.painting import blank_picture, paint_caption
-from fiberstudio.workflows.viewing.view import PlaneReader
+from fiberstudio.gui.viewer.view import PlaneReader
 
 GUIDE = QPen(QColor(255, 214, 102, 190), 1, Qt.PenStyle.DashLine)
 _THICKNESS = 120

@@ -5,12 +5,12 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QToolButton
 
+from fiberstudio.core.edits import Delete
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.fiber_tools import DeleteTool, DrawTool, JoinTool, SelectTool, SplitTool, traced_ids
 from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, RegionMarks
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, rule, tool_button
-from fiberstudio.project.document import Delete
 
 _TOOLS = {
     "select": (SelectTool, "cursor-default-outline", "Select a fiber, or drag to pan", "V"),

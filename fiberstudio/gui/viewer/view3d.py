@@ -14,7 +14,7 @@ from fiberstudio.gui.pictures import offer_saving
 from fiberstudio.gui.theme import CANVAS
 from fiberstudio.gui.viewer import painting
 from fiberstudio.gui.viewer.fiber_layer import Look
-from fiberstudio.workflows.viewing.scene import FiberScene, Strokes
+from fiberstudio.gui.viewer.scene import FiberScene, Strokes
 
 _START = (-25.0, 55.0, 1.0)
 _MOST_STROKES = 39_000

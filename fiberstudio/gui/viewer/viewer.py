@@ -19,10 +19,10 @@ from fiberstudio.gui.viewer.fiber_layer import FiberLayer
 from fiberstudio.gui.viewer.image_layer import ImageLayer, tint
 from fiberstudio.gui.viewer.sections import GUIDE, Section
 from fiberstudio.gui.viewer.tools import Point, Tool
+from fiberstudio.gui.viewer.view import Contrast, PlaneReader, auto_contrast, best_slice
 from fiberstudio.gui.viewer.view3d import View3D
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, rule, tool_button
 from fiberstudio.gui.wording import number
-from fiberstudio.workflows.viewing.view import Contrast, PlaneReader, auto_contrast, best_slice
 
 _LAYER_CACHE_BYTES = 100 * 2**20
 

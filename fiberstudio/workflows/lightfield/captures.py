@@ -11,6 +11,7 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.volume import UNKNOWN_SPACING, Spacing, Volume
 from fiberstudio.io import is_volume_path, open_volume
+from fiberstudio.io.inputs import natural_order
 from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.lightfield.calibrate import calibrate
 from fiberstudio.lightfield.calibration import Calibration, extract_views, load_calibration, write_calibration
@@ -18,7 +19,6 @@ from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.settings import MAX_VOXELS, LightFieldSettings
 from fiberstudio.lightfield.survey import without_round_stop
 from fiberstudio.lightfield.views import LightField, grid_positions, usual_grid
-from fiberstudio.workflows.study.inputs import natural_order
 
 _DEFAULTS = LightFieldSettings()
 

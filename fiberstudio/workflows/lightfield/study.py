@@ -17,6 +17,7 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.project.models import new_model_path
+from fiberstudio.project.training_folder import training_folder
 from fiberstudio.workflows.lightfield.captures import light_field
 from fiberstudio.workflows.lightfield.examples import example_of, simulated_examples, stored
 from fiberstudio.workflows.lightfield.networks import find_network, merge_three, network_name
@@ -24,7 +25,6 @@ from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.results import mask_scores
 from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scene_folders
 from fiberstudio.workflows.lightfield.training import PRESETS, Course, train_networks
-from fiberstudio.workflows.training.folder import training_folder
 
 
 def best_threshold_mask(volume: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from pathlib import Path
 from fiberstudio import __version__
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.model_file import read_card
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe, settings_with
+from fiberstudio.core.sample import Sample
 from fiberstudio.export.folder import RECORD
 from fiberstudio.export.names import safe_folder_names
 from fiberstudio.export.tables import Dialect
@@ -18,9 +19,8 @@ from fiberstudio.io.source import volume_name
 from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.models import find_model
 from fiberstudio.workflows.export import SavedRun
-from fiberstudio.workflows.study.samples import PARTS_OF_A_FILE, Sample
 
-_WITHOUT_EFFECT = {"device", "block_size"}
+_WITHOUT_EFFECT = set(settings_with(affects="nothing"))
 
 
 @dataclass(frozen=True)

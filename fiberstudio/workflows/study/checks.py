@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
 from fiberstudio.core.result import RunRecord
+from fiberstudio.core.sample import Sample
 from fiberstudio.core.tiles import Shape
 from fiberstudio.core.volume import UNKNOWN_SPACING, Spacing
 from fiberstudio.io import open_volume
-from fiberstudio.project.document import VOLUME_SETTINGS
 from fiberstudio.workflows.study.batch_plan import effective
-from fiberstudio.workflows.study.samples import Sample
 
 _NAMED = 4
 

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import PARTS_OF_A_FILE
+from fiberstudio.core.sample import Sample
 from fiberstudio.export.tables import Dialect, read_csv
+from fiberstudio.io.sheets import folded
 from fiberstudio.io.source import volume_name
+from fiberstudio.metrics.comparison import Comparison, Design, ordered_groups
+from fiberstudio.project.sample_files import beside_sheet, match_files
+from fiberstudio.project.samples import checked_design, read_samples
 from fiberstudio.workflows.export import saved_runs
-from fiberstudio.workflows.study.compare import Comparison, Design, ordered_groups
 from fiberstudio.workflows.study.files import Outputs, Row, findings_of, write_study_files
 from fiberstudio.workflows.study.folder import SUMMARY, UNFINISHED, hold_folder
-from fiberstudio.workflows.study.sample_files import beside_sheet, match_files
-from fiberstudio.workflows.study.samples import PARTS_OF_A_FILE, Sample, checked_design, read_samples
-from fiberstudio.workflows.study.sheets import folded
 
 
 def compare_folder(

@@ -9,13 +9,13 @@ from typing import Any, Self
 import polars as pl
 
 from fiberstudio.core.progress import Progress
+from fiberstudio.core.sample import LABELS, Sample
 from fiberstudio.export.tables import Dialect, read_csv, table_of, write_csv
+from fiberstudio.metrics.comparison import Comparison, Design, compare_groups
 from fiberstudio.metrics.definitions import definitions_table
 from fiberstudio.workflows.export import SavedRun, settings_table
 from fiberstudio.workflows.study.checks import run_differences
-from fiberstudio.workflows.study.compare import Comparison, Design, compare_groups
 from fiberstudio.workflows.study.folder import COMPARISON, REPORT, SUMMARY, TISSUES, WORKBOOK, StudyFolder, Writer
-from fiberstudio.workflows.study.samples import LABELS, Sample
 
 _STUDY_COLUMNS = {
     "tissue": "The tissue that the volume shows. Tissues, not volumes or fibers, are what n counts.",

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from fiberstudio.core.files import user_folder
 from fiberstudio.core.progress import Progress
+from fiberstudio.core.sample import Sample
 from fiberstudio.export.folder import explained, remove_result
 from fiberstudio.export.tables import Dialect
+from fiberstudio.metrics.comparison import Design
 from fiberstudio.workflows.export import SavedRun, saved_runs
 from fiberstudio.workflows.study.batch import Failure, Runner, analyze_task, run_here
 from fiberstudio.workflows.study.batch_plan import Task, image_of, is_finished, is_of_file
 from fiberstudio.workflows.study.checks import shared_settings
-from fiberstudio.workflows.study.compare import Design
 from fiberstudio.workflows.study.files import Row
 from fiberstudio.workflows.study.folder import SUMMARY, StudyFolder
-from fiberstudio.workflows.study.samples import Sample
 from fiberstudio.workflows.study.scale import needs_scale, settle_scale
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from fiberstudio.core.frame import ASSUMED_Z_STEP
+from fiberstudio.metrics.comparison import Comparison
 from fiberstudio.project.default_model import model_for
 from fiberstudio.workflows.export import SavedRun
-from fiberstudio.workflows.study.compare import Comparison
 from fiberstudio.workflows.study.files import Findings
 
 _TESTS = {

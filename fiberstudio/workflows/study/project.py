@@ -6,18 +6,18 @@ from pathlib import Path
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
 from fiberstudio.io.identity import identify
-from fiberstudio.project.document import VOLUME_SETTINGS, VolumeEntry
+from fiberstudio.metrics.comparison import Design
+from fiberstudio.project.document import VolumeEntry
 from fiberstudio.project.store import Project
+from fiberstudio.project.study import change_plan, plan_of, samples_of_project
 from fiberstudio.workflows.export import SavedRun, save_result
 from fiberstudio.workflows.projects import load_analysis, trace_entry
 from fiberstudio.workflows.study.batch_plan import Task
-from fiberstudio.workflows.study.compare import Design
 from fiberstudio.workflows.study.folder import Scale
 from fiberstudio.workflows.study.run import Analyst, Options, Outcome, StudyResult, run_study
 from fiberstudio.workflows.study.scale import automatic, needs_scale
-from fiberstudio.workflows.study.table import change_plan, plan_of, samples_of_project
 
 
 class _ProjectAnalyst(Analyst):
@@ -36,7 +36,7 @@ class _ProjectAnalyst(Analyst):
         if tasks:
             settled = {name: getattr(tasks[0].recipe, name) for name in automatic(_shared_recipe(self.project))}
             self.project.change_settings(None, **settled)
-            change_plan(self.project, scale=Scale(**settled))
+            change_plan(self.project, scale=settled)
 
     def is_finished(self, task: Task, run: SavedRun | None) -> bool:
         result = self.project.entry(task.sample.entry).result
@@ -79,7 +79,7 @@ def _shared_recipe(project: Project) -> Recipe:
     recipe, settled = project.recipe, plan_of(project).scale
     if not settled or _corrected(project):
         return recipe
-    return recipe.changed(**{name: None for name, value in settled if value == getattr(recipe, name)})
+    return recipe.changed(**{name: None for name, value in settled.items() if value == getattr(recipe, name)})
 
 
 def corrections_at_risk(project: Project, *, is_study: bool = True) -> list[VolumeEntry]:

@@ -17,9 +17,9 @@ from fiberstudio.export.names import safe_folder_names
 from fiberstudio.export.overview import traced_picture
 from fiberstudio.export.report import Report, card, plot
 from fiberstudio.export.tables import read_csv
+from fiberstudio.metrics.comparison import Comparison, plotted_values
 from fiberstudio.metrics.definitions import define
 from fiberstudio.metrics.histograms import ANGLE_EDGES
-from fiberstudio.workflows.study.compare import Comparison, plotted_values
 from fiberstudio.workflows.study.files import Findings
 from fiberstudio.workflows.study.folder import FIGURES, REPORT, Writer
 from fiberstudio.workflows.study.methods import methods_paragraph

@@ -8,16 +8,17 @@ from pathlib import Path
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.sample import Sample
 from fiberstudio.io.source import volume_name
+from fiberstudio.metrics.comparison import Comparison, Design, ordered_groups
 from fiberstudio.metrics.definitions import define
+from fiberstudio.project.samples import checked_design
 from fiberstudio.workflows.export import saved_runs
 from fiberstudio.workflows.study.batch_plan import Task, folder_names, model_hashes
 from fiberstudio.workflows.study.checks import header_differences
-from fiberstudio.workflows.study.compare import Comparison, Design, ordered_groups
 from fiberstudio.workflows.study.files import Findings, Outputs, findings_of, write_study_files
 from fiberstudio.workflows.study.folder import hold_folder
 from fiberstudio.workflows.study.folder_pass import Analyst, Options, Outcome, Run
-from fiberstudio.workflows.study.samples import Sample, checked_design
 
 __all__ = ["Analyst", "Options", "Outcome", "StudyResult", "run_study"]
 

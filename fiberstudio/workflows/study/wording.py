@@ -5,10 +5,10 @@ from typing import Any
 import polars as pl
 
 from fiberstudio.export.canvas import readable
+from fiberstudio.metrics.comparison import Comparison
 from fiberstudio.metrics.definitions import define
 from fiberstudio.metrics.statistics import ALPHA
 from fiberstudio.workflows.export import SavedRun
-from fiberstudio.workflows.study.compare import Comparison
 
 MUCH_SATURATED = 0.01
 MANY_CUT = 0.5

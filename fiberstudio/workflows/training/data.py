@@ -23,8 +23,9 @@ from fiberstudio.core.tiles import (
 )
 from fiberstudio.nn.patches import Sheet
 from fiberstudio.simulate.targets import draw_ridges
-from fiberstudio.workflows.training.feed import Feed, feed_of
-from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels
+from fiberstudio.workflows.feed import Feed
+from fiberstudio.workflows.method import method_of
+from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels, feed_of
 from fiberstudio.workflows.training.strokes import fibers_within, overlap, paint, stroke_box
 
 MOST_LABELLED_VOXELS = 2**28
@@ -133,7 +134,9 @@ def _sheets(labels: Labels, feed: Feed, part: Box, channels: int) -> Iterator[Sh
         points = grid.to_working(truth.points)
         points[:, 0] = nearest
         for box, weight in _known(labels, grid, z, (level, inside[1], inside[2])):
-            yield _sheet(feed, box, channels, points, truth.offsets, weight, thin=feed.is_thesis)
+            yield _sheet(
+                feed, box, channels, points, truth.offsets, weight, thin=method_of(labels.recipe).has_thin_targets
+            )
 
 
 def _known(labels: Labels, grid: Grid, z: int, inside: Box) -> Iterator[tuple[Box, np.ndarray]]:
@@ -175,7 +178,7 @@ def _sheet(
     *,
     thin: bool = False,
 ) -> Sheet:
-    """`thin` gives the thesis's targets, lines one pixel wide."""
+    """`thin` gives lines one pixel wide."""
     target = draw_ridges(points - np.array(box_start(box), float), offsets, np.ones(len(points)), box_shape(box))
     reach = 0 if feed.planar else channels // 2
     deeper = grow_box(box, (reach, 0, 0), feed.grid.shape)

@@ -19,6 +19,7 @@ from fiberstudio.nn.predict import Predictor, load_predictor
 from fiberstudio.project.default_model import model_for
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.variety import EVEN, MOSTLY_SMOOTH, MOSTLY_STRIATED, Shares
+from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.data import HeldOut, Split, split_dataset
 from fiberstudio.workflows.training.labels import Dataset, was_learned
 from fiberstudio.workflows.training.settings import TrainSettings
@@ -62,8 +63,8 @@ def examples_for(
         make = partial(_predicted_example, mended, card.in_channels)
     simulated = partial(pooled_batches, make, size, seed)
     if dataset.is_simulated:
-        if recipe.method == "thesis":
-            raise SettingError("The thesis's method trains on images with masks, not on the simulator.")
+        if not method_of(recipe).works_in_blocks:
+            raise SettingError(f"The {recipe.method} method trains on images with masks, not on the simulator.")
         validation = validation_batches(make, size, checked) if settings.validation_share else []
         held_out = [HeldOut(image) for image in dataset.images] if validation else []
         batches = partial(_for_refiner, simulated, None, seed) if base else simulated

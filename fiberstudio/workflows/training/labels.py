@@ -13,20 +13,24 @@ import numpy as np
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import WHOLE, Box, Shape, box_shape, clip_box
 from fiberstudio.core.volume import Volume
 from fiberstudio.io import open_volume
 from fiberstudio.io.identity import identify
+from fiberstudio.io.masks import as_analysed
+from fiberstudio.io.pairing import pair_files
 from fiberstudio.project.annotations import Annotations, Stroke, annotation_key, load_annotations
 from fiberstudio.project.document import SUFFIX
+from fiberstudio.project.relink import locate
 from fiberstudio.project.store import Project
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
+from fiberstudio.workflows.feed import Feed
+from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.prepare import choose_channel, frame_of
-from fiberstudio.workflows.relink import locate
 from fiberstudio.workflows.training.masks import mask_centerlines, read_mask
-from fiberstudio.workflows.training.pairing import pair_files
 from fiberstudio.workflows.training.strokes import stroke_centerlines
 
 SIMULATED = "simulated"
@@ -146,6 +150,14 @@ def check_size(name: object, shape: Shape) -> None:
         raise InputError(
             f"{name}: {_size(shape)} is more than the 2^27 voxels that can be labelled at once. Use a smaller part."
         )
+
+
+def feed_of(volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
+    """The work on it can be cancelled, but reports nothing: there may be a thousand images."""
+    method = method_of(recipe)
+    if not method.works_in_blocks:
+        check_size(volume.name, volume.shape)
+    return method.feed(as_analysed(volume, recipe), recipe, Progress(stop=progress.stop))
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from fiberstudio.metrics.agreement import centerline_scores, fiber_scores, pixel
 from fiberstudio.metrics.fibers import fiber_table, measure_geometry
 from fiberstudio.metrics.steps import map_steps
 from fiberstudio.tracing.connect import connect
-from fiberstudio.workflows.training.feed import feed_of
-from fiberstudio.workflows.training.labels import Labels
+from fiberstudio.workflows.training.labels import Labels, feed_of
 from fiberstudio.workflows.training.strokes import fibers_within, overlap
 
 

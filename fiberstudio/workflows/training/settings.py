@@ -132,5 +132,8 @@ PRESETS = {
         augment=False,
     ),
 }
-THESIS_IMAGES: dict[str, Any] = {"method": "thesis", "mode": "2d", "thesis_low_cut": 5}
-"""The recipe's part of the thesis preset."""
+PRESET_RECIPES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "thesis": {"method": "thesis", "mode": "2d", "thesis_low_cut": 5},
+}
+"""The recipe's part of each preset."""

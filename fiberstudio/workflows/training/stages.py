@@ -19,8 +19,8 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.nn import losses
 from fiberstudio.nn.fit import fit
 from fiberstudio.nn.weights import set_weights
+from fiberstudio.project.training_folder import LAST_STAGE, write_losses
 from fiberstudio.workflows.training.examples import Examples
-from fiberstudio.workflows.training.folder import LAST_STAGE, write_losses
 from fiberstudio.workflows.training.start import Start
 
 _LAST_CHECKS = 10

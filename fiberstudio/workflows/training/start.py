@@ -15,8 +15,8 @@ from fiberstudio.nn.weights import load_module, weights_of
 from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
-from fiberstudio.workflows.training.feed import feed_of
-from fiberstudio.workflows.training.labels import Dataset
+from fiberstudio.workflows.method import method_of
+from fiberstudio.workflows.training.labels import Dataset, feed_of
 from fiberstudio.workflows.training.settings import TrainSettings
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _as_analysed(model: str, dataset: Dataset, recipe: Recipe, progress: Progres
 def _new_card(settings: TrainSettings, recipe: Recipe, purpose: str) -> ModelCard:
     architecture = "compact" if settings.architecture == "auto" else settings.architecture
     if purpose == "refiner":
-        channels = 1 if recipe.method == "thesis" else 2
+        channels = method_of(recipe).refiner_channels
     else:
         channels = SLICES if architecture == "compact" else 1
     options = {"encoder": settings.encoder} if architecture == "unet++" else {}

@@ -10,7 +10,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.io import open_volume
 from fiberstudio.project.annotations import CompleteRegion, Stroke
-from fiberstudio.workflows.training.feed import feed_of
+from fiberstudio.workflows.training.labels import feed_of
 from fiberstudio.workflows.training.strokes import fibers_within
 
 

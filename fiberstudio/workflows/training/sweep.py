@@ -14,6 +14,7 @@ from fiberstudio.export.score_plots import TITLES, write_sweep
 from fiberstudio.export.tables import Dialect, table_of, write_csv
 from fiberstudio.project.models import find_model
 from fiberstudio.project.recipes import save_recipe
+from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.evaluate import score_each
 from fiberstudio.workflows.training.labels import Dataset
 from fiberstudio.workflows.training.scoring import Scorer
@@ -21,8 +22,6 @@ from fiberstudio.workflows.training.scoring import Scorer
 Measure = Literal["centerline_f1", "fiber_f1", "dice"]
 
 THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_THESIS_LOW_CUTS = (0, 1, 2, 3, 5, 8, 10, 15, 20)
-_LOW_CUTS_IN_WIDTHS = (32, 16, 8, 4)
 _TIE = 0.001
 
 
@@ -45,7 +44,7 @@ class Sweep:
 
     @property
     def best_settings(self) -> dict[str, Any]:
-        return {**_with_low_cut(self.recipe, self.best["low_cut"]), "threshold": self.best["threshold"]}
+        return {**method_of(self.recipe).with_low_cut(self.best["low_cut"]), "threshold": self.best["threshold"]}
 
     def __str__(self) -> str:
         best = self.best
@@ -71,21 +70,24 @@ def sweep(
 ) -> Sweep:
     """Every pair is a real analysis. By default the low cuts follow the first image's fiber width."""
     recipe = recipe or Recipe()
+    method = method_of(recipe)
     find_model(recipe.model)
     cuts, levels = sorted(set(low_cuts)), sorted(set(thresholds or (*THRESHOLDS, recipe.threshold)))
-    for changes in [*(_with_low_cut(recipe, cut) for cut in cuts), *({"threshold": level} for level in levels)]:
-        recipe.changed(**changes)
+    for cut in cuts:
+        recipe.changed(**method.with_low_cut(cut))
+    for level in levels:
+        recipe.changed(threshold=level)
     rows: list[dict[str, float]] = []
     units: list[str] = []
 
     def score(name: str, _: str, scorer: Scorer) -> None:
-        unit = "spectrum px" if scorer.feed.is_thesis else scorer.truth.frame.unit
+        unit = method.low_cut_unit(scorer.feed.prepared)
         if units and unit != units[0]:
             raise InputError(f"{name} is measured in {unit}, the images before it in {units[0]}. Give --pixel-size.")
-        cuts[:] = cuts or _usual_low_cuts(recipe, scorer)
+        cuts[:] = cuts or sorted({*method.usual_low_cuts(scorer.feed.prepared), _low_cut(recipe)})
         own = []
         for cut in cuts:
-            changes = _with_low_cut(recipe, cut)
+            changes = method.with_low_cut(cut)
             probability = scorer.probability(**changes)
             for level in levels:
                 lines = scorer.line_scores(scorer.trace(**changes, threshold=level))
@@ -96,8 +98,8 @@ def sweep(
         units.append(unit)
 
     failures = score_each(dataset, recipe, score, progress)
-    # From the mildest cut to the strongest: a length cuts more the shorter it is, a ring the wider.
-    strength = pl.col("low_cut") ** (1 if recipe.method == "thesis" else -1)
+    # From the mildest cut to the strongest.
+    strength = pl.col("low_cut") ** method.low_cut_power
     by_setting = (
         table_of(rows)
         .sort(pl.col("low_cut") > 0, strength, "threshold")
@@ -108,16 +110,4 @@ def sweep(
 
 
 def _low_cut(recipe: Recipe) -> float:
-    return recipe.thesis_low_cut if recipe.method == "thesis" else recipe.low_cut or 0.0
-
-
-def _with_low_cut(recipe: Recipe, cut: float) -> dict[str, Any]:
-    return {"thesis_low_cut": cut} if recipe.method == "thesis" else {"low_cut": cut or None}
-
-
-def _usual_low_cuts(recipe: Recipe, scorer: Scorer) -> list[float]:
-    if recipe.method == "thesis":
-        return sorted({*_THESIS_LOW_CUTS, _low_cut(recipe)})
-    width = scorer.feed.prepared.estimates.fiber_width or 4 * scorer.truth.frame.voxel[2]
-    cuts = [float(f"{times * width:.2g}") for times in _LOW_CUTS_IN_WIDTHS]
-    return sorted({0.0, _low_cut(recipe), *(cut for cut in cuts if cut > (recipe.high_cut or 0))})
+    return getattr(recipe, method_of(recipe).low_cut_setting) or 0.0

@@ -15,8 +15,8 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.weights import save_model
 from fiberstudio.project.models import can_resume, new_model_path
+from fiberstudio.project.training_folder import close_run, training_folder
 from fiberstudio.workflows.training.examples import Examples, examples_for
-from fiberstudio.workflows.training.folder import close_run, training_folder
 from fiberstudio.workflows.training.held_out import Verdict, compare_on_held_out
 from fiberstudio.workflows.training.labels import LEARNED, Dataset
 from fiberstudio.workflows.training.settings import TrainSettings

@@ -8,17 +8,12 @@ from typing import Literal
 import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import Recipe, changed_settings
 from fiberstudio.core.tiles import Box, box_shape, box_start, grow_box
 from fiberstudio.core.volume import Volume
-from fiberstudio.project.staleness import changed_settings
+from fiberstudio.io.masks import as_analysed
 from fiberstudio.workflows.centerlines import probability
 from fiberstudio.workflows.prepare import Prepared, prepare
-
-_AFTER_THE_ESTIMATES = {
-    *("threshold", "min_length", "max_gap", "refiner", "low_cut", "high_cut", "bandpass"),
-    *("deconvolution", "psf_sigma", "psf_sigma_z", "iterations", "regularization"),
-}
 
 
 class Preparer:
@@ -31,8 +26,9 @@ class Preparer:
 
     def __call__(self, recipe: Recipe, progress: Progress = SILENT) -> Prepared:
         with self._lock:
-            if not self._last or not _AFTER_THE_ESTIMATES.issuperset(changed_settings(self._last.recipe, recipe)):
-                self._last = prepare(self.volume, recipe, progress=replace(progress, on_note=SILENT.on_note))
+            if not self._last or changed_settings(self._last.recipe, recipe, "estimates"):
+                source = as_analysed(self.volume, recipe)
+                self._last = prepare(source, recipe, progress=replace(progress, on_note=SILENT.on_note))
             return replace(self._last, recipe=recipe)
 
 

@@ -8,8 +8,9 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_shape
 from fiberstudio.tracing.ridges import CONTEXT
-from fiberstudio.workflows.analyze import PREVIEW_CONTEXT, trace
 from fiberstudio.workflows.measure import Analysis, measure
+from fiberstudio.workflows.method import method_of
+from fiberstudio.workflows.trace import PREVIEW_CONTEXT, trace
 from fiberstudio.workflows.viewing.layers import Preparer
 
 _MOST_VOXELS = 11e6
@@ -26,8 +27,8 @@ def _middle(part: slice, size: float) -> slice:
 
 def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress = SILENT) -> tuple[Analysis, Box]:
     """The analysis of the box, or of its middle if it is large, and the part that was analysed."""
-    if recipe.method == "thesis":
-        raise SettingError("The thesis method works on whole slices, so it has no preview. Choose Analyse.")
+    if not method_of(recipe).works_in_blocks:
+        raise SettingError(f"The {recipe.method} method works on whole slices, so it has no preview. Choose Analyse.")
     prepared = preparer(recipe, progress.part(0, 0.2))
     (depth, height, width), (merge, *shrink) = box_shape(box), prepared.grid.step
     affordable = _MOST_VOXELS / min(depth / merge + _DEPTH_CONTEXT, prepared.grid.shape[0])

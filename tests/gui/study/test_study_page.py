@@ -4,10 +4,10 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtWidgets import QApplication
 
 from benchmarks.study_tissues import study_tissues, write_study
+from fiberstudio.core.edits import Delete
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.study.sample_model import NAMES
-from fiberstudio.project.document import Delete
-from fiberstudio.workflows.study.samples import read_samples
+from fiberstudio.project.samples import read_samples
 from tests.workflows.study.study_helpers import rows_of, write_mask, write_masks
 
 

@@ -127,7 +127,7 @@ def test_numbered_images_are_slices_or_volumes_and_the_user_is_told(tmp_path, ou
 
 
 def test_a_multi_file_ome_set_counts_once(real_data, tmp_path):
-    from fiberstudio.workflows.study.inputs import find_inputs
+    from fiberstudio.io.inputs import find_inputs
 
     shutil.copytree(real_data / "formats" / "ome-multifile", tmp_path / "in")
     assert len(find_inputs([tmp_path / "in"], "files")) == 1

@@ -12,11 +12,11 @@ from fiberstudio.cli.app import run
 from fiberstudio.core.errors import Cancelled
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.sample import Sample
 from fiberstudio.workflows.export import saved_runs
 from fiberstudio.workflows.study import batch
 from fiberstudio.workflows.study.folder import UNFINISHED, hold_folder
 from fiberstudio.workflows.study.run import run_study
-from fiberstudio.workflows.study.samples import Sample
 from tests.workflows.study.study_helpers import analyze, contents, names_in, write_mask, write_masks
 
 KILLED_AT_A_MOVE = """

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import Progress
-from fiberstudio.workflows.study.sample_files import gather_samples, match_files
-from fiberstudio.workflows.study.samples import Sample, checked_design, column_of, read_samples, samples_of
-from fiberstudio.workflows.study.sheets import parse_sheet
-from fiberstudio.workflows.study.table import guess_groups
+from fiberstudio.core.sample import Sample
+from fiberstudio.io.sheets import parse_sheet
+from fiberstudio.project.sample_files import match_files
+from fiberstudio.project.samples import checked_design, column_of, read_samples, samples_of
+from fiberstudio.project.study import guess_groups
+from fiberstudio.workflows.study.sample_files import gather_samples
 from tests.workflows.study.study_helpers import write_masks
 
 CLEAN = "file,tissue,group,pixel_size\nherz ä.tif,1,control,0.5\nb.tif,2,+drug,\n"

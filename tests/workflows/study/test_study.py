@@ -11,16 +11,16 @@ import tifffile
 
 from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio.cli.app import run
+from fiberstudio.core.edits import Delete
 from fiberstudio.core.files import shipped
 from fiberstudio.core.model_file import read_model, write_model
-from fiberstudio.project.document import Delete
 from fiberstudio.project.models import find_model
 from fiberstudio.project.store import Project
-from fiberstudio.workflows import analyze as analyze_module
+from fiberstudio.project.study import add_samples
+from fiberstudio.workflows import method as analyze_module
 from fiberstudio.workflows.export import saved_runs
 from fiberstudio.workflows.study.folder import Scale, Sighting
 from fiberstudio.workflows.study.scale import common_scale
-from fiberstudio.workflows.study.table import add_samples
 from tests.workflows.study.study_helpers import analyze, contents, names_in, rows_of, write_mask, write_masks
 
 HOSTILE = "=1+1 <b>$x$"

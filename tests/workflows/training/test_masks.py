@@ -4,10 +4,11 @@ import tifffile
 from PIL import Image
 from scipy import ndimage
 
+from fiberstudio import Recipe, analyze
 from fiberstudio.core.errors import InputError
 from fiberstudio.io import open_volume
+from fiberstudio.io.pairing import pair_files
 from fiberstudio.workflows.training.masks import read_mask
-from fiberstudio.workflows.training.pairing import pair_files
 
 FIBERS = np.zeros((48, 64), bool)
 FIBERS[8:11, 4:60] = FIBERS[20:44, 30:33] = True
@@ -48,6 +49,14 @@ def test_masks_as_people_save_them(tmp_path, name, pixels):
     assert np.array_equal(read(tmp_path / name, pixels), FIBERS)
 
 
+def test_training_and_analysis_both_see_every_colour_of_a_mask(tmp_path):
+    pixels = coloured([255, 0, 0], [0, 0, 0])
+    pixels[20:44, 30:33] = [0, 140, 0]
+    assert np.array_equal(read(tmp_path / "m.png", pixels), FIBERS)
+    assert len(analyze(tmp_path / "m.png", Recipe(from_mask=True)).fibers) == 2
+    assert len(analyze(tmp_path / "m.png", Recipe(from_mask=True, channel=2)).fibers) == 1
+
+
 @pytest.mark.parametrize("fiber", [0, 255])
 def test_where_fibers_fill_most_of_a_mask_the_image_decides(tmp_path, fiber):
     fibers = np.tile(np.arange(64) % 8 < 5, (48, 1))
@@ -61,7 +70,7 @@ def test_a_blank_mask_has_no_fibers(tmp_path, value):
 
 def test_an_image_is_not_taken_for_a_mask(tmp_path):
     noisy = np.random.default_rng(0).poisson(4 + 20 * ndimage.gaussian_filter(FIBERS * 1.0, 1)).astype(np.uint8)
-    with pytest.raises(InputError, match="looks like an image"):
+    with pytest.raises(InputError, match="is not a mask"):
         read(tmp_path / "m.png", noisy)
 
 

@@ -1,9 +1,7 @@
-"""An image as a model is fed it and as it is then traced, by our method or the thesis's, for training and scoring."""
+"""An image as a model is fed it and as it is then traced, for training and scoring."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -12,13 +10,10 @@ from scipy import ndimage
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_shape, box_start, grow_box
-from fiberstudio.core.volume import Volume
-from fiberstudio.workflows.analyze import probability, trace
-from fiberstudio.workflows.prepare import Prepared, prepare
-from fiberstudio.workflows.thesis import thesis_inputs, thesis_probabilities, trace_thesis
-from fiberstudio.workflows.training.labels import check_size
+from fiberstudio.workflows.centerlines import probability
+from fiberstudio.workflows.prepare import Prepared
+from fiberstudio.workflows.trace import trace
 
 
 @dataclass(frozen=True)
@@ -35,13 +30,8 @@ class Feed:
         return self.prepared.frame.planar
 
     @property
-    def is_thesis(self) -> bool:
-        return self.prepared.recipe.method == "thesis"
-
-    @property
     def model_name(self) -> str:
-        """The thesis's method does not look for stripes."""
-        return self.prepared.recipe.model if self.is_thesis else self.prepared.model_name
+        return self.prepared.model_name
 
     @property
     def width(self) -> float | None:
@@ -70,31 +60,3 @@ class Feed:
         found = probability(self.prepared, working, progress=self.progress)
         corner = grid.to_working(np.array(box_start(box))) - box_start(working)
         return ndimage.affine_transform(found, 1 / np.array(grid.step), corner, box_shape(box), order=1, mode="nearest")
-
-
-class _ThesisFeed(Feed):
-    """The thesis scales and filters whole slices, so those are worked on whatever part is asked for."""
-
-    def read(self, working_box: Box) -> np.ndarray:
-        return self._inputs[working_box]
-
-    def fibers(self, boxes: Sequence[Box]) -> list[FiberNetwork]:
-        return [trace_thesis(self.prepared.volume, self.prepared.recipe, self.progress).network] * len(boxes)
-
-    def probability(self, box: Box) -> np.ndarray:
-        planes = thesis_probabilities(self.prepared.volume, self.prepared.recipe, self.progress)
-        return np.stack([plane[box[1:]] for plane in islice(planes, box[0].start, box[0].stop)])
-
-    @cached_property
-    def _inputs(self) -> np.ndarray:
-        return np.stack(list(thesis_inputs(self.prepared.volume, self.prepared.recipe)))
-
-
-def feed_of(volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
-    """The work on it can be cancelled, but reports nothing: there may be a thousand images."""
-    quiet = Progress(stop=progress.stop)
-    if recipe.method != "thesis":
-        return Feed(prepare(volume, recipe, progress=quiet), quiet)
-    check_size(volume.name, volume.shape)
-    prepared = prepare(volume, recipe.changed(mode="2d"), progress=quiet)
-    return _ThesisFeed(replace(prepared, grid=Grid(volume.shape, volume.shape)), quiet)

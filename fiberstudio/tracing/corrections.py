@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fiberstudio.core.edits import Delete, Draw, Edit, Join, Split
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.geometry import nearest_places
 from fiberstudio.core.network import FiberNetwork, offsets_from_counts
 from fiberstudio.core.result import Tracing
-from fiberstudio.project.document import Delete, Draw, Edit, Join, Split
-from fiberstudio.workflows.viewing.reconnect import reconnect
-from fiberstudio.workflows.viewing.scene import nearest_places
+from fiberstudio.tracing.reconnect import reconnect
 
 _SHORTEST_PIECE = 0.5
 """In pixels: a cut closer than this to an end cuts nothing off."""

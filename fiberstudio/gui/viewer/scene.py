@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fiberstudio.core.geometry import nearest_places
 from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.result import Result
 from fiberstudio.core.tiles import Box
@@ -141,10 +142,3 @@ class FiberScene:
             values = (starts[:, 0] + ends[:, 0]) * voxel[0] / 2 if coloring == "depth" else self._values[coloring][rows]
         shades = np.clip((values - key.low) / ((key.high - key.low) or 1) * SHADES, 0, SHADES - 1)
         return np.nan_to_num(shades, nan=SHADES).astype(np.int64)
-
-
-def nearest_places(starts: np.ndarray, ends: np.ndarray, point: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """On each straight piece, the place nearest to the point when each axis counts by `scale`."""
-    steps = (ends - starts) * scale
-    along = ((point - starts) * scale * steps).sum(1) / np.maximum((steps**2).sum(1), 1e-12)
-    return np.asarray(starts + along.clip(0, 1)[:, None] * (ends - starts))

@@ -8,10 +8,10 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.metrics.agreement import centerline_scores
+from fiberstudio.selftest import expect, phantom
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.analyze import analyze
-from fiberstudio.workflows.selftest import expect, phantom
 
 
 def analyse_phantom(folder: Path) -> str:

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from skimage.measure import block_reduce
 
 from fiberstudio.core.volume import ArrayVolume, Spacing
+from fiberstudio.gui.viewer import view
+from fiberstudio.gui.viewer.view import PlaneReader, auto_contrast, best_slice
 from fiberstudio.io import open_volume
 from fiberstudio.io.write_ims import write_ims
-from fiberstudio.workflows.viewing import view
-from fiberstudio.workflows.viewing.view import PlaneReader, auto_contrast, best_slice
 
 VOXELS = np.random.default_rng(0).integers(0, 60_000, (3, 301, 2803), np.uint16)
 

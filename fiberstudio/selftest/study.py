@@ -7,7 +7,7 @@ import numpy as np
 
 from fiberstudio.export.figures import Dots, dot_plot
 from fiberstudio.metrics.statistics import welch
-from fiberstudio.workflows.selftest import expect
+from fiberstudio.selftest import expect
 
 _P_VALUE = 0.021312
 """Of 1, 2, 3 against 4, 5, 6: t = 3.674 with 4 degrees of freedom."""

@@ -9,8 +9,8 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.fit import fit
 from fiberstudio.nn.weights import weights_of
+from fiberstudio.selftest import expect
 from fiberstudio.simulate.targets import ridge_target
-from fiberstudio.workflows.selftest import expect
 
 _OPTIMIZERS: dict[str, Optimizer] = {"compact": "muon", "unet": "adam", "attention-unet": "adamax", "unet++": "adamw"}
 

@@ -9,10 +9,10 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from fiberstudio.core.errors import InputError, SettingError
+from fiberstudio.core.sample import LABELS
 from fiberstudio.metrics import statistics
 from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.metrics.statistics import ALPHA, Difference
-from fiberstudio.workflows.study.samples import LABELS
 
 Test = Literal["welch", "permutation"]
 

@@ -5,17 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import JsonValue
 
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
-from fiberstudio.workflows.study.sheets import Sheet, folded, parse_number, plain_heading, read_sheet
+from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe, settings_with
+from fiberstudio.core.sample import LABELS, Sample
+from fiberstudio.io.sheets import Sheet, folded, parse_number, plain_heading, read_sheet
 
-LABELS = ("tissue", "group", "batch")
-PARTS_OF_A_FILE = ("series", "time", "channel")
-"""A file may be listed more than once if these differ."""
-SETTING_COLUMNS = (*PARTS_OF_A_FILE, "pixel_size", "z_step", "first_slice", "last_slice", "axis_angle")
+SETTING_COLUMNS = tuple(name for name in (*PARTS_OF_A_FILE, *settings_with(scope="volume")) if name != "regions")
+"""Regions come from the column `roi`."""
 
 _OTHER_HEADINGS = {
     "file": ("files", "filename", "file_name", "path", "file_path"),
@@ -28,25 +27,6 @@ _OTHER_HEADINGS = {
     "axis_angle": ("axis_angle_deg", "tissue_axis"),
 }
 _COLUMN_OF = {other: column for column, others in _OTHER_HEADINGS.items() for other in others}
-
-
-class Sample(BaseModel):
-    """One volume of a study. Several may show the same tissue."""
-
-    model_config = ConfigDict(frozen=True)
-
-    file: str
-    tissue: str = ""
-    group: str = ""
-    batch: str = ""
-    settings: dict[str, JsonValue] = {}
-    """What differs from the shared recipe because it describes this volume, such as its channel."""
-    entry: str = ""
-    """Its id, if it is a project's volume."""
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return {label: getattr(self, label) for label in LABELS}
 
 
 def column_of(heading: str) -> str:

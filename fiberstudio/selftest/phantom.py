@@ -8,7 +8,7 @@ import numpy as np
 from fiberstudio.core.result import Result
 from fiberstudio.core.volume import Spacing
 from fiberstudio.io.write_tiff import write_tiff
-from fiberstudio.workflows.selftest import expect
+from fiberstudio.selftest import expect
 
 SPACING = Spacing(1.0, 0.5, 0.5)
 SHAPE = (9, 224, 256)

@@ -16,7 +16,7 @@ from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.result import Result
 from fiberstudio.gui.app import build_window
 from fiberstudio.gui.window import MainWindow
-from fiberstudio.workflows.selftest import expect, phantom
+from fiberstudio.selftest import expect, phantom
 
 _PATIENCE_SECONDS = 900
 

@@ -12,17 +12,18 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from fiberstudio.core.errors import FiberStudioError, InputError, describe
 from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import PARTS_OF_A_FILE
+from fiberstudio.core.sample import LABELS, Sample
 from fiberstudio.export.tables import Dialect, table_of, write_csv
 from fiberstudio.export.workbook import write_workbook
 from fiberstudio.io.identity import identify
+from fiberstudio.io.inputs import find_inputs
+from fiberstudio.io.sheets import SHEET_SUFFIXES
 from fiberstudio.io.source import volume_name
+from fiberstudio.metrics.comparison import Design
+from fiberstudio.project.sample_files import locate_samples
+from fiberstudio.project.samples import SETTING_COLUMNS, read_samples
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.study.compare import Design
-from fiberstudio.workflows.study.folder import Scale
-from fiberstudio.workflows.study.inputs import find_inputs
-from fiberstudio.workflows.study.sample_files import locate_samples
-from fiberstudio.workflows.study.samples import LABELS, PARTS_OF_A_FILE, SETTING_COLUMNS, Sample, read_samples
-from fiberstudio.workflows.study.sheets import SHEET_SUFFIXES
 
 _KEY = "study"
 
@@ -39,7 +40,7 @@ class Plan(BaseModel):
     out: str = ""
     kinds: tuple[str, ...] = ()
     dialect: Dialect = "comma"
-    scale: Scale | None = None
+    scale: dict[str, float | None] | None = None
     """As it was last settled."""
 
 

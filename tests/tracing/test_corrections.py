@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fiberstudio.core.edits import Delete, Draw, Join, Split
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
-from fiberstudio.project.document import Delete, Draw, Join, Split
 from fiberstudio.tracing.connect import connect
+from fiberstudio.tracing.corrections import apply_edits
 from fiberstudio.workflows.measure import measure
-from fiberstudio.workflows.viewing.corrections import apply_edits
 
 
 def found(planar=False):

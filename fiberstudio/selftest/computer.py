@@ -8,7 +8,7 @@ import fiberstudio
 from fiberstudio.core.files import shipped
 from fiberstudio.core.tiles import core_count
 from fiberstudio.nn.device import choose_device
-from fiberstudio.workflows.selftest import expect
+from fiberstudio.selftest import expect
 
 _LIBRARIES = ("torch", "torchvision", "numpy", "scipy", "numba", "polars", "h5py", "tifffile", "zarr", "PySide6")
 _READERS = ("czifile", "liffile", "nd2")

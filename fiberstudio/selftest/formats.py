@@ -12,7 +12,7 @@ from fiberstudio.export.ome_zarr import write_ome_zarr
 from fiberstudio.io import open_volume
 from fiberstudio.io.write_ims import write_ims
 from fiberstudio.io.write_tiff import write_tiff
-from fiberstudio.workflows.selftest import expect
+from fiberstudio.selftest import expect
 
 _SHAPE, _SPACING = (3, 40, 56), Spacing(2.0, 0.5, 0.5)
 _RAMP = np.indices(_SHAPE).sum(axis=0).astype(np.uint8)

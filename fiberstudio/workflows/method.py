@@ -1,0 +1,81 @@
+"""The two ways from an image to fibers. Whatever differs between them is asked of one object, from `method_of`."""
+
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.result import Tracing
+from fiberstudio.core.volume import Volume
+from fiberstudio.workflows.feed import Feed
+from fiberstudio.workflows.prepare import Prepared, prepare
+from fiberstudio.workflows.trace import trace
+
+_LOW_CUTS_IN_WIDTHS = (32, 16, 8, 4)
+_USUAL_WIDTH_PX = 4
+_THESIS_RINGS = (0, 1, 2, 3, 5, 8, 10, 15, 20)
+
+
+class Method:
+    """FiberStudio's own."""
+
+    works_in_blocks = True
+    """Any part can be worked on alone, which previews, mask exports and simulated training examples need."""
+    refiner_channels = 2
+    """A new refiner sees the first model's answer, and then the image."""
+    has_thin_targets = False
+    """Whether networks learn lines one pixel wide instead of ridges."""
+    low_cut_setting = "low_cut"
+    low_cut_power = -1
+    """A low cut to this power grows with what it removes: a length cuts more the shorter it is."""
+
+    def trace(self, volume: Volume, recipe: Recipe, progress: Progress) -> Tracing:
+        return trace(prepare(volume, recipe, progress=progress.part(0, 0.05)), progress=progress.part(0.05, 1))
+
+    def feed(self, volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
+        return Feed(prepare(volume, recipe, progress=progress), progress)
+
+    def low_cut_unit(self, prepared: Prepared) -> str:
+        return prepared.frame.unit
+
+    def usual_low_cuts(self, prepared: Prepared) -> list[float]:
+        """Those worth trying in a sweep; 0 is none."""
+        width = prepared.estimates.fiber_width or _USUAL_WIDTH_PX * prepared.frame.voxel[2]
+        cuts = [float(f"{times * width:.2g}") for times in _LOW_CUTS_IN_WIDTHS]
+        return [0.0, *(cut for cut in cuts if cut > (prepared.recipe.high_cut or 0))]
+
+    def with_low_cut(self, cut: float) -> dict[str, float | None]:
+        return {self.low_cut_setting: cut or None}
+
+
+class Thesis(Method):
+    """The published pipeline. Its libraries are loaded only when it runs."""
+
+    works_in_blocks = False
+    refiner_channels = 1
+    has_thin_targets = True
+    low_cut_setting = "thesis_low_cut"
+    low_cut_power = 1
+
+    def trace(self, volume: Volume, recipe: Recipe, progress: Progress) -> Tracing:
+        from fiberstudio.workflows.thesis import trace_thesis
+
+        return trace_thesis(volume, recipe, progress)
+
+    def feed(self, volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
+        from fiberstudio.workflows.thesis import thesis_feed
+
+        return thesis_feed(volume, recipe, progress)
+
+    def low_cut_unit(self, prepared: Prepared) -> str:
+        return "spectrum px"
+
+    def usual_low_cuts(self, prepared: Prepared) -> list[float]:
+        return list(_THESIS_RINGS)
+
+    def with_low_cut(self, cut: float) -> dict[str, float | None]:
+        return {self.low_cut_setting: cut}
+
+
+_METHODS = {"fiberstudio": Method(), "thesis": Thesis()}
+
+
+def method_of(recipe: Recipe) -> Method:
+    return _METHODS[recipe.method]
