@@ -19,3 +19,8 @@ class Graph:
     """float32 (z, y, x), in `unit`."""
     offsets: np.ndarray
     unit: str
+
+    @property
+    def places(self) -> np.ndarray:
+        """Of the nodes, like `points`."""
+        return self.nodes.select(f"{axis}_{self.unit}" for axis in "zyx").to_numpy()

@@ -64,10 +64,10 @@ def write_graph_vtk(graph: Graph, path: Path, progress: Progress = SILENT) -> No
         _section(file, f"POINTS {len(nodes) + lines - len(graph.edges)} float", points())
         _section(file, f"CELLS {lines} {3 * lines}", _lines(graph, progress.part(0.3, 0.7)))
         _section(file, f"CELL_TYPES {lines}", [np.full(lines, _LINE_CELL, np.uint8)])
-        file.write(f"CELL_DATA {lines}\nFIELD values 3\n".encode())
-        for place, name in enumerate(["edge_id", "fiber_id", f"radius_{graph.unit}"]):
-            batches = edge_batches(graph, progress.part(0.7 + 0.1 * place, 0.8 + 0.1 * place))
-            values = (np.repeat(edges[name].to_numpy(), counts - 1) for edges, _, counts in batches)
+        names = graph.edges.drop("source", "target", f"length_{graph.unit}").columns
+        file.write(f"CELL_DATA {lines}\nFIELD values {len(names)}\n".encode())
+        for name, part in zip(names, progress.part(0.7, 1).parts(len(names)), strict=True):
+            values = (np.repeat(edges[name].to_numpy(), counts - 1) for edges, _, counts in edge_batches(graph, part))
             _section(file, _field(graph.edges[name], lines), values)
 
 

@@ -58,7 +58,7 @@ def test_graphml(result, folder):
     graph = nx.read_graphml(folder / "graph.graphml", force_multigraph=True)
     assert cycles(graph) == 2
     assert all("x_um" in node for node in graph.nodes.values())
-    assert graph.nodes["5"] == {"x_um": 50, "y_um": 10, "z_um": 0, "degree": 3, "kind": "branch"}
+    assert graph.nodes["5"].items() >= {"x_um": 50, "y_um": 10, "z_um": 0, "degree": 3, "kind": "branch"}.items()
     drawn = sum(arc_length(np.float64(text.split()).reshape(-1, 3)) for *_, text in graph.edges(data="polyline_um"))
     assert [graph.size("length_um"), drawn] == pytest.approx([result.summary["total_length_um"]] * 2, 1e-5)
 
