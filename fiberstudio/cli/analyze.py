@@ -68,7 +68,7 @@ def analyze(
         redo=redo,
     )
     if roi or exclude_roi:
-        from fiberstudio.metrics.regions import read_regions
+        from fiberstudio.io.rois import read_regions
 
         files = [(file, False) for file in roi or ()] + [(file, True) for file in exclude_roi or ()]
         recipe = recipe.changed(regions=(*recipe.regions, *(one for file in files for one in read_regions(*file))))

@@ -19,6 +19,10 @@ class Spacing(NamedTuple):
 
 
 UNKNOWN_SPACING = Spacing()
+ALL_CHUNKS_WRITTEN = "all_chunks_written"
+"""An attribute of the Zarr stores that we write: blank chunks are stored too, so a missing one was lost."""
+Color = tuple[int, int, int]
+"""Red, green and blue, from 0 to 255."""
 
 
 class Volume(ABC):
@@ -30,10 +34,31 @@ class Volume(ABC):
     path: Path | None = None
     spacing: Spacing = UNKNOWN_SPACING
     channels: tuple[str, ...] = ("Channel 1",)
+    channel_colors: tuple[Color | None, ...] = (None,)
+    """The colour in which the file shows each channel; `None` where it does not say."""
     timepoints: int = 1
+    frame_interval: float | None = None
+    """Seconds from one time point to the next; `None` where the file does not say."""
     series_names: tuple[str, ...] = ("Series 1",)
+    tile_series: int = 0
+    """How many of the last series are single tiles of a mosaic that an earlier series shows whole."""
+    axis_order: str = "tcz"
+    """Time, channel and z in the order in which the file stores them, slowest first."""
+    notes: tuple[str, ...] = ()
+    """What was assumed or left out on opening, which the user should be told."""
     coarse_shapes: tuple[Shape, ...] = ()
     """Shapes of the smaller copies that the file holds: level 1, level 2 and so on."""
+
+    @property
+    def axis_sizes(self) -> dict[str, int]:
+        """The axes before y and x that have more than one entry, in the file's order."""
+        sizes = {"t": self.timepoints, "c": len(self.channels), "z": self.shape[0]}
+        return {letter: sizes[letter] for letter in self.axis_order if sizes[letter] > 1}
+
+    @property
+    def distinct_series(self) -> range:
+        """The numbers of the series that together hold everything once."""
+        return range(1, len(self.series_names) - self.tile_series + 1)
 
     def read(self, box: Box = WHOLE, channel: int = 0, time: int = 0, level: int = 0) -> np.ndarray:
         """The (z, y, x) voxels of the part of `box` inside the volume, in native byte order.

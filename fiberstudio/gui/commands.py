@@ -158,7 +158,7 @@ class Commands(QObject):
         """False unless the files are Fiji's regions and there is a volume for them."""
 
         def read(_: Progress) -> list[Region]:
-            from fiberstudio.metrics.regions import read_regions
+            from fiberstudio.io.rois import read_regions
 
             return [region for path in paths for region in read_regions(path)]
 

@@ -1,60 +1,48 @@
 """Reading microscope files: one reader a format, behind `open_volume`."""
 
-from importlib import import_module
 from pathlib import Path
 
-from fiberstudio.core.errors import InputError
 from fiberstudio.core.volume import Volume
-from fiberstudio.io.source import FileVolume, explained
+from fiberstudio.io.readers import SUFFIXES, is_volume_path, reader_of
+from fiberstudio.io.reorder import parse_axes, reordered
+from fiberstudio.io.source import explained
+from fiberstudio.io.unnamed_pages import UnclearAxesError, guess_axes
 
-_READERS = {
-    ".ims": "imaris.ImarisVolume",
-    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm"), "tiff.TiffVolume"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "picture.PictureVolume"),
-    ".czi": "czi.CziVolume",
-    ".lif": "lif.LifVolume",
-    ".nd2": "nikon.Nd2Volume",
-    ".zarr": "ome_zarr.ZarrVolume",
-}
-SUFFIXES = tuple(_READERS)
+__all__ = ["SUFFIXES", "UnclearAxesError", "is_volume_path", "open_volume"]
 
 
-def _is_zarr(folder: Path) -> bool:
-    return (folder / "zarr.json").is_file() or (folder / ".zattrs").is_file()
+def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, unnamed: str | None = None) -> Volume:
+    """Open one series of a file, an OME-Zarr store or a folder of numbered slices, read-only.
 
+    Parameters
+    ----------
+    path : str or Path
+    series : int
+        Counted from 1.
+    axes : str, optional
+        What the file's axes really are, slowest first, such as ``"zyx"``, ``"cyx"`` or ``"zc2yx"``.
+    unnamed : str, optional
+        Like `axes`, but only for a TIFF that does not say what its pages are. By default they are judged by their look.
 
-def is_volume_path(path: str | Path) -> bool:
-    """Whether the name is that of a format we read. Hidden files, such as macOS's `._` copies, are not."""
-    path = Path(path)
-    return path.suffix.lower() in _READERS and not path.name.startswith(".")
+    Returns
+    -------
+    Volume
+        Close it, or use it in a ``with`` statement.
 
-
-def _reader(path: Path) -> str:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder. Check the name, and that its drive is connected.")
-    if path.is_dir():
-        return _READERS[".zarr"] if _is_zarr(path) or path.suffix.lower() == ".zarr" else "slices.SliceFolder"
-    if path.suffix.lower() not in _READERS:
-        raise InputError(
-            f"{path}: not a format that FiberStudio reads. "
-            "Save it as Imaris, TIFF, CZI, LIF, ND2, OME-Zarr, PNG or JPEG."
-        )
-    if path.stat().st_size == 0:
-        raise InputError(f"{path}: the file is empty. Copy or export it again.")
-    return _READERS[path.suffix.lower()]
-
-
-def open_volume(path: str | Path, series: int = 1) -> Volume:
-    """Open one series (counted from 1) of a file, an OME-Zarr store or a folder of numbered slices, read-only."""
-    path = Path(path)
-    # Each reader's library is slow to import, so only the one needed is.
-    module, name = _reader(path).split(".")
-    reader: type[FileVolume] = getattr(import_module(f"{__name__}.{module}"), name)
-    volume = reader(path)
+    Raises
+    ------
+    UnclearAxesError
+        If neither the file nor the look of its pages tells what they are.
+    """
+    path, order = Path(path), parse_axes(axes) if axes else None
+    volume = reader_of(path)(path)
     try:
         with explained(path):
-            volume.open(series)
+            volume.open(1 if order and "s" in list(order)[:-2] else series)
+            if not order and volume.has_unnamed_pages and volume.shape[0] > 1:
+                guess = guess_axes(volume, unnamed)
+                order, volume.notes = parse_axes(guess.axes), volume.notes + guess.notes
+            return reordered(volume, order, series) if order else volume
     except BaseException:
         volume.close()
         raise
-    return volume

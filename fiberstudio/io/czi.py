@@ -2,8 +2,8 @@
 
 import threading
 import warnings
-from collections import defaultdict
-from functools import partial
+from collections import Counter, defaultdict
+from functools import partial, reduce
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -13,11 +13,13 @@ from czifile.czifile import CziFile, Segment
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.volume import Spacing
+from fiberstudio.io.colors import RGB, hex_color
 from fiberstudio.io.limits import check_piece
-from fiberstudio.io.planes import RGB, PlaneVolume
+from fiberstudio.io.mosaic import Placed, assembled
+from fiberstudio.io.planes import PlaneVolume
 from fiberstudio.io.raw import RawPlane
 from fiberstudio.io.source import damaged
-from fiberstudio.io.units import micrometres
+from fiberstudio.io.units import mean_step, micrometres, seconds
 
 warnings.filterwarnings("ignore", module="czifile")  # What it warns of is checked here, and reported once.
 
@@ -39,18 +41,18 @@ class _Tile(NamedTuple):
         return cls(entry, start, *(entry.shape[entry.axes.index(axis)] for axis in "YX"))
 
 
-def _series(tiles: list[_Tile]) -> dict[str, list[_Tile]]:
-    """Any axis other than x, y, z, channel and time (scene, view, phase and so on) separates series."""
+def _series(tiles: list[_Tile]) -> tuple[dict[str, list[_Tile]], dict[str, list[_Tile]]]:
+    """The scenes, and the tiles of those that are mosaics. A view, a rotation or an illumination is a scene too."""
     scenes: dict[tuple[int, ...], list[_Tile]] = defaultdict(list)
     for tile in sorted(tiles, key=lambda tile: tile.start.get("M", 0)):
-        scenes[tuple(index for axis, index in sorted(tile.start.items()) if axis not in "XYZCTM")].append(tile)
+        scenes[tuple(index for axis, index in sorted(tile.start.items()) if axis not in "XYZCTMH")].append(tile)
     whole = {f"Scene {number}": scenes[key] for number, key in enumerate(sorted(scenes), 1)}
     single: dict[str, list[_Tile]] = defaultdict(list)
     for name, scene in whole.items():
         if scene[0].start.get("M") != scene[-1].start.get("M"):
             for tile in scene:
                 single[f"{name} tile {tile.start['M'] - scene[0].start['M'] + 1}"].append(tile)
-    return whole | single
+    return whole, single
 
 
 def _unpack_zstd(packed: bytes, has_header: bool) -> np.ndarray:
@@ -60,15 +62,6 @@ def _unpack_zstd(packed: bytes, has_header: bool) -> np.ndarray:
     return np.stack(np.split(data, 2), axis=-1).ravel() if len(header) == 3 and header[2] & 1 else data
 
 
-def _overlap(wanted: slice, start: int, size: int) -> tuple[slice, slice] | None:
-    """The wanted pixels that a tile holds: as a slice of the tile, and of the window."""
-    pixels = range(wanted.start, wanted.stop, wanted.step or 1)
-    first, last = (len(range(pixels.start, min(edge, pixels.stop), pixels.step)) for edge in (start, start + size))
-    if first >= last:
-        return None
-    return slice(pixels[first] - start, pixels[last - 1] - start + 1, pixels.step), slice(first, last)
-
-
 class CziVolume(PlaneVolume):
     _file: Any = None
 
@@ -76,7 +69,8 @@ class CziVolume(PlaneVolume):
         self._lock = threading.Lock()
         self._file = CziFile(str(self.path), multifile=False)
         tiles = self._tiles()
-        found = _series(tiles)
+        scenes, singles = _series(tiles)
+        found, self.tile_series = scenes | singles, len(singles)
         chosen = list(found.values())[self.choose_series(list(found), series)]
 
         self._origin = {axis: min(tile.start.get(axis, 0) for tile in chosen) for axis in "ZCTYX"}
@@ -90,6 +84,15 @@ class CziVolume(PlaneVolume):
         self.dtype = np.result_type(*{np.dtype(tile.entry.dtype).base for tile in chosen})
         self._samples = min(3, *(tile.entry.shape[-1] for tile in chosen))
         self._read_metadata(groups)
+        if (phases := len({tile.start.get("H", 0) for tile in chosen})) > 1:
+            self.dtype = np.dtype(np.uint32 if self.dtype.kind == "u" else np.float32)
+            self.note(
+                f"The file is raw: its {phases} Airyscan elements or illumination phases are summed into one image. "
+                "Process it in ZEN first for their full resolution."
+            )
+        tile_counts = Counter(tile.start.get("T", 0) - self._origin["T"] for tile in chosen)
+        # A channel may be recorded at the first time point only, so the last is measured against the one before it.
+        self.keep_whole_timepoints(lambda time: tile_counts[time] >= max(tile_counts[time - 1], 1))
 
     def _tiles(self) -> list[_Tile]:
         """The subblocks at full resolution. Without its directory, czifile would make do with those it finds."""
@@ -117,7 +120,19 @@ class CziVolume(PlaneVolume):
         self.spacing = Spacing(*(micrometres(size or None, "m") for size in sizes))
         listed = metadata.findall("Metadata/Information/Image/Dimensions/Channels/Channel")[self._origin["C"] :]
         names = [channel.get("Name") for channel in listed] if self._samples == 1 else RGB * groups
-        self.name_channels(names, groups * self._samples)
+        shown = metadata.findall("Metadata/DisplaySetting/Channels/Channel")[self._origin["C"] :] or listed
+        self.name_channels(names, groups * self._samples, [hex_color(each.findtext("Color")) for each in shown])
+        if self.timepoints > 1:
+            self.frame_interval = seconds(self._time_step(metadata), "s")
+
+    def _time_step(self, metadata: ElementTree.Element) -> float | str | None:
+        stamps = [entry for entry in self._file.attachment_directory if entry.name == "TimeStamps"]
+        positions = "Metadata/Information/Image/Dimensions/T/Positions"
+        offsets = [float(offset) for offset in metadata.findtext(f"{positions}/List/Offsets", "").split()]
+        recorded = stamps[0].data_segment().data() if stamps else []
+        return mean_step(recorded if len(recorded) == self.timepoints else offsets) or metadata.findtext(
+            f"{positions}/Interval/Increment"
+        )
 
     def _decode(self, tile: _Tile, segment: Any) -> np.ndarray:
         compression, pixel = tile.entry.compression, np.dtype(tile.entry.dtype)
@@ -142,20 +157,16 @@ class CziVolume(PlaneVolume):
         return RawPlane(offset, pixel.base, tile.width * pixel.itemsize, pixel.itemsize).read(self.path, rows, columns)
 
     def window(self, z: int, rows: slice, columns: slice, channel: int, time: int, level: int) -> np.ndarray:
-        """Later tiles lie on top of earlier ones, as in ZEN; where there is no tile, the pixels are 0."""
+        """The phases of a raw file, each a mosaic of its own, are summed."""
         group, sample = divmod(channel, self._samples)
         if (z, group, time) not in self._planes:
-            raise InputError(
-                f"{self.path}: slice {z + 1} of channel {channel + 1} at time point {time + 1} was never recorded. "
-                "Choose another channel or time point."
-            )
-        window = np.zeros([len(range(*part.indices(part.stop))) for part in (rows, columns)], self.dtype)
+            raise self.never_recorded(z, channel, time)
+        phases = defaultdict(list)
         for tile in self._planes[z, group, time]:
-            down = _overlap(rows, tile.start["Y"] - self._origin["Y"], tile.height)
-            across = down and _overlap(columns, tile.start["X"] - self._origin["X"], tile.width)
-            if down and across:
-                window[down[1], across[1]] = self._tile_window(tile, sample, down[0], across[0])
-        return window
+            top, left = (tile.start[axis] - self._origin[axis] for axis in "YX")
+            window = partial(self._tile_window, tile, sample)
+            phases[tile.start.get("H", 0)].append(Placed(top, left, tile.height, tile.width, window))
+        return reduce(np.add, (assembled(tiles, rows, columns, self.dtype) for tiles in phases.values()))
 
     def close(self) -> None:
         super().close()

@@ -1,7 +1,13 @@
-"""Imaris .ims files."""
+"""Imaris .ims files. Each image of a file is a series."""
 
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers LZ4 with HDF5)
@@ -11,42 +17,66 @@ from imaris_ims_file_reader.ims import ims_reader
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, clip_box
-from fiberstudio.core.volume import Spacing
+from fiberstudio.core.volume import Color, Spacing
 from fiberstudio.io.cache import pieces_of
 from fiberstudio.io.limits import check_piece
-from fiberstudio.io.source import FileVolume, damaged
-from fiberstudio.io.units import micrometres, unless_placeholder
+from fiberstudio.io.source import FileVolume, Parts, damaged
+from fiberstudio.io.units import micrometres, seconds, unless_placeholder
 
 _IMAGE = "DataSetInfo/Image"
 _GZIP, _SHUFFLED_GZIP = [h5py.h5z.FILTER_DEFLATE], [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]
+_UNCHUNKED_PIECE = (1, 256, 1024)
+
+
+def _text(group: h5py.Group | None, name: str) -> str:
+    value = "" if group is None else group.attrs.get(name, "")
+    if isinstance(value, np.ndarray) and value.dtype.kind == "S":
+        value = value.tobytes()
+    text = value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
+    return text.partition("\0")[0].strip().replace("(name not specified)", "")
+
+
+def _numbered(group: h5py.Group, word: str) -> list[h5py.Group]:
+    """`Channel 0`, `Channel 1` and so on, up to the first that is not there."""
+    names = set(group)
+    return [group.get(name) for name in takewhile(names.__contains__, (f"{word} {number}" for number in count()))]
+
+
+class _Array(h5py.Dataset):
+    """The library takes chunks for granted."""
+
+    @property
+    def chunks(self) -> Shape:
+        return super().chunks or _UNCHUNKED_PIECE
 
 
 class _Reader(ims_reader):
-    """The library's reader: silent, read-only, and patient with the attributes of real files."""
+    """The library's reader: silent, read-only, and patient with the attributes of real files.
 
-    hf: h5py.File
+    It knows only a file's first image, so it is shown the chosen one in that place. `levels` holds the groups of the
+    channels, by level and time point.
+    """
 
-    def __init__(self, file: h5py.File) -> None:
-        self.hf = file
-        super().__init__(file.filename, squeeze_output=False, resolution_decimal_places=None)
+    def __init__(self, path: Path, levels: list[list[list[h5py.Group]]], image: h5py.Group | None) -> None:
+        self.hf: dict[str, Any] = {_IMAGE: image}
+        self.dataset: dict[str, Any] = {}
+        for place in np.ndindex(len(levels), len(levels[0]), len(levels[0][0])):
+            location, group = self.location_generator(*place, data="attrib"), levels[place[0]][place[1]][place[2]]
+            array = _Array(group["Data"].id, readonly=True)
+            self.hf |= {location: group, f"{location}/Data": array}
+            _, level, timepoint, channel = location.split("/")
+            self.dataset.setdefault(level, {}).setdefault(timepoint, {})[channel] = {"Data": array}
+        super().__init__(str(path), squeeze_output=False, resolution_decimal_places=None)
 
     def open(self) -> None:
-        self.dataset = self.hf["DataSet"]
-
-    def close(self) -> None:
         """The file belongs to the volume."""
 
-    def text(self, location: str, name: str) -> str:
-        value = self.hf[location].attrs.get(name, "") if location in self.hf else ""
-        if isinstance(value, np.ndarray) and value.dtype.kind == "S":
-            value = value.tobytes()
-        text = value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
-        return text.partition("\0")[0].strip()
+    close = open
 
     def read_attribute(self, location: str, attrib: str) -> str:
         if location == _IMAGE and attrib in ("X", "Y", "Z"):
-            return self.text(self.location_generator(0, 0, 0, data="attrib"), f"ImageSize{attrib}")
-        return self.text(location, attrib).replace(",", ".") or "0"
+            return _text(self.hf[self.location_generator(0, 0, 0, data="attrib")], f"ImageSize{attrib}")
+        return _text(self.hf.get(location), attrib).replace(",", ".") or "0"
 
 
 class _Chunks:
@@ -81,19 +111,60 @@ class _Chunks:
         return None if skipped_filters else packed
 
 
+def _voxels(path: Path, channel: h5py.Group | None) -> h5py.Dataset:
+    """They may lie in other files, which the .ims links to."""
+    data = None if channel is None else channel.get("Data")
+    if data is None:
+        raise InputError(
+            f"{path}: the voxels of a channel are missing or damaged. "
+            "If .h5 files came with it, copy them again into the same folder."
+        )
+    return data
+
+
+def _color(channel: h5py.Group | None) -> Color | None:
+    shares = re.findall(r"\d+(?:\.\d*)?", _text(channel, "Color").replace(",", "."))
+    if len(shares) != 3:
+        return None
+    red, green, blue = (min(round(float(share) * 255), 255) for share in shares)
+    return red, green, blue
+
+
+def _open_hdf5(path: Path) -> h5py.File:
+    """The library's own way of opening (SWMR) reads a truncated file as zeros."""
+    return h5py.File(path, "r", locking=False, rdcc_nbytes=0)
+
+
+def _images(file: h5py.File) -> list[str]:
+    """The first image is `DataSet`, and further ones are `DataSet1` and so on."""
+    names = (name for name in file if re.fullmatch(r"DataSet\d*", name) and f"{name}/ResolutionLevel 0" in file)
+    return sorted(names, key=lambda name: (len(name), name))
+
+
 class ImarisVolume(FileVolume):
     _file: h5py.File | None = None
 
+    @classmethod
+    def parts(cls, path: Path) -> Parts:
+        """Linked files are found through the full-size arrays."""
+        with _open_hdf5(path) as file:
+            timepoints = (each for image in _images(file) for each in file[f"{image}/ResolutionLevel 0"].values())
+            arrays = (_voxels(path, timepoint.get(channel)) for timepoint in timepoints for channel in timepoint)
+            return Parts([path, *(Path(array.file.filename).absolute() for array in arrays)])
+
     def _open(self, series: int) -> None:
-        self.choose_series([""], series)
-        # The library's own way of opening (SWMR) reads a truncated file as zeros.
-        self._file = h5py.File(self.path, "r", locking=False, rdcc_nbytes=0)
-        if "DataSet/ResolutionLevel 0" not in self._file:
+        file = self._file = _open_hdf5(self.path)
+        images = _images(file)
+        if not images:
             raise InputError(
                 f"{self.path}: this HDF5 file holds no Imaris image. Convert it with Imaris File Converter."
             )
-        self._check_arrays(self._file)
-        reader = self._reader = _Reader(self._file)
+        infos = [image.replace("DataSet", "DataSetInfo") for image in images]
+        names = [_text(file.get(f"{info}/Image"), "Name") if len(images) > 1 else "" for info in infos]
+        chosen = self.choose_series(names, series)
+        image, info = images[chosen], infos[chosen]
+        levels = self._whole_timepoints(file[image])
+        reader = self._reader = _Reader(self.path, levels, file.get(f"{info}/Image"))
         self._chunks: dict[tuple[int, int, int], _Chunks] = {}
 
         self._shapes = [reader.metaData[level, 0, 0, "shape"][2:] for level in range(reader.ResolutionLevels)]
@@ -101,26 +172,35 @@ class ImarisVolume(FileVolume):
             if key == "shapeH5Array" and np.any(np.less(stored, self._shapes[level])):
                 raise damaged(self.path, "it holds fewer voxels than its header says")
         self.shape, self.coarse_shapes = self._shapes[0], tuple(self._shapes[1:])
-        self.dtype, self.timepoints = reader.dtype.newbyteorder("="), reader.TimePoints
+        self.dtype = reader.dtype.newbyteorder("=")
+        self._describe(lambda name: file.get(f"{info}/{name}"))
 
-        names = [reader.text(f"DataSetInfo/Channel {index}", "Name") for index in range(reader.Channels)]
-        self.name_channels([name.replace("(name not specified)", "") for name in names], len(names))
-        unit = reader.text(_IMAGE, "Unit") or "um"
-        self.spacing = unless_placeholder(Spacing(*(micrometres(size, unit) for size in reader.resolution)))
+    def _whole_timepoints(self, image: h5py.Group) -> list[list[list[h5py.Group]]]:
+        """The groups of the channels, by level and time point."""
+        levels = [
+            [_numbered(timepoint, "Channel") for timepoint in _numbered(level, "TimePoint")]
+            for level in _numbered(image, "ResolutionLevel")
+        ]
+        self.timepoints, channels = len(levels[0]), len(levels[0][0])
+        self.keep_whole_timepoints(
+            lambda time: all(time < len(level) and len(level[time]) >= channels for level in levels)
+        )
+        levels = [level[: self.timepoints] for level in levels]
+        for channel in (channel for level in levels for timepoint in level for channel in timepoint):
+            data = _voxels(self.path, channel)
+            check_piece(self.path, data.chunks or _UNCHUNKED_PIECE, data.dtype)
+            self.watch(Path(data.file.filename).absolute())
+        return levels
 
-    def _check_arrays(self, file: h5py.File) -> None:
-        """The voxels may lie in other files, which the .ims links to."""
-        for level in file["DataSet"].values():
-            for timepoint in level.values():
-                for name in timepoint:
-                    data = timepoint.get(f"{name}/Data")
-                    if data is None:
-                        raise InputError(
-                            f"{self.path}: the voxels of {name} are missing or damaged. "
-                            "If .h5 files came with it, copy them again into the same folder."
-                        )
-                    check_piece(self.path, data.chunks or data.shape, data.dtype)
-                    self.watch(Path(data.file.filename).absolute())
+    def _describe(self, section: Callable[[str], h5py.Group | None]) -> None:
+        unit = _text(section("Image"), "Unit") or "um"
+        self.spacing = unless_placeholder(Spacing(*(micrometres(size, unit) for size in self._reader.resolution)))
+        channels = [section(f"Channel {index}") for index in range(self._reader.Channels)]
+        self.name_channels([_text(each, "Name") for each in channels], len(channels), list(map(_color, channels)))
+        with suppress(ValueError):
+            first, last = (_text(section("TimeInfo"), f"TimePoint{number}") for number in (1, self.timepoints))
+            span = datetime.fromisoformat(last) - datetime.fromisoformat(first)
+            self.frame_interval = seconds(span.total_seconds() / max(self.timepoints - 1, 1), "s")
 
     def _read(self, box: Box, channel: int, time: int, level: int) -> np.ndarray:
         place = level, time, channel

@@ -14,6 +14,7 @@ MAX_VOXELS = 100_000_000_000
 MAX_CHANNELS = 1_000
 MAX_TIMEPOINTS = 100_000
 MAX_SERIES = 100_000
+MAX_PAGES = 1_000_000
 MAX_PIECE_BYTES = 2**30
 """The most that must be decoded in one go: a PNG, a TIFF strip, a chunk."""
 

@@ -1,9 +1,10 @@
-"""OME-Zarr stores, versions 0.1 to 0.5. The images of a collection, and the fields of a plate, are series."""
+"""OME-Zarr stores, versions 0.1 to 0.6. The images of a collection, and the fields of a plate, are series."""
 
 import os
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ import zarr
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape
-from fiberstudio.core.volume import Spacing
+from fiberstudio.core.volume import ALL_CHUNKS_WRITTEN, Spacing
 from fiberstudio.io.cache import pieces_of
-from fiberstudio.io.limits import check_piece
+from fiberstudio.io.colors import hex_color
+from fiberstudio.io.limits import check_limits, check_piece
 from fiberstudio.io.source import FileVolume
-from fiberstudio.io.units import micrometres
+from fiberstudio.io.units import micrometres, seconds
+from fiberstudio.io.zarr_chunks import StoredChunks
 
 _WATCHED_FOLDERS = 2000
 _LETTER_OF_TYPE = {"time": "t", "channel": "c"}
@@ -35,9 +38,30 @@ def _images(group: zarr.Group, depth: int = 3) -> Iterator[zarr.Group]:
             yield from _images(child, depth - 1)
 
 
-def _scale(holder: dict[str, Any]) -> Any:
-    steps = holder.get("coordinateTransformations", [])
-    return next((np.array(step["scale"], float) for step in steps if step["type"] == "scale"), 1.0)
+def _name(system: Any) -> Any:
+    """Drafts of 0.6 refer to a coordinate system by its name alone."""
+    return system.get("name") if isinstance(system, dict) else system
+
+
+def _scale(steps: list[dict[str, Any]]) -> Any:
+    """The product of the scales in a list of transformations. From 0.6 on, they may be nested in a sequence."""
+    scales = [np.array(step["scale"], float) for step in steps if step["type"] == "scale" and "scale" in step]
+    return prod([*scales, *(_scale(step["transformations"]) for step in steps if step["type"] == "sequence")])
+
+
+def _axes_and_scales(pyramid: dict[str, Any]) -> tuple[list[dict[str, Any]], Any]:
+    """The axes, and the size of a full-size voxel along each in its unit; `None` if the store has no sizes."""
+    own, shared = (each.get("coordinateTransformations", []) for each in (pyramid["datasets"][0], pyramid))
+    if systems := {system["name"]: system["axes"] for system in pyramid.get("coordinateSystems", [])}:
+        # The array's own system is the specimen's, unless it has no units and is scaled into one that has.
+        name = _name(own[0].get("output")) if own else None
+        axes = systems.get(name) or next(iter(systems.values()))
+        onward = [step for step in shared if _name(step.get("input")) == name and _name(step.get("output")) in systems]
+        shared = [] if any("unit" in axis for axis in axes) else onward[:1]
+        axes = systems[_name(shared[0]["output"])] if shared else axes
+    else:
+        axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", "tczyx")]
+    return axes, np.broadcast_to(_scale(own) * _scale(shared), len(axes)) if own else None
 
 
 class ZarrVolume(FileVolume):
@@ -47,7 +71,7 @@ class ZarrVolume(FileVolume):
             raise InputError(f"{self.path}: this Zarr store has no OME image metadata. Export it as OME-Zarr.")
         image = images[self.choose_series([image.path for image in images], series)]
         pyramid = _ome(image)["multiscales"][0]
-        axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", "tczyx")]
+        axes, scales = _axes_and_scales(pyramid)
         self._letters = [_LETTER_OF_TYPE.get(axis.get("type", ""), axis["name"].lower()) for axis in axes]
         self._arrays: list[Any] = [image[dataset["path"]] for dataset in pyramid["datasets"]]
         if not {"y", "x"} <= set(self._letters) <= set("tczyx"):
@@ -61,18 +85,32 @@ class ZarrVolume(FileVolume):
             np.dtype(np.uint8 if stored.kind == "b" else stored).newbyteorder("="),
             sizes.get("t", 1),
         )
-        labels = [channel.get("label") for channel in _ome(image).get("omero", {}).get("channels", [])]
-        self.name_channels(labels, sizes.get("c", 1))
+        self.axis_order = "".join(dict.fromkeys(letter for letter in [*self._letters, *"tcz"] if letter in "tcz"))
+        shown = _ome(image).get("omero", {}).get("channels", [])
+        colors = [hex_color(channel.get("color")) for channel in shown]
+        self.name_channels([channel.get("label") for channel in shown], sizes.get("c", 1), colors)
 
-        if "coordinateTransformations" in pyramid["datasets"][0]:
-            scales = np.broadcast_to(_scale(pyramid["datasets"][0]) * _scale(pyramid), len(axes))
-            steps = [micrometres(scale, axis.get("unit")) for scale, axis in zip(scales, axes, strict=True)]
-            self.spacing = Spacing(*map(dict(zip(self._letters, steps, strict=True)).get, "zyx"))
+        if scales is not None:
+            steps = dict(zip(self._letters, zip(scales, (axis.get("unit") for axis in axes), strict=True), strict=True))
+            self.spacing = Spacing(*(micrometres(*steps.get(letter, (None, None))) for letter in "zyx"))
+            self.frame_interval = seconds(*steps.get("t", (None, None)))
         for array in self._arrays:
             check_piece(self.path, array.chunks, self.dtype)
+        check_limits(self.path, self.shape, self.dtype, self.timepoints)
+        self._check_chunks(is_complete=bool(image.attrs.get(ALL_CHUNKS_WRITTEN)))
         # Zarr reads a missing chunk as empty. Removing or replacing one changes its folder, which we can see.
         for folder, _, _ in islice(os.walk(self.path / self._arrays[0].path), _WATCHED_FOLDERS):
             self.watch(Path(folder))
+
+    def _check_chunks(self, *, is_complete: bool) -> None:
+        chunks = StoredChunks(self.path, self._arrays, self._letters)
+        if not is_complete and chunks.ends_early():
+            self.keep_whole_timepoints(chunks.is_whole_at)
+        if chunks.is_partly_lost(self.timepoints, is_complete=is_complete):
+            raise InputError(
+                f"{self.path}: {chunks.missing} of its {chunks.written.size} chunks are not there, and they were "
+                "not blank. Copy the whole folder again."
+            )
 
     def _spatial(self, values: tuple[int, ...]) -> Shape:
         by_letter = dict(zip(self._letters, values, strict=True))

@@ -6,8 +6,9 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from fiberstudio.io.colors import RGB
 from fiberstudio.io.limits import check_limits, check_piece
-from fiberstudio.io.planes import RGB, PlaneVolume
+from fiberstudio.io.planes import PlaneVolume
 from fiberstudio.io.source import damaged
 
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # libpng remarks on harmless colour profiles.
@@ -44,7 +45,7 @@ class PictureVolume(PlaneVolume):
         self.dtype = np.dtype(np.uint16 if self._is_png and header[_PNG_BIT_DEPTH_AT] == 16 else np.uint8)
         self._samples = 1 if picture.mode in ("1", "L", "LA", "I;16") else 3
         if self._samples == 3:
-            self.channels = RGB
+            self.name_channels(RGB, 3)
         check_limits(self.path, self.shape, self.dtype)
         check_piece(self.path, (self._samples, *self.shape), self.dtype)
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from fiberstudio.core.tiles import Box, box_shape, clip_box
 from fiberstudio.core.volume import Volume
+from fiberstudio.io.colors import RGB
 from fiberstudio.io.source import FileVolume
-
-RGB = ("Red", "Green", "Blue")
 
 
 class PlaneVolume(FileVolume):
@@ -24,7 +23,8 @@ class PlaneVolume(FileVolume):
     def open(self, series: int) -> None:
         super().open(series)
         if self.channels == RGB and self._looks_grey():
-            self._is_grey, self.channels = True, ("Channel 1",)
+            self._is_grey = True
+            self.name_channels([], 1)
 
     def _looks_grey(self) -> bool:
         """Judged on a few planes. Colour that they miss is not lost: a grey read takes the brightest of the three."""

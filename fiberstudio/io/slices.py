@@ -11,8 +11,10 @@ import numpy as np
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.io.axes import CHANNEL, TIME, Axes, Z
+from fiberstudio.io.ome_set import OmeSet, read_header
 from fiberstudio.io.picture import PictureVolume
 from fiberstudio.io.planes import PlaneVolume
+from fiberstudio.io.resemblance import ALIKE, UNRELATED, detail_of, is_mask, middle_planes, resemblances
 from fiberstudio.io.source import explained
 from fiberstudio.io.tiff import TiffVolume
 
@@ -20,6 +22,7 @@ _READERS: dict[str, type[PlaneVolume]] = {
     **dict.fromkeys((".tif", ".tiff"), TiffVolume),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), PictureVolume),
 }
+_JUDGED_SLICES = 5
 _ROLE_OF_LABEL = {"c": CHANNEL, "ch": CHANNEL, "channel": CHANNEL, "t": TIME, "time": TIME}
 
 
@@ -72,18 +75,61 @@ def _check_complete(folder: Path, files: list[Path], counters: list[_Counter]) -
         raise InputError(f"{folder}: it holds {len(files)} of {expected} slices. Copy the folder again.")
 
 
-def is_slice_folder(folder: Path) -> bool:
-    """Whether a folder's names are those of one stack, rather than of separate images that happen to be numbered.
+def _is_labelled(counters: list[_Counter]) -> bool:
+    return any(counter.label in ("z", "slice", "plane") for counter in counters)
 
-    `heart_z1.tif`, `slice 1.png` and `1.tif` say so, as do the four digits that Fiji appends: `heart0001.tif`.
-    `tissue1.tif` and `Image001.tif` do not.
+
+def _belongs_to_a_set(file: Path) -> bool:
+    """Its OME-XML, and not the names, then says what the files are."""
+    if _READERS[file.suffix.lower()] is not TiffVolume or not (header := read_header(file)).xml:
+        return False
+    ome = OmeSet(file, header)
+    return len({member for image in ome.all_images for member in image.members}) > 1
+
+
+def _first_of_each_slice(files: list[Path], counters: list[_Counter]) -> list[Path]:
+    """One channel at one time point."""
+    sizes = [len(counter.values) for counter in counters]
+    if prod(sizes) != len(files):
+        return files
+    axes = Axes(files[0].parent, [counter.role for counter in counters], sizes)
+    return [files[axes.flat_position(z, 0, 0, 0)] for z in range(axes.count(Z))]
+
+
+def _neighbour_resemblance(files: list[Path]) -> float | None:
+    """The most that two neighbours around the middle share. `None` if they give no sign: noise, or masks."""
+    planes = []
+    for file in files[max(len(files) - _JUDGED_SLICES, 0) // 2 :][:_JUDGED_SLICES]:
+        with explained(file), _READERS[file.suffix.lower()](file) as picture:
+            picture.open(1)
+            channels = (middle_planes(picture, 1, channel)[0] for channel in range(len(picture.channels)))
+            planes.append(np.maximum.reduce(list(channels)))
+    if len({plane.shape for plane in planes}) > 1:
+        return 0
+    return None if is_mask(np.stack(planes)) else max(resemblances(list(map(detail_of, planes))), default=None)
+
+
+def is_slice_folder(folder: Path) -> bool | None:
+    """Whether a folder holds one stack, rather than separate images that happen to be numbered. `None` if unclear.
+
+    `heart_z1.tif` and `slice 1.png` say so, and `tissue1.tif` and `Image001.tif` do not. `1.tif` and `Snap0001.tif`
+    may be either: they are slices if neighbours resemble each other.
     """
     try:
         files, counters = _numbered_files(folder)
     except InputError:
         return False
-    is_labelled = any(counter.label in ("z", "slice", "plane") for counter in counters)
-    return is_labelled or (len(files) > 1 and bool(re.search(r"^\d+$|000\d$", files[0].stem)))
+    is_labelled = _is_labelled(counters)
+    if not (is_labelled or (len(files) > 1 and re.search(r"^\d+$|000\d$", files[0].stem))):
+        return False
+    try:
+        with explained(folder):
+            if _belongs_to_a_set(files[0]):
+                return False
+        alike = None if is_labelled else _neighbour_resemblance(_first_of_each_slice(files, counters))
+    except InputError:
+        return True  # A stack with a damaged slice must fail, not fall apart into images.
+    return True if alike is None or alike >= ALIKE else False if alike < UNRELATED else None
 
 
 class SliceFolder(PlaneVolume):
@@ -105,7 +151,15 @@ class SliceFolder(PlaneVolume):
         self.shape = self._axes.count(Z) * first.shape[0], first.shape[1], first.shape[2]
         self.dtype, self.spacing = first.dtype, first.spacing
         self.timepoints, groups = self._axes.count(TIME) * first.timepoints, self._axes.count(CHANNEL)
-        self.name_channels(first.channels if groups == 1 else [], groups * len(first.channels))
+        if groups == 1:
+            self.name_channels(first.channels, len(first.channels), first.channel_colors)
+        else:
+            self.name_channels([], groups * len(first.channels))
+        self.frame_interval, self.axis_order = first.frame_interval, self._axes.order if counters else first.axis_order
+        if self._axes.count(Z) > 1 and not _is_labelled(counters):
+            alike = _neighbour_resemblance(_first_of_each_slice(files, counters))
+            if alike is not None and alike < UNRELATED:
+                self.note("Its images look unalike, and are read as slices. If they are separate, open the files.")
 
     def _open_member(self, file: Path) -> PlaneVolume:
         self.watch(file)

@@ -1,13 +1,20 @@
-"""Voxel size and channel names, in each dialect of TIFF."""
+"""Voxel size, channels and frame interval, from a TIFF's own tags and from ImageJ's and Zeiss's additions."""
 
-from xml.etree import ElementTree
+from typing import Any
 
+import numpy as np
 from tifffile import RESUNIT, TiffFile, TiffPage
 
-from fiberstudio.core.volume import Spacing
-from fiberstudio.io.units import micrometres
+from fiberstudio.core.volume import Color, Spacing
+from fiberstudio.io.tiff_stack import Description
+from fiberstudio.io.units import mean_step, micrometres, seconds
 
-_TAG_UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm", RESUNIT.MICROMETER: "um"}
+_TAG_UNITS: dict[int, str] = {
+    RESUNIT.INCH: "inch",
+    RESUNIT.CENTIMETER: "cm",
+    RESUNIT.MILLIMETER: "mm",
+    RESUNIT.MICROMETER: "um",
+}
 
 
 def _is_print_setting(pixel: float) -> bool:
@@ -17,34 +24,53 @@ def _is_print_setting(pixel: float) -> bool:
 
 
 def _pixel_size(page: TiffPage, tag: str, unit: str | None) -> float | None:
-    pixels, units = page.tags.valueof(tag, (0, 0))
+    resolution = page.tags.valueof(tag, 0)
+    pixels, units = resolution[:2] if isinstance(resolution, tuple) else (resolution, 1)
     size = micrometres(units / pixels, unit) if pixels else None
     return None if size and unit in ("inch", "inches", "cm") and _is_print_setting(size) else size
 
 
-def _ome_pixels(xml: str, index: int) -> ElementTree.Element:
-    """tifffile makes a series only of images that have planes."""
-    stored = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")
-    return [pixels for pixels in stored if pixels.find("{*}TiffData") is not None][index]
+def _describe_lsm(lsm: dict[str, Any]) -> Description:
+    channels = lsm.get("ChannelColors") or {}
+    return Description(
+        Spacing(*(micrometres(lsm[f"VoxelSize{axis}"], "m") for axis in "ZYX")),
+        channels.get("ColorNames", []),
+        [(red, green, blue) for red, green, blue, _ in channels.get("Colors", [])],
+        seconds(lsm.get("TimeIntervall") or mean_step(lsm.get("TimeStamps", [])), "s"),
+    )
 
 
-def describe_series(tiff: TiffFile, index: int) -> tuple[Spacing, list[str | None]]:
-    """The voxel size, and as many channel names as the file gives."""
-    series = tiff.series[index]
-    page = series.keyframe
-    if series.kind == "ome":
-        pixels = _ome_pixels(tiff.ome_metadata or "", index)
-        sizes = ((pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX")
-        names = [channel.get("Name") or channel.get("Fluor") for channel in pixels.findall("{*}Channel")]
-        return Spacing(*(micrometres(*size) for size in sizes)), names
+def _imagej_z_step(imagej: dict[str, Any], unit: str | None) -> float | None:
+    """ImageJ leaves `spacing` out of a stack when it is 1. Only in micrometres is that likely to be a real step."""
+    unit = imagej.get("zunit", unit)
+    if "spacing" in imagej:
+        return micrometres(imagej["spacing"], unit)
+    other_planes = imagej.get("channels", 1) * imagej.get("frames", 1)
+    slices = imagej.get("slices", imagej.get("images", 1) // max(other_planes, 1))
+    return 1.0 if slices > 1 and micrometres(1, unit) == 1 else None
+
+
+def _imagej_colors(imagej: dict[str, Any], page: TiffPage) -> list[Color | None]:
+    """The brightest entry of each lookup table."""
+    if "LUTs" in imagej:
+        tables = np.reshape(imagej["LUTs"], (-1, 3, 256))
+    else:
+        tables = page.colormap[None] >> 8 if imagej and page.colormap is not None else np.empty((0, 3, 1))
+    return [(int(red), int(green), int(blue)) for red, green, blue in tables[..., -1]]
+
+
+def describe(tiff: TiffFile, page: TiffPage) -> Description:
     if lsm := tiff.lsm_metadata:
-        names = (lsm.get("ChannelColors") or {}).get("ColorNames", [])
-        return Spacing(*(micrometres(lsm[f"VoxelSize{axis}"], "m") for axis in "ZYX")), names
-
+        return _describe_lsm(lsm)
     imagej = tiff.imagej_metadata or {}
-    unit = imagej.get("unit", _TAG_UNITS.get(RESUNIT(page.resolutionunit)))
+    unit = imagej.get("unit", _TAG_UNITS.get(page.resolutionunit))
     x, y = _pixel_size(page, "XResolution", unit), _pixel_size(page, "YResolution", imagej.get("yunit", unit))
-    z = micrometres(imagej.get("spacing"), imagej.get("zunit", unit)) if x else None
-    labels = imagej.get("Labels")
+    labels = imagej.get("Labels", [])
     one_label_a_channel = isinstance(labels, list) and len(labels) == imagej.get("channels")
-    return Spacing(z, y, x), [label.partition("\n")[0] for label in labels or []] if one_label_a_channel else []
+    return Description(
+        Spacing(_imagej_z_step(imagej, unit) if x else None, y, x),
+        [label.partition("\n")[0] for label in labels] if one_label_a_channel else [],
+        _imagej_colors(imagej, page),
+        seconds(imagej.get("finterval"), imagej.get("tunit", "s")),
+        is_measured=bool(imagej),
+    )

@@ -1,14 +1,14 @@
 """Windows of single TIFF pages, read without the `TiffFile`, which is not safe to share between threads."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tifffile import TiffPage, TiffPageSeries
+from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
-from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import Shape, box_shape
 from fiberstudio.io.cache import PieceCache, pieces_of
 from fiberstudio.io.limits import check_piece
@@ -91,31 +91,59 @@ class Page:
             raise damaged(self.path, "pixel data lies past its end")
 
 
-def pages_of(series: TiffPageSeries, path: Path) -> list[Page]:
-    """Every page of a series, checked to lie inside its file. `path` is the file that was opened."""
-    layout = series.keyframe
-    count = series.size // layout.size
-    if series.is_truncated:  # ImageJ past 4 GB describes the first plane only; the others follow it.
-        first, size = layout.dataoffsets[0], layout.nbytes
-        if first + count * size > layout.parent.filehandle.size:
-            raise damaged(path, "pixel data lies past its end")
-        return [
-            Page(Path(layout.parent.filehandle.path), layout, [first + k * size], [size], True) for k in range(count)
-        ]
+def page_of(stored: TiffPage | TiffFrame) -> Page:
+    """Checked to lie inside its file, which must still be open."""
+    layout, offsets, counts = stored.keyframe, stored.dataoffsets, stored.databytecounts
+    assert layout is not None
+    is_raw = layout.is_final and not layout.is_tiled and np.array_equal(np.diff(offsets), counts[:-1])
+    if is_raw:
+        offsets, counts = offsets[:1], (layout.nbytes,)
+    else:
+        _ = layout.decode  # Built on first use, which may need the file.
+    page = Page(Path(stored.parent.filehandle.path), layout, offsets, counts, is_raw, stored.jpegtables)
+    page.check_whole(stored.parent.filehandle.size)
+    return page
 
-    pages = []
-    for stored in series:
-        if stored is None or stored.keyframe is None:
-            raise InputError(f"{path}: planes of this image are missing. Put all its files, whole, in one folder.")
-        layout, offsets, counts = stored.keyframe, stored.dataoffsets, stored.databytecounts
-        is_raw = layout.is_final and not layout.is_tiled and np.array_equal(np.diff(offsets), counts[:-1])
-        if is_raw:
-            offsets, counts = offsets[:1], (layout.nbytes,)
-        page = Page(Path(stored.parent.filehandle.path), layout, offsets, counts, is_raw, stored.jpegtables)
-        if not is_raw:
-            _ = layout.decode  # Built on first use, which may need the file while it is still open.
-        page.check_whole(stored.parent.filehandle.size)
-        pages.append(page)
-    if len(pages) < count:
-        raise damaged(path, f"it holds {len(pages)} of {count} planes")
+
+def raw_page(path: Path, layout: TiffPage, offset: int, file_size: int) -> Page:
+    """An uncompressed plane that is found by its offset, and not through a page of its own."""
+    if not layout.is_final:
+        raise damaged(path, "its planes are compressed in a way that is not supported")
+    page = Page(path, layout, [offset], [layout.nbytes], True)
+    page.check_whole(file_size)
+    return page
+
+
+def alike_pages(tiff: TiffFile, numbers: Iterable[int]) -> list[TiffPage | TiffFrame]:
+    """Pages that are all stored like the first of them, so that the others' tags need no parsing."""
+    first, *others = numbers
+    tiff.pages.useframes = True
+    tiff.pages.set_keyframe(first)
+    layout = tiff.pages.keyframe
+    assert layout is not None
+    return [layout, *(tiff.pages[number] for number in others)]
+
+
+def pages_of(series: TiffPageSeries) -> list[Page]:
+    layout, file = series.keyframe, series.keyframe.parent.filehandle
+    if series.is_truncated:  # STK, and ImageJ past 4 GB, describe the first plane only; the others follow it.
+        offsets = (layout.dataoffsets[0] + plane * layout.nbytes for plane in range(series.size // layout.size))
+        return [raw_page(Path(file.path), layout, offset, file.size) for offset in offsets]
+    pages = [page_of(stored) for stored in series if stored is not None]
+    if len(pages) < (count := series.size // layout.size):
+        raise damaged(Path(file.path), f"it holds {len(pages)} of {count} planes")
     return pages
+
+
+def check_directories(tiff: TiffFile) -> None:
+    """A whole file's chain of pages ends in a zero, and all tags of its first page lie inside it."""
+    file, sizes, path = tiff.filehandle, tiff.tiff, Path(tiff.filehandle.path)
+    if not len(tiff.pages):
+        raise damaged(path, "it has no pages")
+    file.seek(tiff.pages.next_page_offset or 0)
+    # ScanImage links each page to the next before it knows that there is one.
+    if file.read(sizes.offsetsize) != bytes(sizes.offsetsize) and not tiff.pages.first.is_scanimage:
+        raise damaged(path, f"it breaks off after page {len(tiff.pages)}")
+    file.seek(tiff.pages.first.offset)
+    if struct.unpack(sizes.tagnoformat, file.read(sizes.tagnosize))[0] > len(tiff.pages.first.tags):
+        raise damaged(path, "part of its header is missing")

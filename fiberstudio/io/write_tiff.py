@@ -38,7 +38,7 @@ def _ome_options(spacing: Spacing) -> dict[str, Any]:
 def _imagej_options(spacing: Spacing) -> dict[str, Any]:
     if spacing.x is None:
         return {"metadata": {"axes": "ZYXS"}}
-    metadata = {"axes": "ZYXS", "unit": "micron", **({"spacing": spacing.z} if spacing.z else {})}
+    metadata = {"axes": "ZYXS", "unit": "micron", "spacing": spacing.z or 0}  # Left out, it would mean 1.
     return {"metadata": metadata, "resolution": (1 / spacing.x, 1 / (spacing.y or spacing.x))}
 
 

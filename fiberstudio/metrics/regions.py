@@ -1,20 +1,10 @@
-"""Regions from Fiji's ROI files, and an axis from two clicks."""
-
-import struct
-from pathlib import Path, PurePosixPath
-from zipfile import ZipFile, is_zipfile
+"""A tissue's axis from two clicks."""
 
 import numpy as np
-from roifile import ROI_TYPE, ImagejRoi
 
-from fiberstudio.core.errors import InputError, SettingError
+from fiberstudio.core.errors import SettingError
 from fiberstudio.core.frame import Frame
-from fiberstudio.core.recipe import Region
 from fiberstudio.metrics.angles import wrap_angle
-
-_MOST_BYTES = 20_000_000
-_AREAS = {ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED, ROI_TYPE.RECT, ROI_TYPE.OVAL}
-_REMEDY = "In Fiji, add areas to the ROI Manager and use More > Save."
 
 
 def axis_between(start: tuple[float, float], end: tuple[float, float], frame: Frame) -> float:
@@ -23,78 +13,3 @@ def axis_between(start: tuple[float, float], end: tuple[float, float], frame: Fr
     if not down and not right:
         raise SettingError("An axis needs two different points.")
     return float(wrap_angle(np.degrees(np.arctan2(-down, right))))
-
-
-def _rounded_box(roi: ImagejRoi) -> np.ndarray:
-    """A rectangle, an oval, or anything between them."""
-    if roi.subpixelrect:
-        corner, size = np.array([roi.xd, roi.yd]), np.array([roi.widthd, roi.heightd])
-    else:
-        corner, size = np.array([roi.left, roi.top]), np.array([roi.right - roi.left, roi.bottom - roi.top])
-    radii = (size if roi.roitype == ROI_TYPE.OVAL else np.minimum(roi.rounded_rect_arc_size, size)) / 2
-    turns = np.linspace(0, np.pi / 2, 33 if radii.any() else 1)
-    arcs = []
-    for quarter, side in enumerate([(1, 1), (-1, 1), (-1, -1), (1, -1)]):
-        around = turns + quarter * np.pi / 2
-        centre = corner + size / 2 + side * (size / 2 - radii)
-        arcs.append(centre + radii * np.column_stack([np.cos(around), np.sin(around)]))
-    return np.concatenate(arcs)
-
-
-def _corners(roi: ImagejRoi) -> np.ndarray:
-    """(x, y), with 0 at the first pixel's outer edge, as Fiji has it for areas."""
-    if roi.composite:
-        # Going out to each loop and back the same way adds no area, and leaves holes as holes.
-        loops = roi.coordinates(multi=True)
-        return np.concatenate([np.vstack([loop, loop[0], loops[0][0]]) for loop in loops])
-    return _rounded_box(roi) if roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL) else np.asarray(roi.coordinates())
-
-
-def _named_contents(path: Path) -> list[tuple[str, bytes]]:
-    too_large = InputError(f"{path}: larger than the {_MOST_BYTES // 10**6} MB that regions may take. {_REMEDY}")
-    if path.stat().st_size > _MOST_BYTES:
-        raise too_large
-    if not is_zipfile(path):
-        return [(path.stem, path.read_bytes())]
-    with ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise too_large
-        members = {name: PurePosixPath(name) for name in archive.namelist()}
-        return [
-            (member.stem, archive.read(name))
-            for name, member in members.items()
-            if member.suffix.lower() == ".roi" and not member.name.startswith("._")
-        ]
-
-
-def _is_cut_short(content: bytes) -> bool:
-    """The name comes after the points, and the reader would do without it."""
-    (second_header,) = struct.unpack_from(">i", content, 60)
-    name_start, name_length = struct.unpack_from(">ii", content, second_header + 16) if second_header > 0 else (0, 0)
-    return bool(name_start + 2 * name_length > len(content))
-
-
-def _region(path: Path, name: str, content: bytes, exclude: bool) -> Region:
-    if _is_cut_short(content):
-        raise InputError(f"{path}: {name} is cut short, or is not a Fiji ROI. {_REMEDY}")
-    roi = ImagejRoi.frombytes(content)
-    if roi.roitype not in _AREAS:
-        raise InputError(f"{path}: {name} is a line or a point, and a region must be an area. {_REMEDY}")
-    points = (_corners(roi)[:, ::-1].astype(np.float64) - 0.5).round(3)
-    return Region(points=points.tolist(), exclude=exclude or "exclu" in f"{name} {roi.name}".lower())
-
-
-def read_regions(path: str | Path, exclude: bool = False) -> tuple[Region, ...]:
-    """The areas in a .roi file or a ROI Manager's .zip. One with "exclude" in its name is left out, not included."""
-    path = Path(path)
-    try:
-        regions = tuple(_region(path, name, content, exclude) for name, content in _named_contents(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}. Choose a .roi or .zip file from Fiji.") from None
-    except InputError:
-        raise
-    except Exception as error:  # the zip and ROI readers raise many kinds on damaged bytes
-        raise InputError(f"{path}: damaged, or not a Fiji ROI file. {_REMEDY}") from error
-    if not regions:
-        raise InputError(f"{path}: holds no regions. {_REMEDY}")
-    return regions

@@ -78,7 +78,7 @@ def _sample(sheet: Sheet, number: int) -> Sample:
     except SettingError as error:
         raise sheet.fault(number, str(error)) from None
     if row.get("roi"):
-        from fiberstudio.metrics.regions import read_regions
+        from fiberstudio.io.rois import read_regions
 
         regions = read_regions(Path(sheet.source).parent / row["roi"].replace("\\", "/"))
         settings["regions"] = [region.model_dump(mode="json") for region in regions]

@@ -6,10 +6,18 @@ import h5py
 import imagecodecs
 import numpy as np
 import zarr
+from scipy.ndimage import gaussian_filter
 
 
 def voxels(*shape, dtype=np.uint16):
     return np.random.default_rng(0).integers(1, 250, shape).astype(dtype)
+
+
+def texture(*shape, seed=0):
+    """Smooth blobs in noise. Along a first axis of three, each plane resembles the next."""
+    random = np.random.default_rng(seed)
+    blobs = gaussian_filter(random.normal(size=shape), 2)
+    return random.poisson(np.exp(blobs / blobs.std()) * 50).astype(np.uint16)
 
 
 def characters(text):
@@ -36,7 +44,7 @@ def save_ims(path, data, *, voxel=(2, 0.5, 0.25), unit=b"um", chunks=(4, 8, 8), 
     return path
 
 
-def save_zarr(path, data, *, version="0.4", axes="tczyx", chunks=None, scale=(2, 500, 250), unit="nanometer"):
+def save_zarr(path, data, *, version="0.4", axes="tczyx", chunks=None, scale=(2, 500, 250), unit="nanometer", levels=2):
     group = zarr.open_group(path, mode="w", zarr_format=2 if version == "0.4" else 3)
     group.create_array("0", data=data, chunks=chunks or data.shape)
     group.create_array("1", data=data[..., ::2, ::2])
@@ -45,8 +53,14 @@ def save_zarr(path, data, *, version="0.4", axes="tczyx", chunks=None, scale=(2,
     units = {"z": {"unit": "micrometer"}, "y": {"unit": unit}, "x": {"unit": unit}} if unit else {}
     pyramid = {
         "axes": [{"name": axis, **units.get(axis, {})} for axis in axes],
-        "datasets": [{"path": level, "coordinateTransformations": [transform]} for level in "01"],
+        "datasets": [{"path": level, "coordinateTransformations": [transform]} for level in "01"[:levels]],
     }
+    if version == "0.6":
+        pyramid["coordinateSystems"] = [{"name": "physical", "axes": pyramid.pop("axes")}]
+        steps = [transform, {"type": "translation", "translation": [1] * len(axes)}]
+        for level in pyramid["datasets"]:
+            ends = {"input": {"path": level["path"]}, "output": {"name": "physical"}}
+            level["coordinateTransformations"] = [{"type": "sequence", "transformations": steps, **ends}]
     ome = {"multiscales": [pyramid], "omero": {"channels": [{"label": "actin"}]}}
     group.attrs.update(ome if version == "0.4" else {"ome": {"version": version, **ome}})
     return path
@@ -84,4 +98,29 @@ def save_czi(path, tiles, compression=0):
     at = header_bytes + len(body)
     header = struct.pack("<iiii32xiqqiq", 1, 0, 0, 0, 0, at + len(metadata), at, 0, 0).ljust(512, b"\0")
     path.write_bytes(_segment(b"ZISRAWFILE", header) + body + metadata + directory)
+    return path
+
+
+def save_stk(path, planes, z_step=(2, 1), seconds_apart=0):
+    """MetaMorph's layout: all planes, then the tags of the first. Pixels are 0.25 um."""
+    data = bytearray(b"II*\0\0\0\0\0" + planes.tobytes())
+
+    def add(part):
+        data.extend(part)
+        return len(data) - len(part)
+
+    count, height, width = planes.shape
+    size, unit = add(struct.pack("<II", 25, 100)), add(struct.pack("<I", 3) + b"um\0\0")
+    calibration = add(struct.pack("<8I", 3, 1, 4, size, 5, size, 6, unit))
+    stamps = ((2459000, 1000 * seconds_apart * plane) for plane in range(count))
+    table = add(b"".join(struct.pack("<6i", *z_step, *stamp, *stamp) for stamp in stamps))
+    values = {256: width, 257: height, 258: 16, 259: 1, 262: 1, 273: 8, 277: 1, 278: height, 279: planes[0].nbytes}
+    tags = [
+        *((code, 4, 1, value) for code, value in values.items()),
+        (33628, 4, 4, calibration),
+        (33629, 5, count, table),
+    ]
+    directory = struct.pack("<H", len(tags)) + b"".join(struct.pack("<HHII", *tag) for tag in tags) + bytes(4)
+    data[4:8] = struct.pack("<I", add(directory))
+    path.write_bytes(data)
     return path

@@ -18,7 +18,7 @@ def strips(tmp_path, monkeypatch):
     """A compressed stack ten times the size of the memory that may hold it."""
     monkeypatch.setattr(cache, "MEMORY_BYTES", STACK.nbytes // 10)
     tifffile.imwrite(tmp_path / "a.tif", STACK, compression="zlib", rowsperstrip=8)
-    with open_volume(tmp_path / "a.tif") as volume:
+    with open_volume(tmp_path / "a.tif", axes="zyx") as volume:
         yield volume
 
 

@@ -9,6 +9,7 @@ import zlib
 from contextlib import suppress
 
 import h5py
+import mrcfile
 import numpy as np
 import pytest
 import tifffile
@@ -16,7 +17,8 @@ from PIL import Image
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.io import SUFFIXES, open_volume
-from tests.io.samples import characters, save_czi, save_ims, save_zarr, voxels
+from tests.io.samples import characters, save_czi, save_ims, save_stk, save_zarr, voxels
+from tests.io.samples_olympus import save_fluoview
 
 STACK = voxels(6, 20, 24)
 CHANNELS = {"axes": "ZCYX", "unit": "um", "PhysicalSizeX": 0.5}
@@ -39,10 +41,13 @@ WRITERS = {
     "planes.tif": write_planes,
     "a.ims": lambda path: save_ims(path, STACK),
     "a.czi": lambda path: save_czi(path, [({"Z": z}, plane) for z, plane in enumerate(STACK)]),
+    "a.stk": lambda path: save_stk(path, STACK),
+    "a.oib": lambda path: save_fluoview(path, STACK[None, None]),
+    "a.mrc": lambda path: mrcfile.write(path, STACK),
     "a.png": lambda path: Image.fromarray(STACK[0]).save(path),
     "a.jpg": lambda path: Image.fromarray(STACK[0].astype("u1")).save(path),
 }
-REAL = ["tiles_z.czi", "032113-18.lsm", "example-zstack.nd2", "PR2729_frameOrderCombinedScanTypes.lif"]
+REAL = ["tiles_z.czi", "032113-18.lsm", "example-zstack.nd2", "PR2729_frameOrderCombinedScanTypes.lif", "toxo.dv"]
 
 
 @pytest.fixture(params=[*WRITERS, *REAL])

@@ -7,6 +7,7 @@ import pytest
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.io import open_volume
+from fiberstudio.io.identity import identify
 from tests.io.samples import characters, save_ims, voxels
 
 CHANNEL = "DataSet/ResolutionLevel 0/TimePoint 0/Channel 0"
@@ -113,3 +114,40 @@ def test_other_hdf5_is_refused(tmp_path):
         file["x"] = 1
     with pytest.raises(InputError, match="no Imaris image"):
         open_volume(tmp_path / "a.ims")
+
+
+def test_arrays_without_chunks(tmp_path, read_all):
+    data = voxels(3, 300, 8)
+    with h5py.File(save_ims(tmp_path / "a.ims", data), "a") as file:
+        del file[f"{CHANNEL}/Data"]
+        file[f"{CHANNEL}/Data"] = data
+    assert np.array_equal(read_all(tmp_path / "a.ims")[0, 0], data)
+
+
+def test_further_images_are_series(tmp_path, read_all):
+    second = save_ims(tmp_path / "b.ims", voxels(2, 3, 5, 9, 7), voxel=(3, 2, 2))
+    with h5py.File(save_ims(tmp_path / "a.ims", voxels(2, 8, 8)), "a") as file, h5py.File(second) as other:
+        for name in "DataSet", "DataSetInfo":
+            other.copy(name, file, f"{name}1")
+        file["DataSetInfo1/Image"].attrs["Name"] = characters("cropped")
+        stamps = {"TimePoint1": "2020-11-23 09:48:59.500", "TimePoint2": "2020-11-23 09:49:01.000"}
+        file.create_group("DataSetInfo1/TimeInfo").attrs.update({key: characters(at) for key, at in stamps.items()})
+    assert np.array_equal(read_all(tmp_path / "a.ims", 2), voxels(2, 3, 5, 9, 7))
+    with open_volume(tmp_path / "a.ims", 2) as volume:
+        assert (volume.series_names, volume.spacing, volume.frame_interval) == (("Series 1", "cropped"), (3, 2, 2), 1.5)
+
+
+def test_an_acquisition_that_stopped_early_has_its_whole_time_points(tmp_path, read_all):
+    with h5py.File(save_ims(tmp_path / "a.ims", voxels(3, 2, 2, 8, 8)), "a") as file:
+        del file["DataSet/ResolutionLevel 0/TimePoint 2/Channel 1"]
+    assert np.array_equal(read_all(tmp_path / "a.ims"), voxels(3, 2, 2, 8, 8)[:2])
+
+
+def test_linked_files_are_part_of_the_identity(real_data, tmp_path):
+    header, linked = (
+        shutil.copyfile(file, tmp_path / file.name) for file in sorted(real_data.glob("imaris/mri*"))[::-1]
+    )
+    before = identify(header)
+    with linked.open("ab") as file:
+        file.write(b"more")
+    assert identify(header).digest != before.digest

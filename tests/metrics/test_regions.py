@@ -1,71 +1,8 @@
-from contextlib import suppress
-
-import numpy as np
 import pytest
-from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
-from fiberstudio.core.errors import InputError, SettingError
-from fiberstudio.metrics.regions import axis_between, read_regions
-from fiberstudio.metrics.selection import in_regions
+from fiberstudio.core.errors import SettingError
+from fiberstudio.metrics.regions import axis_between
 from tests.drawn import STACK
-
-
-def covered(regions):
-    return in_regions(regions, *np.indices((100, 100), float).reshape(2, -1)).reshape(100, 100)
-
-
-def boxed(kind, name="area", **more):
-    return ImagejRoi(roitype=kind, left=10, top=20, right=70, bottom=60, name=name, **more)
-
-
-def test_a_rectangle_covers_the_pixels_that_fiji_selects(tmp_path):
-    boxed(ROI_TYPE.RECT).tofile(tmp_path / "a.roi")
-    expected = np.zeros((100, 100), bool)
-    expected[20:60, 10:70] = True
-    assert np.array_equal(covered(read_regions(tmp_path / "a.roi")), expected)
-    assert np.array_equal(covered(read_regions(tmp_path / "a.roi", exclude=True)), ~expected)
-
-
-SQUARE_WITH_HOLE = [0, 10, 10, 1, 50, 10, 1, 50, 50, 1, 10, 50, 4, 0, 20, 20, 1, 30, 20, 1, 30, 30, 1, 20, 30, 4]
-
-
-@pytest.mark.parametrize(
-    ("roi", "area"),
-    [
-        (boxed(ROI_TYPE.OVAL), np.pi * 30 * 20),
-        (boxed(ROI_TYPE.RECT, rounded_rect_arc_size=20), 2400 - (4 - np.pi) * 100),
-        (ImagejRoi.frompoints([[10, 10], [90, 10], [10, 51]]), 1640),
-        (ImagejRoi.frompoints([[10.25, 10], [90.25, 10], [10.25, 51]]), 1640),
-        (boxed(ROI_TYPE.RECT, shape_roi_size=26, multi_coordinates=np.float32(SQUARE_WITH_HOLE)), 1500),
-    ],
-)
-def test_shapes_have_their_area(tmp_path, roi, area):
-    roi.tofile(tmp_path / "a.roi")
-    assert covered(read_regions(tmp_path / "a.roi")).sum() == pytest.approx(area, 0.01)
-
-
-def test_a_name_marks_a_region_to_leave_out(tmp_path):
-    roiwrite(tmp_path / "RoiSet.zip", [boxed(ROI_TYPE.RECT), boxed(ROI_TYPE.OVAL, "Exclude pillar")])
-    assert [region.exclude for region in read_regions(tmp_path / "RoiSet.zip")] == [False, True]
-
-
-def test_lines_and_missing_files_are_refused(tmp_path):
-    boxed(ROI_TYPE.LINE).tofile(tmp_path / "line.roi")
-    with pytest.raises(InputError, match="must be an area"):
-        read_regions(tmp_path / "line.roi")
-    with pytest.raises(InputError, match=r"gone\.roi"):
-        read_regions(tmp_path / "gone.roi")
-
-
-@pytest.mark.parametrize("name", ["a.roi", "a.zip"])
-def test_a_cut_file_is_refused_or_read_whole(tmp_path, name):
-    path = tmp_path / name
-    roiwrite(path, ImagejRoi.frompoints([[10.25, 10], [90, 10], [10, 51]], name="exclude"))
-    content, whole = path.read_bytes(), read_regions(path)
-    for length in range(len(content)):
-        path.write_bytes(content[:length])
-        with suppress(InputError):
-            assert read_regions(path) == whole, length
 
 
 def test_an_axis_from_two_clicks_respects_the_pixel_shape():
