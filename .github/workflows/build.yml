@@ -15,19 +15,32 @@ defaults:
 
 env:
   PYTHONUTF8: "1"
+  # No runner has a graphics card, although the Macs report one.
+  FIBERSTUDIO_DEVICE: cpu
 
 jobs:
   test:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-22.04, windows-latest, macos-latest]
+        os: [ubuntu-latest, windows-latest, macos-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: python run.py test
+
+  newest-libraries:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+        with:
+          python: "3.14"
+      - run: python -m pip install -e ".[dev]"
+      - run: python -m pytest
 
   installer:
     if: github.ref_type == 'tag'
@@ -39,10 +52,15 @@ jobs:
           - { os: windows-latest }
           - { os: windows-latest, variant: --cuda }
           - { os: macos-latest }
-          # The archive runs on this release's C library and any newer one.
-          - { os: ubuntu-22.04 }
-          - { os: ubuntu-22.04, variant: --cuda }
+          # The archive runs on the C library of Debian 12 and any newer one, whichever system the runner has.
+          - { os: ubuntu-latest, image: "python:3.11-bookworm" }
+          - { os: ubuntu-latest, image: "python:3.11-bookworm", variant: --cuda }
     runs-on: ${{ matrix.os }}
+    container:
+      image: ${{ matrix.image }}
+      volumes:
+        - /usr/local/lib/android:/unneeded/android
+        - /usr/share/dotnet:/unneeded/dotnet
     timeout-minutes: 120
     env:
       VARIANT: ${{ matrix.variant }}
@@ -64,8 +82,8 @@ jobs:
       - name: Make room, and install the desktop's tools
         if: runner.os == 'Linux'
         run: |
-          sudo rm -rf /usr/local/lib/android /usr/share/dotnet
-          sudo apt-get install -y desktop-file-utils shared-mime-info zstd
+          rm -rf /unneeded/*/*
+          apt-get install -y desktop-file-utils shared-mime-info zstd
 
       - name: Unlock the signing certificate
         if: runner.os == 'macOS' && env.CAN_SIGN == 'true'

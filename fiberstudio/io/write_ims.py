@@ -1,8 +1,8 @@
 """Writing a volume as an Imaris file with its pyramid, one plane at a time."""
 
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Literal
 
@@ -108,6 +108,16 @@ def _write_header(file: h5py.File, shape: Shape, spacing: Spacing) -> None:
     _set(times, DatasetTimePoints=1, FileTimePoints=1, TimePoint1="2000-01-01 00:00:00.000")
 
 
+@contextmanager
+def _new_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Through a Python file, a full disk is an OSError; HDF5's own driver reports it late and as a RuntimeError."""
+    try:
+        with path.open("w+b") as stream, h5py.File(stream, "w") as file:
+            yield file
+    except SystemError as error:  # From Python 3.13 on, the OSError is wrapped when closing fails too.
+        raise error.__cause__ or error from None
+
+
 def write_ims(
     path: Path,
     planes: Iterable[np.ndarray],
@@ -122,8 +132,7 @@ def write_ims(
     shapes = [shape]
     while shapes[-1][1] * shapes[-1][2] > _SMALLEST_LEVEL_PIXELS:
         shapes.append((shape[0], shapes[-1][1] // 2, shapes[-1][2] // 2))
-    # Through a Python file, a full disk is an OSError; HDF5's own driver reports it late and as a RuntimeError.
-    with atomic_path(path) as draft, draft.open("w+b") as stream, h5py.File(stream, "w") as file, ExitStack() as spools:
+    with atomic_path(path) as draft, _new_hdf5(draft) as file, ExitStack() as spools:
         _write_header(file, shape, spacing)
         levels = []
         for number, size in enumerate(shapes):

@@ -1,13 +1,20 @@
 name: Set up
 description: Python, and on Linux the system libraries that Qt needs
+inputs:
+  python:
+    description: Its version. A container brings its own.
+    default: "3.11"
 runs:
   using: composite
   steps:
-    - uses: actions/setup-python@v6
+    - if: ${{ !job.container.id }}
+      uses: actions/setup-python@v6
       with:
-        python-version: "3.11"
+        python-version: ${{ inputs.python }}
     - if: runner.os == 'Linux'
       shell: bash
+      env:
+        SUDO: ${{ !job.container.id && 'sudo' || '' }}
       run: |
-        sudo apt-get update
-        python -c 'import run; print(*run.QT_LIBRARIES.values())' | xargs sudo apt-get install -y
+        $SUDO apt-get update
+        python -c 'import run; print(*run.QT_LIBRARIES.values())' | xargs $SUDO apt-get install -y
