@@ -126,7 +126,8 @@ class CziVolume(PlaneVolume):
             self.frame_interval = seconds(self._time_step(metadata), "s")
 
     def _time_step(self, metadata: ElementTree.Element) -> float | str | None:
-        stamps = [entry for entry in self._file.attachment_directory if entry.name == "TimeStamps"]
+        attachments = self._file.attachment_directory if self._file.header.attachment_directory_position else ()
+        stamps = [entry for entry in attachments if entry.content_file_type == "CZTIMS"]
         positions = "Metadata/Information/Image/Dimensions/T/Positions"
         offsets = [float(offset) for offset in metadata.findtext(f"{positions}/List/Offsets", "").split()]
         recorded = stamps[0].data_segment().data() if stamps else []

@@ -122,6 +122,13 @@ def _voxels(path: Path, channel: h5py.Group | None) -> h5py.Dataset:
     return data
 
 
+def _is_written(channel: h5py.Group | None) -> bool:
+    """Microscopes make the arrays of a time point before they fill them. A broken link is another fault."""
+    if channel is None or "Data" not in set(channel):
+        return channel is None
+    return (data := channel.get("Data")) is None or data.id.get_storage_size() > 0
+
+
 def _color(channel: h5py.Group | None) -> Color | None:
     shares = re.findall(r"\d+(?:\.\d*)?", _text(channel, "Color").replace(",", "."))
     if len(shares) != 3:
@@ -183,7 +190,9 @@ class ImarisVolume(FileVolume):
         ]
         self.timepoints, channels = len(levels[0]), len(levels[0][0])
         self.keep_whole_timepoints(
-            lambda time: all(time < len(level) and len(level[time]) >= channels for level in levels)
+            lambda time: (
+                time == 0 or all(time < len(each) and sum(map(_is_written, each[time])) >= channels for each in levels)
+            )
         )
         levels = [level[: self.timepoints] for level in levels]
         for channel in (channel for level in levels for timepoint in level for channel in timepoint):

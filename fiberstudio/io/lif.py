@@ -14,9 +14,11 @@ import numpy as np
 from liffile import LifFile, LifImage
 from liffile.liffile import LifMemoryFrame, case_sensitive_path
 
+from fiberstudio.core.tiles import WHOLE
 from fiberstudio.core.volume import Spacing
 from fiberstudio.io.axes import CHANNEL, SERIES, TIME, Axes, Z
 from fiberstudio.io.colors import RGB, named_color
+from fiberstudio.io.limits import check_piece
 from fiberstudio.io.mosaic import TiledVolume, tile_series
 from fiberstudio.io.raw import RawPlane
 from fiberstudio.io.source import Parts, damaged
@@ -51,7 +53,6 @@ class _Scan:
             size, stride, kind = (int(element.attrib[name]) for name in ("NumberOfElements", "BytesInc", "DimID"))
             step = float(element.attrib["Length"]) / (size - 1) if size > 1 else 0.0
             self.outer[kind] = _Dimension(size, stride, float(element.attrib["Origin"]), step, element.attrib["Unit"])
-        self.outer = dict(sorted(self.outer.items(), key=lambda item: -item[1].stride))
         self.is_section = not {_X, _Y} <= self.outer.keys()
         in_plane = [kind for kind in (_X, _Y, _Z, _TIME) if kind in self.outer][:2]
         self.x, self.y, *_ = *map(self.outer.pop, in_plane), _Dimension(), _Dimension()
@@ -132,7 +133,7 @@ class LifVolume(TiledVolume):
                 raise damaged(block.file, f"the pixels of {image.name} lie past its end")
 
     def _describe(self, scan: _Scan) -> None:
-        self.dtype, self.timepoints, self.axis_order = scan.image.dtype, scan.axes.count(TIME), scan.axes.order
+        self.dtype, self.timepoints = scan.image.dtype, scan.axes.count(TIME)
         z, time = (scan.outer.get(kind, _Dimension()) for kind in (_Z, _TIME))
         if scan.y.micrometres or not scan.is_section:
             self.spacing = Spacing(z.micrometres, scan.y.micrometres, scan.x.micrometres)
@@ -172,10 +173,13 @@ class LifVolume(TiledVolume):
         if block.frame is None:
             plane = RawPlane(block.offset + offset - block.start, self.dtype, y.stride or x.stride, x.stride)
             return plane.read(block.file, rows, columns)
-        decode = partial(self._decode, block, offset - block.start)
-        return self.decoded_window((block.file, offset), decode, 0, rows, columns)
+        picture = self.cache.window(block.file, partial(self._decode, block), WHOLE).data
+        return np.ndarray((y.size, x.size), self.dtype, picture, offset - block.start, (y.stride, x.stride))[
+            rows, columns
+        ]
 
-    def _decode(self, block: _Block, offset: int) -> np.ndarray:
+    def _decode(self, block: _Block) -> np.ndarray:
+        """The bytes of a picture file, as they would lie in a LIF."""
         assert block.frame
-        y, x, picture = self._scan.y, self._scan.x, block.frame.imread(self._scan.image.parent.dirname).tobytes()
-        return np.ndarray((1, y.size, x.size), self.dtype, picture, offset, (0, y.stride, x.stride)).copy()
+        check_piece(block.file, (block.size,), np.dtype(np.uint8))
+        return np.frombuffer(block.frame.imread(self._scan.image.parent.dirname).tobytes(), np.uint8)[None, None]

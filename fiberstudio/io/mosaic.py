@@ -16,8 +16,8 @@ from fiberstudio.io.resemblance import ALIKE, UNRELATED, detail_of, resemblance
 
 _LARGEST_GAP = 0.02
 """Of a tile's side. Fields further apart are separate."""
-_SAME_PLACE = 0.1
-"""Of a tile's side. Fields closer together are one field recorded twice."""
+_IN_LINE = 0.1
+"""Of a tile's side. The tiles of a scan lie in rows and columns; fields picked by hand overlap any which way."""
 _JUDGED_SEAMS = 4
 _TURNS = [np.diag(signs)[order] for order in ([0, 1], [1, 0]) for signs in product((1, -1), repeat=2)]
 
@@ -53,13 +53,18 @@ def assembled(tiles: Iterable[Placed], rows: slice, columns: slice, dtype: DType
 
 def touching_groups(positions: np.ndarray, size: tuple[int, int]) -> list[list[int]]:
     """Tiles that form one mosaic, and tiles that stand alone, in the order of recording. `positions` are (y, x)."""
+    from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    tree = KDTree(positions / size)
-    if tree.query_pairs(_SAME_PLACE, p=np.inf):
+    known, places = np.flatnonzero(np.isfinite(positions).all(axis=1)), positions / size
+    pairs = known[KDTree(places[known]).query_pairs(1 + _LARGEST_GAP, p=np.inf, output_type="ndarray")]
+    in_line = np.abs(places[pairs[:, 0]] - places[pairs[:, 1]]) < _IN_LINE
+    if in_line.all(axis=1).any():  # One field was recorded twice: this is no scan.
         return [[tile] for tile in range(len(positions))]
-    _, labels = connected_components(tree.sparse_distance_matrix(tree, 1 + _LARGEST_GAP, p=np.inf), directed=False)
+    neighbours = pairs[in_line.any(axis=1)].T
+    graph = coo_array((np.ones(neighbours.shape[1]), tuple(neighbours)), shape=(len(positions),) * 2)
+    _, labels = connected_components(graph, directed=False)
     return [np.flatnonzero(labels == label).tolist() for label in dict.fromkeys(labels.tolist())]
 
 

@@ -2,11 +2,12 @@
 
 import io
 import threading
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 from nd2 import ND2File
-from nd2.structures import FrameChannel, FrameMetadata, XYPosLoop
+from nd2.structures import XYPosLoop
 
 from fiberstudio.core.volume import Spacing
 from fiberstudio.io.axes import SERIES, TIME, Axes, Z
@@ -45,15 +46,17 @@ class Nd2Volume(TiledVolume):
         found = tile_series("", self._axes.series_names("", "position"), positions, self._size)
         offered, self.tile_series = found.wholes + found.tiles, len(found.tiles)
         _, tiles = offered[self.choose_series([name for name, _ in offered], series)]
-        if (recorded := self._offsets) is not None:
-            self.keep_whole_timepoints(
-                lambda time: all(frame in recorded for tile in tiles for frame in self._axes.planes_at(time, tile))
-            )
+        if self._is_whole(tiles, 0):  # If not, its slices can still be seen, and a missing one is named when read.
+            self.keep_whole_timepoints(partial(self._is_whole, tiles))
         self.place_tiles(tiles, positions, (self._axes.count(Z), *self._size))
-        if self.timepoints > 1:
-            ends = (self._frame(0, time, tiles[0]) for time in (0, self.timepoints - 1))
-            stamps = [frame.time.relativeTimeMs / (self.timepoints - 1) for frame in ends if frame]
-            self.frame_interval = seconds(mean_step(stamps), "ms")
+        if self.timepoints > 1 and not file.is_legacy:
+            stamps = file._rdr._cached_frame_times()  # type: ignore[attr-defined]
+            frames = (self._axes.flat_position(0, 0, time, tiles[0]) for time in range(self.timepoints))
+            self.frame_interval = seconds(mean_step([stamps[each] for each in frames if each < len(stamps)]), "ms")
+
+    def _is_whole(self, tiles: Iterable[int], time: int) -> bool:
+        frames = (frame for tile in tiles for frame in self._axes.planes_at(time, tile))
+        return self._offsets is None or all(frame in self._offsets for frame in frames)
 
     def _read_metadata(self) -> None:
         channels, count = self._file.metadata.channels or [], self._file.attributes.componentCount
@@ -76,19 +79,14 @@ class Nd2Volume(TiledVolume):
         if self._offsets and max(self._offsets.values()) + frame_bytes > self.path.stat().st_size:
             raise damaged(self.path, "pixel data lies past its end")
 
-    def _frame(self, z: int, time: int, tile: int) -> FrameChannel | None:
-        """What was recorded with a frame. The oldest files have no such record."""
-        frame = self._axes.flat_position(z, 0, time, tile)
-        record = self._file.frame_metadata(frame) if frame in (self._offsets or ()) else None
-        return record.channels[0] if isinstance(record, FrameMetadata) and record.channels else None
-
     def _stage_positions(self) -> np.ndarray | None:
-        """(y, x) in pixels along the image's axes. The camera may be turned against the stage."""
+        """(y, x) in pixels along the image's axes, which may be turned against the stage. NaN if never reached."""
         loops = [loop for loop in self._file.experiment if isinstance(loop, XYPosLoop)]
         channels = self._file.metadata.channels
         if not (loops and channels and self.spacing.x and self.spacing.y):
             return None
         stage = np.array([point.stagePositionUm[:2] for point in loops[0].parameters.points], float).reshape(-1, 2)
+        stage[[not self._is_whole([tile], 0) for tile in range(len(stage))]] = np.nan
         to_image = np.linalg.pinv(np.reshape(channels[0].volume.cameraTransformationMatrix, (2, 2)))
         return np.asarray((stage @ to_image.T)[:, ::-1] / (self.spacing.y, self.spacing.x))
 

@@ -21,9 +21,16 @@ _PLANE = re.compile(r"(?:^|_)((?:[A-Z]\d+)+)\.tif$", re.IGNORECASE)
 _NO_DYE = ("none", "(null)", "")
 
 
+def _names(file: OifFile) -> list[str]:
+    """oiffile would take brackets in a folder's name for a pattern."""
+    return list(file.glob()) if file.is_oib else list(map(str, Path(f"{file.filename}.files").iterdir()))
+
+
 def _planes(file: OifFile) -> dict[str, dict[str, int]]:
     """The name of each plane, and its number along each axis."""
-    found = {name: _PLANE.search(PureWindowsPath(name).name) for name in file.glob()}
+    found = {
+        name: _PLANE.search(PureWindowsPath(name).name) for name in _names(file) if not Path(name).name.startswith("._")
+    }
     return {
         name: {axis.upper(): int(number) for axis, number in re.findall(r"(\D)(\d+)", match[1])}
         for name, match in found.items()
@@ -102,7 +109,7 @@ class FluoViewVolume(PlaneVolume):
 
 def _color(file: OifFile, detector: int) -> Color | None:
     """The brightest entry of the detector's lookup table, which has blue first."""
-    for name in file.glob(f"*LUT{detector}.lut"):
+    for name in (name for name in _names(file) if name.endswith(f"s_LUT{detector}.lut")):
         table = SettingsFile(file.open_file(name), name).get("ColorLUTData", ())
         if len(table):
             blue, green, red, _ = table[-1].tolist()

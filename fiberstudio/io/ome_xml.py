@@ -59,9 +59,12 @@ def _member(data: Element) -> Member:
 
 
 def _runs(pixels: Element, sizes: dict[str, int]) -> tuple[Run, ...]:
+    listed = pixels.findall("{*}TiffData")
+    firsts = np.array([[int(data.get(f"First{axis}", 0)) for axis in sizes] for data in listed], int).reshape(-1, 3)
+    if listed:  # Some programs count from 1.
+        firsts -= (firsts.min(axis=0) == 1) & (firsts.max(axis=0) == list(sizes.values()))
     runs = []
-    for data in pixels.findall("{*}TiffData"):
-        first = [int(data.get(f"First{axis}", 0)) for axis in sizes]
+    for data, first in zip(listed, firsts.tolist(), strict=True):
         length = int(data.get("PlaneCount", data.get("NumPlanes", 1 if "IFD" in data.attrib else 0)))
         if all(0 <= index < size for index, size in zip(first, sizes.values(), strict=True)):
             plane = int(np.ravel_multi_index(first, list(sizes.values())))

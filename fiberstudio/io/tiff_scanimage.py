@@ -63,13 +63,19 @@ def scanimage_stack(tiff: TiffFile, path: Path) -> Stack:
     )
     slices = 1 if settings.value("hStackManager.enable") is False else max(slices, 1)
     frames = settings.count("hStackManager.framesPerSlice", "acqNumFrames", "acq.numberOfFrames")
-    averaged = settings.count("hScan2D.logAverageFactor", "acqNumAveragedFrames", "acq.numAvgFramesSave")
+    averaged = settings.count(
+        "hScan2D.logAverageFactor", "logAverageFactor", "acqNumAveragedFrames", "acq.numAvgFramesSave"
+    )
     averaged = max(averaged or (frames if settings.count("acq.averaging") else 1), 1)
     is_fast = slices > 1 and bool(settings.value("hFastZ.enable", "fastZEnable"))
     is_fast &= settings.value("hStackManager.stackMode") != "slow"
     if is_fast and settings.value("hStackManager.stackMode") is None:
         frames = 1  # Before 2019, a fast stack ignores this setting.
     frames = max(frames // averaged, 1) if slices > 1 else 1
+    note = ""
+    if recorded < slices * frames:
+        note = f"The acquisition stopped early: it holds {recorded} of its {slices * frames} frames."
+        slices, frames = max(recorded // frames, 1), max(min(frames, recorded), 1)
 
     # While a fast stack's focus flies back, frames are saved that belong to no slice.
     period = slices * frames
@@ -77,7 +83,7 @@ def scanimage_stack(tiff: TiffFile, path: Path) -> Stack:
         discarded = settings.value("hFastZ.discardFlybackFrames", "fastZDiscardFlybackFrames")
         period += settings.count("hFastZ.numDiscardFlybackFrames", "fastZNumDiscardFrames") if discarded else 0
         period = max(period, settings.count("hStackManager.numFramesPerVolumeWithFlyback") // averaged)
-    volumes = max(-(-recorded // period), 1)
+    volumes = 1 if note else -(-recorded // period)
 
     def pages() -> list[list[Page | None]]:
         stored = list(map(page_of, alike_pages(tiff, range(len(tiff.pages)))))
@@ -93,4 +99,5 @@ def scanimage_stack(tiff: TiffFile, path: Path) -> Stack:
         frame_interval=seconds(frames_apart / rate, "s") if is_timed else None,
     )
     check_count(path, volumes * period * len(channels), MAX_PAGES, "planes")
-    return Stack(Axes(path, [TIME, Z, TIME, CHANNEL], [volumes, slices, frames, len(channels)]), pages, description)
+    axes = Axes(path, [TIME, Z, TIME, CHANNEL], [volumes, slices, frames, len(channels)])
+    return Stack(axes, pages, description, note=note)

@@ -12,5 +12,10 @@
     <glob pattern="*.lif"/>
     <glob pattern="*.lsm"/>
     <glob pattern="*.nd2"/>
+    <glob pattern="*.lof"/>
+    <glob pattern="*.xlef"/>
+    <glob pattern="*.oib"/>
+    <glob pattern="*.oif"/>
+    <glob pattern="*.dv"/>
   </mime-type>
 </mime-info>

@@ -137,9 +137,12 @@ def test_further_images_are_series(tmp_path, read_all):
         assert (volume.series_names, volume.spacing, volume.frame_interval) == (("Series 1", "cropped"), (3, 2, 2), 1.5)
 
 
-def test_an_acquisition_that_stopped_early_has_its_whole_time_points(tmp_path, read_all):
+@pytest.mark.parametrize("is_prepared", [False, True])
+def test_an_acquisition_that_stopped_early_has_its_whole_time_points(tmp_path, read_all, is_prepared):
     with h5py.File(save_ims(tmp_path / "a.ims", voxels(3, 2, 2, 8, 8)), "a") as file:
         del file["DataSet/ResolutionLevel 0/TimePoint 2/Channel 1"]
+        if is_prepared:
+            file.create_dataset("DataSet/ResolutionLevel 0/TimePoint 2/Channel 1/Data", (4, 8, 8), "u2", chunks=True)
     assert np.array_equal(read_all(tmp_path / "a.ims"), voxels(3, 2, 2, 8, 8)[:2])
 
 

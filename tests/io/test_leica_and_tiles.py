@@ -129,7 +129,8 @@ def test_only_fields_that_touch_form_a_mosaic():
         [1],
         [4],
     ]
-    assert touching_groups(np.zeros((2, 2)), (50, 100)) == [[0], [1]]
+    for other in (0, 0), (20, 60), (np.nan, np.nan):
+        assert touching_groups(np.array([(0, 0), other]), (50, 100)) == [[0], [1]]
 
 
 def test_nd2_positions_are_put_together(real_data, monkeypatch, read_all):

@@ -109,6 +109,8 @@ def test_scanimage_takes_its_frames_slice_by_slice(tmp_path, read_all, prefix):
     save_pages(tmp_path / "a.tif", DATA.transpose(2, 0, 1, 3, 4).reshape(-1, 6, 8), header)
     assert np.array_equal(read_all(tmp_path / "a.tif"), DATA)
     assert facts(tmp_path / "a.tif", "spacing") == (2, None, None)
+    save_pages(tmp_path / "a.tif", DATA.transpose(2, 0, 1, 3, 4).reshape(-1, 6, 8)[:-1], header)
+    assert np.array_equal(read_all(tmp_path / "a.tif"), DATA[:, :, :3])
 
 
 def test_scanimage_volumes_lose_their_flyback_frames(tmp_path, read_all):
