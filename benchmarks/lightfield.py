@@ -12,10 +12,10 @@ from scipy.interpolate import RegularGridInterpolator
 from fiberstudio.lightfield.densify import densify
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import LightField, grid_positions
+from fiberstudio.metrics.mask_scores import mask_scores
 from fiberstudio.simulate.lightfield import Camera, render_views
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
-from fiberstudio.workflows.lightfield.results import mask_scores
 from fiberstudio.workflows.lightfield.scenes import scene_and_camera, simulate_scene
 from fiberstudio.workflows.lightfield.study import score_scene
 

@@ -18,10 +18,11 @@ from fiberstudio.core.progress import SILENT
 from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
 from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.analyze import analyze
-from fiberstudio.workflows.export import EXPORT_KINDS, save_result
+from fiberstudio.workflows.export import save_result
 from fiberstudio.workflows.export_kinds import write_kinds
 from fiberstudio.workflows.measure import measure
 

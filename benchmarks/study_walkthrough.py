@@ -19,7 +19,6 @@ from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio.export.tables import read_csv
 from fiberstudio.gui import theme
 from fiberstudio.gui.app import build_window
-from fiberstudio.project.study import change_plan
 
 
 def true_alignment(truth):
@@ -53,7 +52,7 @@ def walk(tissues, results, pictures):
     picture("samples")
     page = window.show_page("study")
     results.mkdir()
-    change_plan(window.state.project, out=str(results))  # In place of the dialog that asks for it.
+    window.state.project.set_results_folder(results)  # In place of the dialog that asks for it.
     page.run_button.click()
     picture("comparison")
     page.tabs.setCurrentWidget(page.contact_sheet)

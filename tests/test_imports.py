@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
+import grimp
 import numpy as np
 import pytest
 import tifffile
@@ -48,3 +50,10 @@ def test_analyze_loads_no_qt(image, tmp_path):
     loaded = loaded_by_command("analyze", image, "--out", tmp_path / "results")
     assert "polars" in loaded
     assert not loaded & QT
+
+
+def test_no_module_is_in_a_circle_even_for_its_types():
+    """The package's own `__init__` is left out: all ask it for the version, and it names them for type checkers."""
+    graph = grimp.build_graph("fiberstudio", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) - {"fiberstudio"} for module in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules

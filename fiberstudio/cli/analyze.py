@@ -50,7 +50,8 @@ def analyze(
 ) -> None:
     """Trace and measure the fibers of each input. Run again, it continues where it stopped."""
     from fiberstudio.project.document import SUFFIX
-    from fiberstudio.workflows.study.run import Analyst, Options, run_study
+    from fiberstudio.workflows.runners import Runner, run_here
+    from fiberstudio.workflows.study.run import Options, run_study
     from fiberstudio.workflows.study.sample_files import gather_samples
 
     paths, words = _sort_words(inputs or [], export or [])
@@ -59,7 +60,6 @@ def analyze(
         raise SettingError("Nothing to analyse. Name files or folders, or give --samples.")
     kinds = check_kinds(word for word in words if word != _REPORT)
     options = Options(
-        is_study=samples is not None,
         design=design_of(reference, test, metric),
         kinds=tuple(kind for kind in kinds if kind != "xlsx"),
         workbook="xlsx" in kinds,
@@ -83,15 +83,15 @@ def analyze(
             result = analyze_project(paths[0], out, options, changes, on_outcome=_tell, progress=progress)
         else:
             chosen = gather_samples(paths, samples, folders, progress=progress)
-            analyst = Analyst()
+            runner: Runner = run_here
             if scheduler:
                 from fiberstudio.workflows.study.cluster import connect
 
-                analyst = Analyst(stack.enter_context(connect(scheduler)))
+                runner = stack.enter_context(connect(scheduler))
             options = replace(options, scanned=tuple(path.resolve() for path in paths if path.is_dir()))
-            result = run_study(chosen, recipe, out, options, analyst=analyst, on_outcome=_tell, progress=progress)
+            result = run_study(chosen, recipe, out, options, runner=runner, on_outcome=_tell, progress=progress)
 
-    if result.comparison:
+    if result.comparison and any(outcome.sample.group for outcome in result.outcomes):
         print_comparison(result.comparison)
     if result.findings:
         count = len(result.outcomes)
@@ -122,7 +122,7 @@ def _is_kind(word: str) -> bool:
 
 
 def _tell(outcome: "Outcome") -> None:
-    from fiberstudio.workflows.export import saved_run
+    from fiberstudio.results.record import saved_run
 
     if outcome.failure:
         complain(outcome.failure)

@@ -56,6 +56,6 @@ def design_of(reference: str | None, test: Literal["welch", "permutation"], metr
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from fiberstudio.workflows.study.wording import verdicts
+    from fiberstudio.results.wording import verdicts
 
     print("\n".join(verdicts(comparison)))

@@ -142,6 +142,7 @@ def evaluate(
 ) -> None:
     """Score every route against the truth, with the measures of the light-field paper."""
     from fiberstudio.export.tables import write_csv
+    from fiberstudio.results.ownership import report_folder
     from fiberstudio.workflows.lightfield import study
     from fiberstudio.workflows.lightfield.training import Course
 
@@ -152,7 +153,8 @@ def evaluate(
             table = study.leave_one_out(data, Course(minutes, preset, device=device), settings, progress=progress)
         else:
             table = study.evaluate_scenes(data, settings, progress=progress)
-    write_csv(table, out / "scores.csv")
+    with report_folder(out, "scores") as new:
+        write_csv(table, new / "scores.csv")
     for method, dice in table.select("method", "dice").group_by("method", maintain_order=True).mean().iter_rows():
         print(f"{method:26} Dice {dice:.3f}")
     print(f"Wrote {out / 'scores.csv'}")

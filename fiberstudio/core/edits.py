@@ -38,3 +38,17 @@ class Draw(_Part):
 
 
 Edit = Annotated[Delete | Split | Join | Draw, Field(discriminator="action")]
+
+
+class PlacedEdit(_Part):
+    """A correction by where it lies instead of by the ids of fibers, so that it can be made to another tracing."""
+
+    action: Literal["delete", "split", "join", "draw"]
+    lines: tuple[tuple[Point, ...], ...]
+    """The fibers that were deleted, split, joined or drawn."""
+    at: Point
+    """The cut, the middle of the join, or else the middle of the first line."""
+    part: tuple[int, int, int]
+    """The series, time point and channel that it was made in."""
+    position: int = 0
+    """How many of the corrections that do apply were made before it."""

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and finding the ones that ship."""
+"""Writing files whole or not at all, locking them, and finding the ones that ship."""
 
 import os
 from collections.abc import Iterator
@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_data_dir
+
+from fiberstudio.core.errors import InputError
 
 
 @contextmanager
@@ -22,6 +25,25 @@ def atomic_path(target: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(target)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def exclusive(lock_file: Path, refusal: str) -> BaseFileLock:
+    """The acquired lock, for one program at a time. The system drops it when that ends, so a crash leaves none."""
+    lock = FileLock(lock_file, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(refusal) from None
+    return lock
+
+
+@contextmanager
+def holding(lock_file: Path, refusal: str) -> Iterator[None]:
+    lock = exclusive(lock_file, refusal)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def shipped(folder: str) -> Path:

@@ -1,9 +1,9 @@
 """What the menus and the main buttons do, with the questions that they must ask first."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEventLoop, QObject
+from PySide6.QtCore import QEventLoop, QObject, Signal
+from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.files import user_folder
@@ -18,9 +18,6 @@ from fiberstudio.gui.wording import count
 from fiberstudio.project.document import SUFFIX, VolumeEntry
 from fiberstudio.project.store import Project
 
-if TYPE_CHECKING:
-    from fiberstudio.gui.window import MainWindow
-
 _PROJECTS = f"FiberStudio projects (*{SUFFIX})"
 _RECIPES = "Settings (*.json)"
 
@@ -34,7 +31,12 @@ def _wait_for(queue: JobQueue) -> None:
 
 
 class Commands(QObject):
-    def __init__(self, window: "MainWindow", state: State) -> None:
+    page_wanted = Signal(str)
+    paths_chosen = Signal(list, bool)
+    """Files to open, and whether to analyse them."""
+    message_outdated = Signal()
+
+    def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
         self._window, self._state = window, state
 
@@ -56,7 +58,7 @@ class Commands(QObject):
             return
         self._state.set_project(project)
         preferences.remember_project(project.path)
-        self._window.show_page("image")
+        self.page_wanted.emit("image")
         self.announce_recovery()
         self._list_missing()
 
@@ -93,11 +95,11 @@ class Commands(QObject):
         return self.save() if answer == "Save" else answer != CANCEL
 
     def add_files(self) -> None:
-        self._window.open_paths(dialogs.open_files(self._window, "Open images"))
+        self.paths_chosen.emit(dialogs.open_files(self._window, "Open images"), False)
 
     def add_folder(self) -> None:
         if folder := dialogs.choose_folder(self._window, "Open a folder of images or slices"):
-            self._window.open_paths([folder])
+            self.paths_chosen.emit([folder], False)
 
     def remove_volume(self) -> None:
         self.remove_volumes([self._state.entry] if self._state.entry else [])
@@ -118,8 +120,8 @@ class Commands(QObject):
             return sample_volume(user_folder() / "sample", progress=progress)
 
         def show(path: Path) -> None:
-            self._window.show_page("image")  # Another page would claim the file as its own kind of input.
-            self._window.open_paths([path], analyse=True)
+            self.page_wanted.emit("image")  # Another page would claim the file as its own kind of input.
+            self.paths_chosen.emit([path], True)
 
         self._state.jobs.submit("Simulating a tissue", simulate, show, key="sample")
 
@@ -213,11 +215,7 @@ class Commands(QObject):
         )
 
     def _analyse(self, entries: list[VolumeEntry]) -> None:
-        if edits := sum(len(entry.result.edits) for entry in entries if entry.result):
-            detail = f"The fibers are traced anew, without your {count(edits, 'correction')}."
-            if dialogs.ask(self._window, "Analyse again?", detail, ["Analyse", CANCEL]) == CANCEL:
-                return
-        self._window.banner.dismiss()
+        self.message_outdated.emit()
         self._state.analyse([entry.id for entry in entries])
 
     def _save_to(self, path: Path | None) -> bool:
@@ -228,5 +226,5 @@ class Commands(QObject):
         _wait_for(state.quick)
         if saved:
             preferences.remember_project(state.project.path)
-            self._window.banner.dismiss()
+            self.message_outdated.emit()
         return bool(saved)

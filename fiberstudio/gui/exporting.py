@@ -49,8 +49,10 @@ def _accepts_stale(parent: QWidget, state: State, entry_ids: list[str]) -> bool:
     stale = [state.project.entry(entry_id).name for entry_id in entry_ids if state.project.is_stale(entry_id)]
     if not stale:
         return True
+    reasons = dict.fromkeys(reason for entry_id in entry_ids for reason in state.project.stale_settings(entry_id))
+    changed = ", ".join(reason[0].lower() + reason[1:] for reason in reasons)
     named = stale[0] if len(stale) == 1 else count(len(stale), "volume")
-    detail = f"The settings have changed since the analysis of {named}. The files will record the earlier settings."
+    detail = f"Changed since the analysis of {named}: {changed}. The files will record what it was made with."
     return dialogs.ask(parent, "Export results that are out of date?", detail, ["Export", dialogs.CANCEL]) == "Export"
 
 
@@ -82,7 +84,7 @@ def export_results(parent: QWidget, state: State, *, ask_options: bool = False) 
         report += f" Not analysed, and so left out: {count(left_out, 'volume')}."
 
     def write(progress: Progress) -> None:
-        from fiberstudio.workflows.projects import export_entries
+        from fiberstudio.workflows.study.project import export_entries
 
         export_entries(project, entry_ids, folder, kinds=kinds, dialect=dialect, progress=progress)
 

@@ -30,6 +30,7 @@ class Job:
     stage: str = ""
     started: float | None = None
     progress: Progress = field(default_factory=Progress)
+    warnings: list[str] = field(default_factory=list)
 
     def cancel(self) -> None:
         self.progress.cancel()
@@ -78,6 +79,8 @@ class JobQueue(QObject):
     changed = Signal()
     failed = Signal(str)
     noted = Signal(str)
+    warned = Signal(list)
+    """After a job's own last word, so that this is what stays on show."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -108,7 +111,7 @@ class JobQueue(QObject):
         def report(fraction: float, stage: str) -> None:
             job.fraction, job.stage = fraction, stage or job.stage
 
-        job.progress = Progress(report, self.noted.emit)
+        job.progress = Progress(report, self.noted.emit, on_warning=job.warnings.append)
         if key:
             self.cancel(key)
         self.pending.append(job)
@@ -153,6 +156,8 @@ class JobQueue(QObject):
                     job.on_failed(answer)
             elif job.on_done:
                 job.on_done(answer)
+            if job.warnings:
+                self.warned.emit(job.warnings)
         finally:
             # A job and its progress refer to each other; without this its data would wait for the collector.
             job.progress = Progress(stop=job.progress.stop)

@@ -1,5 +1,6 @@
 """The open project, the volume and result on show, and the selection. Panels talk to this, not to each other."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from fiberstudio.workflows.measure import Analysis
 
 _AUTOSAVE_MS = 1000
+_WARNINGS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class State(QObject):
         for queue in (self.jobs, self.quick):
             queue.failed.connect(self.complain)
             queue.noted.connect(self.say)
+            queue.warned.connect(self._warn)
         self.models_changed.connect(self.project_changed)
         self._saver.failed.connect(self._autosave_failed)
         self.project = Project.abandoned() or Project.new()
@@ -115,6 +118,13 @@ class State(QObject):
 
     def complain(self, text: str) -> None:
         self.say(text, "error")
+
+    def _warn(self, warnings: list[str]) -> None:
+        for text in warnings:
+            logging.getLogger(__name__).warning(text)
+        more = len(warnings) - _WARNINGS_SHOWN
+        rest = [f"{more} more are in Help > Log File."] * (more > 0)
+        self.say("\n".join([*warnings[:_WARNINGS_SHOWN], *rest]), "warning")
 
     def may_change(self) -> bool:
         """A study reads the project volume by volume, so a change would reach only some of them."""

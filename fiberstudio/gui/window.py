@@ -57,9 +57,12 @@ class MainWindow(QMainWindow):
         self._drop_outline.hide()
         self.job_bar = JobBar(self.state)
         self.setStatusBar(self.job_bar)
-        self.menus = Menus(self)
+        self.menus = Menus(self, self.state, self.commands, lambda: self.workspace)
         self.add_page("image", "Images", "mdi6.image-outline", lambda: self._image_page)
         self.show_page("image")
+        self.commands.page_wanted.connect(self.show_page)
+        self.commands.paths_chosen.connect(lambda paths, analyse: self.open_paths(paths, analyse=analyse))
+        self.commands.message_outdated.connect(self.banner.dismiss)
         self.state.said.connect(self.banner.show_message)
         self.state.project_opened.connect(self.banner.dismiss)
         self.state.project_changed.connect(self._show_project)
@@ -103,7 +106,7 @@ class MainWindow(QMainWindow):
         self._stack.setCurrentWidget(self._pages[key])
         for name, tab in self.page_buttons.items():
             tab.setChecked(name == key)
-        self.menus.enable()
+        self.menus.show_page(key)
         return self._pages[key]
 
     def add_side_panel(self, key: str, title: str, factory: Factory) -> None:

@@ -12,6 +12,7 @@ from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.sample import LABELS
 from fiberstudio.metrics import statistics
 from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.metrics.definitions import define
 from fiberstudio.metrics.statistics import ALPHA, Difference
 
 Test = Literal["welch", "permutation"]
@@ -36,15 +37,27 @@ _SCHEMA: dict[str, Any] = {
 
 
 class Design(BaseModel):
-    """What to compare, and how."""
+    """What to compare, and how.
+
+    Parameters
+    ----------
+    reference : str, optional
+        The group that the others are compared with. Default: one named like a control, or else the first.
+    test : {"welch", "permutation"}
+        With batches, either compares within them.
+    metrics : tuple of str
+        Columns of the summary. Default: all that describe the fibers.
+
+    Examples
+    --------
+    >>> design = fiberstudio.Design(reference="control", metrics=("alignment",))
+    """
 
     model_config = ConfigDict(frozen=True)
 
     reference: str | None = None
-    """Default: a group named like a control, or else the first."""
     test: Test = "welch"
     metrics: tuple[str, ...] = ()
-    """Columns of the summary. Default: all that describe the fibers."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,16 @@ def ordered_groups(groups: list[str], reference: str | None) -> list[str]:
     if reference.casefold() not in map(str.casefold, groups):
         raise SettingError(f'There is no group "{reference}". Choose the reference from: {", ".join(groups)}.')
     return sorted(groups, key=lambda group: group.casefold() != reference.casefold())
+
+
+def checked_groups(groups: list[str], design: Design) -> list[str]:
+    """As `ordered_groups`. Refuses a design that they cannot meet, before any work is done."""
+    groups = ordered_groups(groups, design.reference) if groups else []
+    if design != Design() and len(groups) < 2:
+        raise SettingError("There are no two groups to compare. Give a sample sheet with a group column.")
+    if unknown := [metric for metric in design.metrics if not define(metric)]:
+        raise SettingError(f'There is no measure "{unknown[0]}". Name a column of summary.csv, such as alignment.')
+    return groups
 
 
 def compare_groups(volumes: pl.DataFrame, groups: list[str], design: Design) -> Comparison:

@@ -1,6 +1,7 @@
 """What a .fiberproj file holds."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from uuid import uuid4
@@ -8,13 +9,13 @@ from uuid import uuid4
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from fiberstudio import __version__
-from fiberstudio.core.edits import Edit
+from fiberstudio.core.edits import Edit, PlacedEdit
 from fiberstudio.core.errors import InputError, describe
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Identity
 
 SUFFIX = ".fiberproj"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20
 
 Token = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
@@ -34,7 +35,11 @@ class StoredResult(_Part):
     token: Token
     recipe: Recipe
     model_hash: str | None = None
+    refiner_hash: str | None = None
+    version: str = __version__
     edits: tuple[Edit, ...] = ()
+    lapsed: tuple[PlacedEdit, ...] = ()
+    """Corrections of earlier tracings that do not apply to this one. Each new analysis tries them again."""
 
 
 class VolumeEntry(_Part):
@@ -48,13 +53,38 @@ class VolumeEntry(_Part):
     result: StoredResult | None = None
 
 
+class OutputFolder(_Part):
+    """Where a project's study writes. A copy of the project must not write there too."""
+
+    path: str
+    project: str
+    """The project file that it belongs to."""
+    relative_path: str | None = None
+
+    @classmethod
+    def of(cls, folder: Path, project: Path) -> Self:
+        relative = Path(os.path.relpath(folder, project.parent)).as_posix() if folder.drive == project.drive else None
+        return cls(path=str(folder), project=str(project), relative_path=relative)
+
+    def seen_from(self, project: Path) -> Path | None:
+        """The folder that travelled with the project, or else the first one, unless the original still uses that."""
+        folder, owner = Path(self.path), Path(self.project)
+        if owner.resolve() == project.resolve():
+            return folder
+        beside = Path(os.path.normpath(project.parent / self.relative_path)) if self.relative_path else folder
+        if beside.resolve() != folder.resolve() and beside.is_dir():
+            return beside
+        return None if owner.exists() else folder
+
+
 class Document(_Part):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     version: str = __version__
     folder: str = ""
     """The name that the folder beside the file had when it was saved."""
     recipe: Recipe = Recipe()
     volumes: tuple[VolumeEntry, ...] = ()
+    out: OutputFolder | None = None
     extras: dict[str, JsonValue] = {}
 
     @model_validator(mode="after")
@@ -64,6 +94,31 @@ class Document(_Part):
         for entry in self.volumes:
             Recipe.model_validate({**self.recipe.model_dump(), **entry.settings})
         return self
+
+
+def _upgraded(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """From format 1, whose study wrote the scale that it estimated into the user's settings."""
+    study = content.get("extras", {}).get("study", {})
+    results = [entry["result"] for entry in content.get("volumes", ()) if entry.get("result")]
+    for result in results:
+        result["version"] = content.get("version", "0.1.0")
+    for name, estimate in (study.pop("scale", None) or {}).items():
+        for recipe in (content["recipe"], *(result["recipe"] for result in results)):
+            if recipe.get(name) == estimate:
+                recipe[name] = None
+    if (out := study.pop("out", "")) and (former := _former_path(content, path, Path(out))):
+        content["out"] = OutputFolder.of(Path(out), former)
+    return content | {"format_version": 2}
+
+
+def _former_path(content: dict[str, Any], path: Path, out: Path) -> Path | None:
+    """Where a project of format 1 was saved, which only the paths inside it can tell."""
+    name = Path(content.get("folder") or path.name).stem + SUFFIX
+    for entry in content.get("volumes", ()):
+        whole, inside = Path(entry["identity"]["path"]).parts, Path(entry.get("relative_path") or "..").parts
+        if whole[-len(inside) :] == inside:
+            return Path(*whole[: -len(inside)], name)
+    return path.with_name(name) if out.is_relative_to(path.parent) else None
 
 
 def read_document(path: Path) -> Document:
@@ -76,7 +131,9 @@ def read_document(path: Path) -> Document:
                 f"{path} was saved by a newer FiberStudio ({content.get('version', 'version unknown')}). "
                 "Update FiberStudio to open it."
             )
+        if content["format_version"] == 1:
+            content = _upgraded(content, path)
         return Document.model_validate(content)
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         cause = describe(error) if isinstance(error, ValidationError) else "it is cut short, or is not a project"
         raise InputError(f"{path} is damaged: {cause}. Open a backup, or start a new project.") from None

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock
 
 from fiberstudio.core.errors import InputError
-from fiberstudio.core.files import atomic_path
+from fiberstudio.core.files import atomic_path, exclusive
 
 LOCK = "lock"
 AUTOSAVE = "autosave.json"
@@ -21,19 +21,16 @@ def folder_of(project_file: Path) -> Path:
     return project_file.with_name(f"{project_file.stem}.files")
 
 
-def lock_project(project_file: Path) -> FileLock:
-    """The system drops the lock when its program ends, so a crash leaves none behind."""
-    lock = FileLock(folder_of(project_file) / LOCK, timeout=0, thread_local=False)
+def lock_project(project_file: Path) -> BaseFileLock:
     try:
         folder_of(project_file).mkdir(exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"{project_file} is open in another FiberStudio. Close it there first.") from None
+        return exclusive(
+            folder_of(project_file) / LOCK, f"{project_file} is open in another FiberStudio. Close it there first."
+        )
     except OSError as error:
         raise InputError(
             f"{project_file}: cannot write beside the project ({error.strerror}). Use a folder that you may write to."
         ) from None
-    return lock
 
 
 def copy_content(source: Path, target: Path) -> None:

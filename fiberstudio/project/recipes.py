@@ -47,7 +47,22 @@ def _or_default(name: str, value: Any) -> Any:
 
 
 def load_recipe(name_or_path: str | Path) -> Recipe:
-    """`default`, `thesis`, a recipe file, or the run.json of an earlier analysis."""
+    """Read the settings of an analysis.
+
+    Parameters
+    ----------
+    name_or_path : str or path
+        `default`, `thesis`, a recipe file, or the run.json of an earlier analysis.
+
+    Returns
+    -------
+    Recipe
+
+    Examples
+    --------
+    >>> fiberstudio.load_recipe("thesis").mode
+    '2d'
+    """
     if isinstance(name_or_path, str) and (named := NAMED_RECIPES.get(name_or_path.strip().lower())):
         return named
     path = Path(name_or_path)
@@ -70,6 +85,19 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
 
 
 def save_recipe(recipe: Recipe, path: str | Path) -> None:
-    """Every setting is written, so the file keeps its meaning if a later version changes a default."""
+    """Write a recipe file, with every setting, so that it keeps its meaning if a later version changes a default.
+
+    Parameters
+    ----------
+    recipe : Recipe
+    path : path
+        The JSON file to write.
+
+    Examples
+    --------
+    >>> fiberstudio.save_recipe(fiberstudio.Recipe(fiber_width=1.5), "mine.json")
+    >>> fiberstudio.load_recipe("mine.json").fiber_width
+    1.5
+    """
     with atomic_path(Path(path)) as draft:
         draft.write_text(recipe.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from fiberstudio.core.errors import FiberStudioError, InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.result import Identity
 from fiberstudio.io import is_volume_path
-from fiberstudio.io.identity import identify
+from fiberstudio.io.identity import identify, is_same_input
 from fiberstudio.project.store import Project
 
 
@@ -17,20 +16,25 @@ class MissingVolumeError(InputError):
     """The file is gone, or is no longer the one that was added."""
 
 
-def _content(identity: Identity) -> tuple[int, str]:
-    return identity.size, identity.digest
-
-
 def locate(project: Project, entry_id: str) -> Path:
     entry = project.entry(entry_id)
     present = [place for place in project.places_of(entry_id) if place.exists()]
     for place in present:
-        if _content(identify(place)) == _content(entry.identity):
+        if is_same_input(place, entry.identity):
             return place
     cause = "has changed since it was added" if present else "is missing"
     raise MissingVolumeError(
         f"{project.path_of(entry_id)} {cause}. In the window, choose File > Find Missing Volumes, or add it again."
     )
+
+
+def is_replaced(project: Project, entry_id: str) -> bool:
+    """Whether a file with other content stands where the volume was, and the volume is nowhere else."""
+    try:
+        locate(project, entry_id)
+    except (FiberStudioError, OSError):
+        return project.path_of(entry_id).exists()
+    return False
 
 
 def missing_volumes(project: Project, progress: Progress = SILENT) -> list[str]:
@@ -59,15 +63,16 @@ def _candidates(place: Path, sizes: set[int]) -> Iterator[Path]:
 
 def relink(project: Project, place: Path, *, progress: Progress = SILENT) -> tuple[int, int]:
     """Look for the missing volumes at or under `place`. Gives how many were found, and how many are still missing."""
-    wanted = {entry_id: _content(project.entry(entry_id).identity) for entry_id in missing_volumes(project, progress)}
+    wanted = {entry_id: project.entry(entry_id).identity for entry_id in missing_volumes(project, progress)}
     missing = len(wanted)
-    for candidate in _candidates(place, {size for size, _ in wanted.values()}):
+    for candidate in _candidates(place, {known.size for known in wanted.values()}):
         if not wanted:
             break
         progress.update(1 - len(wanted) / missing, candidate.name)
         with suppress(FiberStudioError, OSError):
             identity = identify(candidate)
-            for entry_id in [entry_id for entry_id, content in wanted.items() if content == _content(identity)]:
-                project.relink(entry_id, identity)
-                del wanted[entry_id]
+            for entry_id, known in list(wanted.items()):
+                if known.size == identity.size and (known.digest == identity.digest or is_same_input(candidate, known)):
+                    project.relink(entry_id, known.model_copy(update={"path": identity.path}))
+                    del wanted[entry_id]
     return missing - len(wanted), len(wanted)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock
+from filelock import BaseFileLock
 
 from fiberstudio import __version__
-from fiberstudio.core.edits import Edit
+from fiberstudio.core.edits import Edit, PlacedEdit
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.files import atomic_path, user_folder
 from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
@@ -20,6 +20,7 @@ from fiberstudio.project.document import (
     MAX_BYTES,
     SUFFIX,
     Document,
+    OutputFolder,
     StoredResult,
     VolumeEntry,
     new_token,
@@ -27,7 +28,7 @@ from fiberstudio.project.document import (
 )
 from fiberstudio.project.folder import AUTOSAVE, RESULTS, copy_content, folder_of, lock_project, remove_unused_results
 from fiberstudio.project.results import load_tracing, save_tracing
-from fiberstudio.project.staleness import stale_settings
+from fiberstudio.project.staleness import why_stale
 
 
 def _untitled_home() -> Path:
@@ -37,7 +38,7 @@ def _untitled_home() -> Path:
 class Project:
     """Any thread may change it. Result files are never overwritten, so the last saved state always stays whole."""
 
-    def __init__(self, path: Path, document: Document, lock: FileLock) -> None:
+    def __init__(self, path: Path, document: Document, lock: BaseFileLock) -> None:
         self.path = path
         self.document = document
         self.on_change: Callable[[], None] = lambda: None
@@ -132,12 +133,21 @@ class Project:
         return self.recipe.changed(**self.entry(entry_id).settings)
 
     def stale_settings(self, entry_id: str) -> list[str]:
-        """The titles of the settings that changed since the volume was traced."""
+        """The titles of all that changed since the volume was traced."""
         result = self.entry(entry_id).result
-        return stale_settings(result, self.recipe_for(entry_id)) if result else []
+        return why_stale(result, self.recipe_for(entry_id)) if result else []
 
     def is_stale(self, entry_id: str) -> bool:
         return bool(self.stale_settings(entry_id))
+
+    @property
+    def results_folder(self) -> Path | None:
+        """Where its study writes; None until one is chosen, also in a copy of the project."""
+        return self.document.out.seen_from(self.path) if self.document.out else None
+
+    def set_results_folder(self, folder: Path) -> None:
+        with self._changing:
+            self._change(out=OutputFolder.of(folder.absolute(), self.path))
 
     def extra(self, key: str) -> Any:
         return self.document.extras.get(key)
@@ -184,14 +194,27 @@ class Project:
                 volumes.append(entry.model_copy(update={"settings": checked}))
             self._change(recipe=shared, volumes=tuple(volumes))
 
-    def store_result(self, entry_id: str, tracing: Tracing, recipe: Recipe | None = None) -> None:
-        """`recipe` is the one that was asked for, if the volume's settings may have changed since."""
+    def store_result(
+        self,
+        entry_id: str,
+        tracing: Tracing,
+        recipe: Recipe | None = None,
+        *,
+        edits: Iterable[Edit] = (),
+        lapsed: Iterable[PlacedEdit] = (),
+        identity: Identity | None = None,
+    ) -> None:
+        """`recipe` is the one that was asked for, if the volume's settings may have changed since.
+
+        `identity` is that of the volume's file, if it now has other content.
+        """
         recipe = recipe or self.recipe_for(entry_id)
-        result = StoredResult(token=new_token(), recipe=recipe, model_hash=tracing.run.model_hash)
+        facts = tracing.run.model_dump(include={"version", "model_hash", "refiner_hash"})
+        result = StoredResult(token=new_token(), recipe=recipe, edits=tuple(edits), lapsed=tuple(lapsed), **facts)
         with self._writing:
             (self.folder / RESULTS).mkdir(exist_ok=True)
             save_tracing(tracing, self._result_file(result))
-            self._change_entry(entry_id, result=result)
+            self._change_entry(entry_id, result=result, identity=identity or self.entry(entry_id).identity)
 
     def load_result(self, result: StoredResult) -> Tracing:
         """As it was found: without its corrections."""
@@ -281,7 +304,8 @@ class Project:
                 entry = entry.model_copy(update={"identity": identity, "relative_path": relative})
             volumes.append(entry)
         changes = {"volumes": tuple(volumes), "folder": folder_of(path).name, "version": __version__}
-        return document.model_copy(update=changes)
+        folder = self.results_folder if self.untitled or path == self.path else None
+        return document.model_copy(update={**changes, "out": OutputFolder.of(folder, path) if folder else None})
 
     def _result_file(self, result: StoredResult) -> Path:
         return self.folder / RESULTS / f"{result.token}.npz"

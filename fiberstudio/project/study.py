@@ -1,5 +1,6 @@
 """A project's sample table, and the choices of its study."""
 
+import hashlib
 import os
 import re
 from collections import Counter
@@ -37,11 +38,10 @@ class Plan(BaseModel):
     labels: dict[str, dict[Literal["tissue", "group", "batch"], str]] = {}
     """By the id of the volume."""
     design: Design = Design()
-    out: str = ""
     kinds: tuple[str, ...] = ()
     dialect: Dialect = "comma"
-    scale: dict[str, float | None] | None = None
-    """As it was last settled."""
+    ran_with: str = ""
+    """`inputs_of` the project when its study last ran."""
 
 
 def plan_of(project: Project) -> Plan:
@@ -53,6 +53,13 @@ def plan_of(project: Project) -> Plan:
 
 def change_plan(project: Project, **changes: Any) -> None:
     project.set_extra(_KEY, plan_of(project).model_copy(update=changes).model_dump(mode="json"))
+
+
+def inputs_of(project: Project) -> str:
+    """A hash of all in the project that its study's results depend on."""
+    volumes = [entry.model_dump_json(include={"id", "settings", "result"}) for entry in project.volumes]
+    parts = project.recipe.model_dump_json(), plan_of(project).model_dump_json(exclude={"ran_with"}), *volumes
+    return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
 def samples_of_project(project: Project) -> list[Sample]:

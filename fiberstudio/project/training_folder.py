@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from fiberstudio.core.errors import InputError
-from fiberstudio.core.files import atomic_path
+from fiberstudio.core.files import atomic_path, holding
 from fiberstudio.core.fitting import CHECKPOINT_NAME, FitHistory
 from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.export.tables import table_of, write_csv
@@ -26,11 +24,7 @@ def training_folder(model_path: Path, plan: object, *, replace: bool) -> Iterato
     folder = checkpoint_folder(model_path)
     folder.mkdir(parents=True, exist_ok=True)
     digest = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest().encode()
-    try:
-        lock = FileLock(folder / "lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{model_path} is being trained by another FiberStudio. Choose another name.") from None
-    with lock:
+    with holding(folder / "lock", f"{model_path} is being trained by another FiberStudio. Choose another name."):
         if not (can_resume(model_path) and (folder / _PLAN).is_file() and (folder / _PLAN).read_bytes() == digest):
             if can_resume(model_path) and not replace:
                 raise InputError(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fiberstudio.lightfield.capture import Capture
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.lightfield.views import grid_positions
 from fiberstudio.metrics.agreement import pixel_scores
 from fiberstudio.selftest import expect
 from fiberstudio.simulate.lightfield import Camera, expose, render_views
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
-from fiberstudio.workflows.lightfield.captures import Capture
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 
 _GRID, _DISPARITY = "5x5", "-4:4:0.25"

@@ -27,14 +27,14 @@ def _without_repeats(points: np.ndarray) -> np.ndarray:
     return points[np.r_[True, np.abs(np.diff(points, axis=0)).max(1) > 1e-4]]
 
 
-def _filled(corners: np.ndarray) -> np.ndarray:
+def filled(corners: np.ndarray) -> np.ndarray:
     """The same polyline with a point at least every pixel, as traced fibers have."""
     counts = np.ceil(np.linalg.norm(np.diff(corners, axis=0), axis=1)).astype(int)
     steps = [np.linspace(a, b, n, endpoint=False) for a, b, n in zip(corners, corners[1:], counts, strict=False)]
     return np.concatenate([*steps, corners[-1:]])
 
 
-class _Editor:
+class Editor:
     """Keeps only the fibers that were touched, so that an edit costs the same among a million."""
 
     def __init__(self, network: FiberNetwork) -> None:
@@ -90,7 +90,7 @@ class _Editor:
             raise InputError("A fiber cannot be joined to itself. Choose another one.")
         ways = [(first.points[::a], second.points[::b]) for a in (1, -1) for b in (1, -1)]
         head, tail = min(ways, key=lambda way: self.length(np.array([way[0][-1], way[1][0]])))
-        points = _without_repeats(np.vstack([head, _filled(np.array([head[-1], tail[0]])), tail]))
+        points = _without_repeats(np.vstack([head, filled(np.array([head[-1], tail[0]])), tail]))
         self.check_in_one_slice(points)
         traits = np.ma.masked_invalid([first.traits, second.traits])
         mean = np.ma.average(traits, axis=0, weights=[self.length(head), self.length(tail)])
@@ -102,7 +102,7 @@ class _Editor:
         if self.length(corners) < _SHORTEST_PIECE:
             raise InputError("The drawn fiber has no length inside the image. Draw it again.")
         self.check_in_one_slice(corners)
-        self.add(_Fiber(_filled(corners), np.full(3, np.nan)))
+        self.add(_Fiber(filled(corners), np.full(3, np.nan)))
 
     def check_in_one_slice(self, points: np.ndarray) -> None:
         if self.network.frame.planar and np.ptp(points[:, 0]) > 0.5:
@@ -136,14 +136,14 @@ class _Editor:
 
 def check_edit(network: FiberNetwork, edit: Edit) -> None:
     """Raises the reason why the edit cannot be made."""
-    _Editor(network).apply(edit)
+    Editor(network).apply(edit)
 
 
 def apply_edits(tracing: Tracing, edits: Sequence[Edit]) -> Tracing:
     """Junctions are found anew around the edits, and the edits go into the run's record."""
     if not edits:
         return tracing
-    editor = _Editor(tracing.network)
+    editor = Editor(tracing.network)
     for edit in edits:
         editor.apply(edit)
     run = tracing.run.model_copy(update={"edits": tuple(edit.model_dump(mode="json") for edit in edits)})

@@ -13,7 +13,7 @@ from fiberstudio.export.vtk import write_graph_vtk, write_tensor_vtk
 from fiberstudio.export.workbook import write_workbook
 from fiberstudio.metrics.graph import fiber_graph
 from fiberstudio.metrics.maps import local_map, tensor_grid
-from fiberstudio.workflows.export import result_sheets
+from fiberstudio.results.tables import result_sheets
 
 _OF_VOLUMES = ("ome-tiff", "ome-zarr")
 _OF_GRAPH = ("graph", "graphml", "vtk")

@@ -1,6 +1,5 @@
 """A model's probability, and the mask that the threshold makes of it, on the input's own voxels."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,17 +7,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import zarr
 from numcodecs import Blosc
-from PIL import Image
 
 from fiberstudio.core.errors import InputError, SettingError
-from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import RunRecord, Tracing
 from fiberstudio.core.tiles import Block, blocks, core_count, parallel_map
 from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.export.ome_zarr import write_ome_zarr
+from fiberstudio.export.planes import input_planes
 from fiberstudio.io import open_volume
-from fiberstudio.io.identity import identify
+from fiberstudio.io.identity import is_same_input
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.workflows.centerlines import Finder, probability
@@ -32,7 +30,7 @@ _CERTAIN = 255
 
 def _check_unchanged(tracing: Tracing, path: Path | None) -> None:
     known = tracing.run.input
-    if known and path and not (path.exists() and identify(path).digest == known.digest):
+    if known and path and not (path.exists() and is_same_input(path, known)):
         raise InputError(f"{path} has changed or gone since it was analysed. Analyse it again to export its mask.")
 
 
@@ -68,17 +66,6 @@ def _stored_probability(prepared: Prepared, folder: str, progress: Progress) -> 
     return stored
 
 
-def _input_planes(stored: zarr.Array, grid: Grid, progress: Progress) -> Iterator[np.ndarray]:
-    depth, height, width = grid.input_shape
-    for z in range(depth):
-        progress.update(z / depth, "Writing masks")
-        place = float(np.clip(grid.to_working(np.array([z, 0, 0]))[0], 0, grid.shape[0] - 1))
-        plane = Image.fromarray(np.asarray(stored[int(place)]))
-        if place % 1:
-            plane = Image.blend(plane, Image.fromarray(np.asarray(stored[int(place) + 1])), place % 1)
-        yield np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR))
-
-
 def _spacing(prepared: Prepared) -> Spacing:
     """What the user or the file says, and nothing that was assumed."""
     frame = prepared.frame
@@ -106,7 +93,7 @@ def write_volumes(tracing: Tracing, folder: Path, kinds: list[str], source: Volu
 
         files = [(name, kind) for name in ("probability", "mask") for kind in kinds]
         for (name, kind), part in zip(files, progress.part(0.6, 1).parts(len(files)), strict=True):
-            planes = _input_planes(stored, prepared.grid, part)
+            planes = input_planes(stored, prepared.grid, part)
             if name == "mask":
                 planes = ((plane > int(recipe.threshold * _CERTAIN)) * np.uint8(_CERTAIN) for plane in planes)
             if kind == "ome-zarr":

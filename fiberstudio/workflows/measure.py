@@ -10,6 +10,7 @@ import numpy as np
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.result import Result, Tracing
 from fiberstudio.core.volume import Volume
+from fiberstudio.export.kinds import check_kinds
 from fiberstudio.export.tables import Dialect
 from fiberstudio.filters.tissue import Outline, cell_size, find_outline
 from fiberstudio.metrics.angles import wrap_angle
@@ -18,7 +19,6 @@ from fiberstudio.metrics.fibers import Geometry, fiber_table, junction_table, me
 from fiberstudio.metrics.selection import Selection, cell_areas, slice_areas
 from fiberstudio.metrics.steps import map_steps
 from fiberstudio.metrics.summary import Tissue, slice_table, summarize
-from fiberstudio.workflows.export import save_with_summary
 
 _STAGE = "Measuring"
 
@@ -41,8 +41,35 @@ class Analysis(Result):
         source: Volume | None = None,
         progress: Progress = SILENT,
     ) -> Path:
-        """Write `folder`/<name>/, which is returned, and give `folder`/summary.csv a row for each result in it."""
-        return save_with_summary(self, Path(folder), kinds=kinds, dialect=dialect, source=source, progress=progress)
+        """Write the result files, and bring the folder's summary and study up to date.
+
+        Parameters
+        ----------
+        folder : path
+            The output folder. An earlier result of the same image is replaced; if it was edited or cannot be made
+            again, it moves to ``superseded/``.
+        kinds : iterable of str
+            Further exports, as for ``--export``.
+        dialect : {"comma", "semicolon"}
+            `semicolon` also writes a decimal comma.
+        source : Volume, optional
+            The analysed array, for the exports that need the image again.
+        progress : Progress, optional
+
+        Returns
+        -------
+        Path
+            The volume's own folder.
+
+        Examples
+        --------
+        >>> fiberstudio.analyze("heart.tif").save("results", kinds=["graphml"]).name
+        'heart'
+        """
+        from fiberstudio.workflows.batch import Options
+        from fiberstudio.workflows.saving import save_one
+
+        return save_one(self, Path(folder), Options(kinds=check_kinds(kinds), dialect=dialect), source, progress)
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.tracing.name!r}: {len(self.fibers):,} fibers, {len(self.junctions):,} junctions>"

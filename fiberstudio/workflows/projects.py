@@ -1,18 +1,18 @@
-"""Analysing and exporting a project's volumes: the same for the window and the command line."""
+"""Analysing a project's volumes: the same for the window and the command line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
-from fiberstudio.core.edits import Edit
+from fiberstudio.core.edits import Edit, PlacedEdit
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
+from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe, changed_settings
 from fiberstudio.core.result import Tracing
-from fiberstudio.export.names import safe_folder_names
-from fiberstudio.export.tables import Dialect
-from fiberstudio.project.relink import locate
+from fiberstudio.io.identity import identify
+from fiberstudio.project.relink import MissingVolumeError, locate
+from fiberstudio.project.staleness import digest_of
 from fiberstudio.project.store import Project
+from fiberstudio.tracing.carry import carry_over, describe_lapsed, place_edits
 from fiberstudio.tracing.corrections import apply_edits
 from fiberstudio.workflows.analyze import analyze
 from fiberstudio.workflows.measure import Analysis, measure
@@ -36,34 +36,51 @@ def load_analysis(project: Project, entry_id: str, recipe: Recipe | None = None)
     return remeasure(tracing, entry.result.edits, recipe or project.recipe_for(entry_id))
 
 
-def trace_entry(project: Project, entry_id: str, *, progress: Progress = SILENT) -> Analysis:
-    """Analyse anew. The new result replaces the stored one and its corrections."""
-    recipe = project.recipe_for(entry_id)
-    analysis = analyze(locate(project, entry_id), recipe, progress=progress)
-    locate(project, entry_id)  # A file that changed meanwhile gives a result that belongs to neither version.
-    progress.check()
-    project.store_result(entry_id, analysis.tracing, recipe)
-    project.autosave()
-    return analysis
-
-
-def export_entries(
+def trace_entry(
     project: Project,
-    entry_ids: Sequence[str],
-    folder: Path,
+    entry_id: str,
+    recipe: Recipe | None = None,
     *,
-    kinds: Sequence[str] = (),
-    dialect: Dialect = "comma",
+    as_it_is_now: bool = False,
     progress: Progress = SILENT,
-) -> None:
-    """Write the stored results. Two series of one file get a folder each."""
-    taken: list[str] = []
-    for done, entry_id in enumerate(entry_ids):
-        part = progress.part(done / len(entry_ids), (done + 1) / len(entry_ids))
-        part.update(0, project.entry(entry_id).name)
-        analysis = load_analysis(project, entry_id)
-        name = safe_folder_names([analysis.tracing.name], taken)[0]
-        if name != safe_folder_names([analysis.tracing.name])[0]:
-            named = replace(analysis.tracing, name=name)
-            analysis = replace(analysis, tracing=named, summary=analysis.summary | {"name": name})
-        taken += [name, analysis.save(folder, kinds=kinds, dialect=dialect, progress=part).name]
+) -> Analysis:
+    """Analyse anew, and carry the corrections over. The result replaces the stored one.
+
+    With a `recipe` that traces otherwise than the project's own, the project stays as it is. A file whose content has
+    changed is refused, unless it is wanted `as_it_is_now`.
+    """
+    own = project.recipe_for(entry_id)
+    recipe = recipe or own
+    try:
+        path = locate(project, entry_id)
+    except MissingVolumeError:
+        if not (as_it_is_now and project.path_of(entry_id).exists()):
+            raise
+        path = project.path_of(entry_id)
+    identity = identify(path)
+    analysis = analyze(path, recipe, progress=progress)
+    if digest_of(path) != identity.digest:  # Such a result belongs to neither version of the file.
+        raise MissingVolumeError(f"{path} was changed or removed while it was analysed. Analyse it again.")
+    edits, lapsed = _carried(project, entry_id, analysis.tracing, progress)
+    progress.check()
+    if not changed_settings(own, recipe, "tracing"):
+        project.store_result(entry_id, analysis.tracing, own, edits=edits, lapsed=lapsed, identity=identity)
+        project.autosave()
+    return remeasure(analysis.tracing, edits, recipe) if edits else analysis
+
+
+def _carried(
+    project: Project, entry_id: str, tracing: Tracing, progress: Progress
+) -> tuple[list[Edit], list[PlacedEdit]]:
+    entry = project.entry(entry_id)
+    if not (entry.result and (entry.result.edits or entry.result.lapsed)):
+        return [], []
+    try:
+        placed = place_edits(project.load_result(entry.result), entry.result.edits, entry.result.lapsed)
+    except InputError:
+        progress.warn(f"{entry.name}: its earlier result is damaged, so its corrections could not be carried over.")
+        placed = list(entry.result.lapsed)
+    edits, lapsed = carry_over(placed, tracing)
+    if lapsed:
+        progress.warn(f"{entry.name}: {describe_lapsed(lapsed, is_stack=tracing.network.frame.shape[0] > 1)}")
+    return edits, lapsed

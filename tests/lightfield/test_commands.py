@@ -12,12 +12,13 @@ from fiberstudio.cli.app import run
 from fiberstudio.core.errors import Cancelled
 from fiberstudio.core.progress import Progress
 from fiberstudio.io import open_volume
+from fiberstudio.lightfield.capture import Capture
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import disc, grid_positions
 from fiberstudio.project.models import list_models
 from fiberstudio.workflows.lightfield import networks as lightfield_networks
 from fiberstudio.workflows.lightfield import results as lightfield_results
-from fiberstudio.workflows.lightfield.captures import Capture, read_capture, read_frame
+from fiberstudio.workflows.lightfield.captures import read_capture, read_frame
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.study import train_model
 from fiberstudio.workflows.lightfield.training import Course
@@ -239,8 +240,8 @@ def test_leaving_one_out_trains_without_that_scene(scenes, tmp_path, monkeypatch
 
 
 def test_cotton_planes_match_the_authors(real_data):
+    from fiberstudio.lightfield.capture import light_field
     from fiberstudio.lightfield.refocus import focal_stack
-    from fiberstudio.workflows.lightfield.captures import light_field
 
     folder, inner = real_data / "lightfield" / "cotton", disc((683, 683), 310)
     field = light_field(read_capture(folder), LightFieldSettings(), None)

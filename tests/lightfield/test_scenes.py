@@ -6,9 +6,9 @@ from skimage import measure
 from fiberstudio.core.volume import Spacing
 from fiberstudio.lightfield.objects import find_objects, object_columns
 from fiberstudio.lightfield.views import grid_positions
+from fiberstudio.metrics.mask_scores import mask_scores
 from fiberstudio.simulate.lightfield import Camera, expose, render_views
 from fiberstudio.simulate.lightfield_scenes import USUAL, Scene, Specimen, build_specimen
-from fiberstudio.workflows.lightfield.results import mask_scores
 
 SHARP = {"blur": 0, "defocus": 0}
 

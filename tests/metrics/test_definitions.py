@@ -1,8 +1,9 @@
 import pytest
 
 from fiberstudio.core.files import shipped
+from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.metrics.definitions import define
-from fiberstudio.workflows.export import EXPORT_KINDS, result_sheets
+from fiberstudio.results.tables import result_sheets
 from fiberstudio.workflows.measure import measure
 from tests.drawn import STACK, lattice, tracing_of
 

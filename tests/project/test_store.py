@@ -140,7 +140,7 @@ def test_not_saving_keeps_the_saved_result_and_tidies_only_our_own_files(saved):
 
 
 def test_a_newer_project_is_refused_with_the_reason(saved):
-    saved.write_text(json.dumps({"format_version": 2, "version": "9.1", "volumes": "reshaped"}))
+    saved.write_text(json.dumps({"format_version": 99, "version": "9.1", "volumes": "reshaped"}))
     with pytest.raises(InputError, match=r"newer FiberStudio \(9.1\)"):
         Project.open(saved)
 

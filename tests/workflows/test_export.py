@@ -17,8 +17,10 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Estimates, Identity, RunRecord
 from fiberstudio.export import tables
 from fiberstudio.export.colors import angle_colors
-from fiberstudio.export.folder import replacing_results
-from fiberstudio.workflows.export import check_kinds, overlay_picture, remove_result, save_result, saved_run
+from fiberstudio.export.kinds import check_kinds
+from fiberstudio.results.ownership import Owner
+from fiberstudio.results.record import saved_run
+from fiberstudio.workflows.export import overlay_picture, save_result
 from fiberstudio.workflows.measure import measure
 from tests.drawn import FLAT, STACK, at_angle, lattice, measured, tracing_of
 
@@ -30,7 +32,7 @@ def rows(path):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +85,7 @@ def test_a_rerun_leaves_no_stale_file_and_keeps_the_users(result, earlier):
     save_result(result, earlier)
     assert set(contents(earlier)) == STANDARD | {"notes.csv"}
     assert len(rows(earlier / "fibers.csv")) == 6
-    remove_result(earlier)
+    Owner(earlier, is_nested=True).set_aside("it is a test")
     assert contents(earlier) == {"notes.csv": b"mine"}
 
 
@@ -91,7 +93,7 @@ def test_a_file_of_the_users_is_never_overwritten(result, earlier):
     (earlier / "nodes.csv").write_text("mine")
     before = contents(earlier)
     with pytest.raises(FiberStudioError, match=r"nodes\.csv is in the way"):
-        save_result(result, earlier, kinds=["graph"])
+        save_result(result, earlier, kinds=("graph",))
     assert contents(earlier) == before
 
 
@@ -134,14 +136,14 @@ def test_a_summary_of_the_users_is_never_overwritten(result, tmp_path):
 
 
 def test_a_csv_locked_by_excel_changes_nothing(result, earlier, monkeypatch):
-    before, rename = contents(earlier), Path.rename
+    before, rename = contents(earlier), Path.replace
 
     def rename_as_on_windows(source, target):
         if source == earlier / "slices.csv":
             raise PermissionError(errno.EACCES, "The file is being used by another process", str(source))
         return rename(source, target)
 
-    monkeypatch.setattr(Path, "rename", rename_as_on_windows)
+    monkeypatch.setattr(Path, "replace", rename_as_on_windows)
     with pytest.raises(FiberStudioError, match=r"drawn.slices\.csv could not be written.*Close it in Excel"):
         save_result(result, earlier)
     assert contents(earlier) == before
@@ -180,26 +182,26 @@ def test_a_cancelled_save_changes_nothing(result, earlier):
 
 
 def test_two_programs_do_not_write_one_folder_at_once(result, tmp_path):
-    with replacing_results(tmp_path / "a"), pytest.raises(FiberStudioError, match="another FiberStudio"):
+    with Owner(tmp_path / "a").replacing(), pytest.raises(FiberStudioError, match="another FiberStudio"):
         save_result(result, tmp_path / "a")
 
 
 KILLED_SAVE = """
 import itertools, json, os, pathlib, sys
-from fiberstudio.export.folder import replacing_results
-moves, rename = itertools.count(), pathlib.Path.rename
-pathlib.Path.rename = lambda *paths: os._exit(9) if next(moves) == int(sys.argv[2]) else rename(*paths)
-with replacing_results(pathlib.Path(sys.argv[1])) as new:
+from fiberstudio.results.ownership import Owner
+moves, rename = itertools.count(), pathlib.Path.replace
+pathlib.Path.replace = lambda *paths: os._exit(9) if next(moves) == int(sys.argv[2]) else rename(*paths)
+with Owner(pathlib.Path(sys.argv[1])).replacing() as new:
     (new / "nodes.csv").write_text("new")
     (new / "run.json").write_text(json.dumps({"files": ["nodes.csv"]}))
 """
 
 
-@pytest.mark.parametrize("moves", [0, 3, 9])
+@pytest.mark.parametrize("moves", [2, 5, 11])
 def test_a_killed_save_never_looks_whole_and_the_next_one_tidies_up(result, earlier, moves):
     before = json.loads((earlier / "run.json").read_text())
     assert subprocess.run([sys.executable, "-c", KILLED_SAVE, earlier, str(moves)]).returncode == 9
-    if moves:
+    if moves > 2:  # The first two only draft the record and the claims.
         assert not (earlier / "run.json").exists()
     else:
         assert saved_run(earlier).summary == before["summary"]

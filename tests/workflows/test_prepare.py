@@ -4,8 +4,8 @@ from scipy import ndimage
 
 from fiberstudio import Recipe, analyze
 from fiberstudio.core.volume import ArrayVolume, Spacing
+from fiberstudio.results.checks import run_differences
 from fiberstudio.workflows.prepare import prepare
-from fiberstudio.workflows.study.checks import run_differences
 from tests.tracing.drawing import line
 
 

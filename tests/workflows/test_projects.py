@@ -12,7 +12,8 @@ from fiberstudio.io.identity import identify
 from fiberstudio.project.relink import MissingVolumeError, locate, relink
 from fiberstudio.project.store import Project
 from fiberstudio.workflows import projects
-from fiberstudio.workflows.projects import export_entries, load_analysis, trace_entry
+from fiberstudio.workflows.projects import load_analysis, trace_entry
+from fiberstudio.workflows.study.project import export_entries
 
 
 def bars(count):

@@ -13,9 +13,9 @@ from fiberstudio.gui.lightfield.grid import GridOverlay, GridTool
 from fiberstudio.gui.lightfield.session import Session
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, label
+from fiberstudio.lightfield.capture import light_field
 from fiberstudio.lightfield.densify import DenseField
 from fiberstudio.workflows.lightfield import looks
-from fiberstudio.workflows.lightfield.captures import light_field
 
 _HINTS = {
     "Views": "The slider goes through the views, row by row.",

@@ -12,12 +12,10 @@ from fiberstudio.gui import dialogs
 from fiberstudio.gui.state import State
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.calibration import Calibration
+from fiberstudio.lightfield.capture import Capture, Lenslets, light_field
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.workflows.lightfield.captures import (
-    Capture,
-    Lenslets,
     find_lenslets,
-    light_field,
     load_lenslets,
     read_capture,
     read_frame,

@@ -42,7 +42,9 @@ class Notice(QWidget):
             if run.recipe != state.recipe:
                 found.append("Not yet with the new settings.")
         elif changed := state.project.stale_settings(state.entry.id):
-            found.append(f"Out of date. Changed since this analysis: {', '.join(changed).lower()}.")
+            found.append(
+                f"Out of date. Changed since this analysis: {', '.join(one[0].lower() + one[1:] for one in changed)}."
+            )
         if viewer.volume and run.estimates.channel != viewer.channel + 1:
             name = run.estimates.channel_name or f"channel {run.estimates.channel}"
             found.append(f"These numbers are of {name}, not of the channel on show.")
@@ -64,4 +66,6 @@ class Notice(QWidget):
             found.append(f"Limited by Settings > Region: {', '.join(limits).lower()}.")
         if run.edits:
             found.append(f"With {count(len(run.edits), 'correction')}, recorded in the results.")
+        if not state.preview_box and state.entry and state.entry.result and (lapsed := state.entry.result.lapsed):
+            found.append(f"Not applicable to these fibers: {count(len(lapsed), 'earlier correction')}.")
         return found

@@ -8,7 +8,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import button, label, row
 from fiberstudio.metrics.comparison import Design, ordered_groups
 from fiberstudio.project.study import change_plan, plan_of
-from fiberstudio.workflows.study.wording import metric_title
+from fiberstudio.results.wording import metric_title
 
 _TESTS = {"welch": "Welch's t", "permutation": "Permutation"}
 _DIALECTS = {"comma": "CSV: 1.5, 2.5", "semicolon": "CSV: 1,5; 2,5"}

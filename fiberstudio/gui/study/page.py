@@ -21,10 +21,12 @@ from fiberstudio.gui.wording import count
 from fiberstudio.io.sheets import SHEET_SUFFIXES, parse_sheet
 from fiberstudio.metrics.comparison import USUAL_METRICS
 from fiberstudio.project.samples import column_of, samples_of
+from fiberstudio.project.staleness import is_only_older
 from fiberstudio.project.store import Project
-from fiberstudio.project.study import add_samples, change_plan, load_samples, plan_of, save_samples
-from fiberstudio.workflows.study.folder import REPORT, WORKBOOK
-from fiberstudio.workflows.study.project import corrections_at_risk, run_project
+from fiberstudio.project.study import add_samples, change_plan, inputs_of, load_samples, plan_of, save_samples
+from fiberstudio.results.folder import REPORT, WORKBOOK
+from fiberstudio.results.overview import Findings, read_findings
+from fiberstudio.workflows.study.project import run_project
 from fiberstudio.workflows.study.run import Options, Outcome, StudyResult
 
 if TYPE_CHECKING:
@@ -32,7 +34,12 @@ if TYPE_CHECKING:
 
 _SAMPLES, _COMPARISON, _CONTACT_SHEET = range(3)
 _EMPTY = "Drop a folder of volumes here, or a sample sheet with the columns file, tissue and group."
-_DISCARD = "Discard the corrections"
+_RENEW, _KEEP = "Trace again", "Keep as they are"
+
+
+def _read(out: Path, progress: Progress) -> tuple[Findings, dict[str, QImage]]:
+    findings = read_findings(out)
+    return findings, contact_pictures(out, findings, progress)
 
 
 class StudyPage(QWidget):
@@ -41,7 +48,7 @@ class StudyPage(QWidget):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__()
         self._window, self._state = window, window.state
-        self._ran_with: object = None
+        self._has_results = False
         self._metrics = list(USUAL_METRICS)
         self.model = SampleModel(self._state, self)
         self.table, self.comparison, self.contact_sheet = SampleView(self.model), ComparisonView(), ContactSheet()
@@ -105,13 +112,26 @@ class StudyPage(QWidget):
             self.model.refresh()
 
     def _forget(self) -> None:
-        self._ran_with = None
+        self._has_results = False
         self.model.statuses.clear()
         self.contact_sheet.clear()
         self._offer_results(compared=False)
+        self._state.quick.cancel("findings")
+        if out := self._state.project.results_folder:
+            self._state.quick.submit("Reading the study", partial(_read, out), self._show_findings, key="findings")
+
+    def _show_findings(self, answer: tuple[Findings, dict[str, QImage]]) -> None:
+        findings, pictures = answer
+        if findings.rows:
+            self._has_results = True
+            self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
+            self.comparison.show_findings(findings)
+            self.contact_sheet.show_findings(findings, pictures)
+            self._offer_results(compared=findings.comparison is not None)
+            self._refresh()
 
     def _offer_results(self, *, compared: bool) -> None:
-        has_run = self._ran_with is not None
+        has_run = self._has_results
         self.tabs.setTabVisible(_COMPARISON, compared)
         self.tabs.setTabVisible(_CONTACT_SHEET, has_run)
         self.tabs.setCurrentIndex(_COMPARISON if compared else _CONTACT_SHEET if has_run else _SAMPLES)
@@ -119,24 +139,24 @@ class StudyPage(QWidget):
             opener.setEnabled(has_run)
 
     def _show_plan(self) -> None:
-        samples, out = self.model.samples, plan_of(self._state.project).out
+        samples, out = self.model.samples, self._state.project.results_folder
         groups = list(dict.fromkeys(sample.group for sample in samples if sample.group))
         counts = (f"{group}: n = {len({one.tissue for one in samples if one.group == group})}" for group in groups[:4])
         self.summary.setText("   ·   ".join([count(len(samples), "volume"), *counts]) if samples else "")
         self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
         self.cautions.setVisible(bool(self.cautions.text()))
         self.choices.show_plan(groups, self._metrics)
-        self.folder_link.setText(f"Folder: {Path(out).name}".replace("&", "&&") if out else "Folder for results…")
+        self.folder_link.setText(f"Folder: {out.name}".replace("&", "&&") if out else "Folder for results…")
         for part in self._tools, self.choices, self.folder_link:
             part.setEnabled(not self._state.study_running)
         self.run_button.setEnabled(bool(samples) and not self._state.study_running)
-        self.outdated.setVisible(not self._state.study_running and self._ran_with not in (None, self._inputs()))
+        self.outdated.setVisible(self._has_results and not self._state.study_running and self._has_changed())
 
-    def _inputs(self) -> object:
-        """All that the results depend on."""
+    def _has_changed(self) -> bool:
         project = self._state.project
-        volumes = [(entry.id, entry.settings, entry.result) for entry in project.volumes]
-        return project.recipe, volumes, plan_of(project)
+        return plan_of(project).ran_with != inputs_of(project) or any(
+            project.is_stale(one.id) for one in project.volumes
+        )
 
     def _submit(self, title: str, work: Callable[..., object], *arguments: object) -> None:
         project = self._state.project
@@ -180,39 +200,49 @@ class StudyPage(QWidget):
             self._look_at(self.model.samples[index.row()].entry)
 
     def _look_at(self, entry_id: str) -> None:
-        self._state.select_volume(entry_id)
-        self._window.show_page("image")
+        if self._state.project.find(entry_id):
+            self._state.select_volume(entry_id)
+            self._window.show_page("image")
 
     def _open(self, name: str) -> None:
-        dialogs.show_folder(Path(plan_of(self._state.project).out) / name)
+        if out := self._state.project.results_folder:
+            dialogs.show_folder(out / name)
 
     def choose_folder(self) -> bool:
         if folder := dialogs.choose_folder(self, "Choose a folder for the study's results"):
-            change_plan(self._state.project, out=str(folder))
+            self._state.project.set_results_folder(folder)
         return folder is not None
 
     def run(self) -> None:
         project = self._state.project
-        if names := [entry.name for entry in corrections_at_risk(project)]:
-            detail = "A study traces all its volumes with one scale and recipe, and these were traced with others."
-            question = f"Trace {', '.join(names)} anew, without your corrections?"
-            if dialogs.ask(self, question, detail, [_DISCARD, dialogs.CANCEL]) != _DISCARD:
+        answer = _KEEP
+        if older := sum(is_only_older(project.stale_settings(entry.id)) for entry in project.volumes):
+            question = f"Trace {count(older, 'volume')} of an earlier FiberStudio again?"
+            detail = "The numbers may change, and corrections are carried over. Compare only volumes of one version."
+            if (answer := dialogs.ask(self, question, detail, [_KEEP, _RENEW, dialogs.CANCEL])) == dialogs.CANCEL:
                 return
-        if not (plan_of(project).out and Path(plan_of(project).out).is_dir()) and not self.choose_folder():
+        if not (project.results_folder and project.results_folder.is_dir()) and not self.choose_folder():
             return
+        out = project.results_folder
+        assert out
+        self._state.quick.cancel("findings")
         plan = plan_of(project)
-        options = Options(True, self.choices.design(), plan.kinds, workbook=True, report=True, dialect=plan.dialect)
+        options = Options(
+            design=self.choices.design(), kinds=plan.kinds, workbook=True, report=True, dialect=plan.dialect
+        )
         self.model.statuses = {sample.entry: ("waiting", "muted") for sample in self.model.samples}
         self._lock(locked=True)
         self.tabs.setCurrentIndex(_SAMPLES)
-        work = partial(self._work, project, Path(plan.out), options)
+        work = partial(self._work, project, out, options, answer == _RENEW)
         self._state.jobs.submit("Study", work, partial(self._finished, project), self._stopped, self._stopped)
 
     def _work(
-        self, project: Project, out: Path, options: Options, progress: Progress
+        self, project: Project, out: Path, options: Options, renew: bool, progress: Progress
     ) -> tuple[StudyResult, dict[str, QImage]]:
         quiet = replace(progress, on_note=SILENT.on_note)  # What matters comes back among the findings.
-        result = run_project(project, out, options, on_outcome=self._volume_ended.emit, progress=quiet)
+        result = run_project(
+            project, out, options, renew_older=renew, on_outcome=self._volume_ended.emit, progress=quiet
+        )
         return result, contact_pictures(out, result.findings, progress) if result.findings else {}
 
     def _lock(self, *, locked: bool) -> None:
@@ -234,11 +264,9 @@ class StudyPage(QWidget):
         result, pictures = answer
         findings, total = result.findings, len(result.outcomes)
         if project is self._state.project and findings:
-            self._ran_with = self._inputs()
-            self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
-            self.comparison.show_findings(findings)
-            self.contact_sheet.show_findings(findings, pictures)
-            self._offer_results(compared=findings.comparison is not None)
+            if plan_of(project).ran_with != inputs_of(project):
+                change_plan(project, ran_with=inputs_of(project))
+            self._show_findings((findings, pictures))
             told = [
                 f"{total - len(result.failures)} of {count(total, 'volume')} analysed.",
                 *result.failures[:1],

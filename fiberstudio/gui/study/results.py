@@ -17,8 +17,8 @@ from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.metrics.comparison import Comparison, plotted_values
-from fiberstudio.workflows.study.files import Findings
-from fiberstudio.workflows.study.wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
+from fiberstudio.results.overview import Findings
+from fiberstudio.results.wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
 
 _CARD = QSize(214, 180)
 _HEADINGS = ("Measure", "Group", "n", "Difference", "95% CI", "p", "Adjusted p")
@@ -108,7 +108,9 @@ def contact_pictures(folder: Path, findings: Findings, progress: Progress) -> di
     pictures = {}
     for volume in findings.rows:
         progress.check()
-        picture, stored = traced_picture(folder / volume.name / "overview.png"), BytesIO()
+        if not (overview := folder / volume.name / "overview.png").exists():
+            continue
+        picture, stored = traced_picture(overview), BytesIO()
         picture.thumbnail((2 * _CARD.width(), 2 * _CARD.height()))
         picture.save(stored, "BMP")
         pictures[volume.name] = QImage.fromData(stored.getvalue())
@@ -133,7 +135,7 @@ class ContactSheet(QListWidget):
     def show_findings(self, findings: Findings, pictures: dict[str, QImage]) -> None:
         self.clear()
         for volume in findings.rows:
-            if volume.run and volume.sample:
+            if volume.run and volume.sample and volume.name in pictures:
                 facts = quality_facts(volume.run, {"group": volume.sample.group})
                 lines = [f"{'⚠ ' * caution}{name}: {value}" for name, value, caution in facts]
                 item = QListWidgetItem(

@@ -19,7 +19,7 @@ from fiberstudio.gui.wording import tooltip
 from fiberstudio.io.sheets import clean_text
 from fiberstudio.project.samples import parse_setting
 from fiberstudio.project.study import samples_of_project, set_labels
-from fiberstudio.workflows.study.checks import Header, differences, odd_ones, read_header, traits
+from fiberstudio.results.checks import Header, differences, odd_ones, read_header, traits
 
 COLUMNS = {
     "file": ("File", "Double-click to look at the volume, or to draw its regions."),

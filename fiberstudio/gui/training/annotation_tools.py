@@ -1,23 +1,36 @@
 """The mouse tools of the Annotate panel."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 from PySide6.QtCore import Qt
 
+from fiberstudio.gui.training.annotation_layer import AnnotationLayer
 from fiberstudio.gui.viewer.tools import Point, Tool
-from fiberstudio.project.annotations import CompleteRegion, Stroke
-
-if TYPE_CHECKING:
-    from fiberstudio.gui.training.annotate import AnnotatePanel
+from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke
 
 _SMALLEST_REGION = 8
+
+
+class Panel(Protocol):
+    """What the tools need of the panel that owns them."""
+
+    annotations: Annotations
+    layer: AnnotationLayer
+
+    @property
+    def radius(self) -> float: ...
+
+    @property
+    def plane_shape(self) -> tuple[int, int]: ...
+
+    def change(self, text: str, annotations: Annotations) -> None: ...
 
 
 class _StrokeTool(Tool):
     drags = True
     kind: Literal["trace", "brush", "background"] = "trace"
 
-    def __init__(self, panel: "AnnotatePanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         self.panel = panel
         self.points: list[Point] = []
 
@@ -91,7 +104,7 @@ class Region(Tool):
     hint = "Drag a rectangle in which you mark every fiber. Double-click one to remove it."
     drags = True
 
-    def __init__(self, panel: "AnnotatePanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         self.panel = panel
         self._corner: Point = (0, 0, 0)
 

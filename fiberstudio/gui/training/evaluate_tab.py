@@ -29,7 +29,11 @@ _FIRST = ("model", "centerline_f1", "fiber_f1", "centerline_precision", "centerl
 def offer_to_save(parent: QWidget, state: State, result: "Evaluation | Sweep | None") -> None:
     if result and (folder := dialogs.choose_folder(parent, "A folder for the tables and pictures")):
         show = ("Show folder", lambda: dialogs.show_folder(folder))
-        state.quick.submit("Saving", lambda _: result.save(folder), lambda _: state.say("Saved.", "success", show))
+        state.quick.submit(
+            "Saving",
+            lambda progress: result.save(folder, progress=progress),
+            lambda _: state.say("Saved.", "success", show),
+        )
 
 
 class _FittedPicture(QWidget):

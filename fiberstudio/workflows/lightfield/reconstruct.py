@@ -15,6 +15,7 @@ from fiberstudio.core.result import Identity
 from fiberstudio.core.volume import Spacing
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.calibration import Calibration
+from fiberstudio.lightfield.capture import Capture, Lenslets, light_field
 from fiberstudio.lightfield.densify import densify
 from fiberstudio.lightfield.evidence import deconvolved, gather_evidence, to_bytes
 from fiberstudio.lightfield.examples import PLANE_AXIS
@@ -25,7 +26,7 @@ from fiberstudio.lightfield.settings import MAX_VOXELS, LightFieldSettings, pars
 from fiberstudio.lightfield.survey import is_blank, propose_binning, propose_disparities
 from fiberstudio.lightfield.views import LightField
 from fiberstudio.lightfield.working_grid import WorkingGrid
-from fiberstudio.workflows.lightfield.captures import Capture, Lenslets, find_lenslets, light_field
+from fiberstudio.workflows.lightfield.captures import find_lenslets
 from fiberstudio.workflows.lightfield.networks import find_network, merge_three, predict_three, predict_volume
 
 

@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
 from fiberstudio.core.errors import InputError, SettingError
-from fiberstudio.core.files import atomic_path
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import ArrayVolume, Spacing
-from fiberstudio.export.folder import RECORD, replacing_results
 from fiberstudio.export.tables import write_csv
 from fiberstudio.io import open_volume
 from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.lightfield.objects import object_columns
-from fiberstudio.metrics.agreement import pixel_scores
-from fiberstudio.workflows.lightfield.reconstruct import Reconstruction
+from fiberstudio.metrics.mask_scores import mask_scores
+from fiberstudio.results.folder import hold_folder
+from fiberstudio.results.ledger import RECORD
+from fiberstudio.results.ownership import Owner
+from fiberstudio.workflows.lightfield.reconstruct import LightFieldRun, Reconstruction
 
 if TYPE_CHECKING:
     from fiberstudio.workflows.measure import Analysis
@@ -28,19 +30,6 @@ EXTRAS = ("probability", "networks", "deconvolved", "views")
 
 def objects_table(result: Reconstruction) -> pl.DataFrame:
     return pl.DataFrame(object_columns(result.objects, result.disparities, result.spacing))
-
-
-def mask_scores(mask: np.ndarray, truth: np.ndarray) -> dict[str, float | None]:
-    """The light-field paper's measures, and Dice. The first six are shares of all voxels."""
-    scores = pixel_scores(mask, truth)
-    tp, fp, fn, tn = scores[:4]
-    parts = {"tp": tp, "tn": tn, "fp": fp, "fn": fn, "true_pixels": tp + tn, "false_pixels": fp + fn}
-    rates = {"precision": (tp, fp), "recall": (tp, fn), "tnr": (tn, fp), "fpr": (fp, tn), "fnr": (fn, tp)}
-    return {
-        **{name: count / truth.size for name, count in parts.items()},
-        **{name: part / (part + rest) if part + rest else None for name, (part, rest) in rates.items()},
-        "dice": scores.dice,
-    }
 
 
 def read_truth(path: Path, shape: tuple[int, ...]) -> np.ndarray:
@@ -63,6 +52,21 @@ def write_stack(path: Path, volume: np.ndarray, spacing: Spacing) -> None:
     write_tiff(path, volume, (depth, height, width), volume.dtype, spacing, compression=compression)
 
 
+def _why_kept(folder: Path, run: LightFieldRun) -> str:
+    """Only a result of the same capture, networks and version can surely be made again."""
+    try:
+        earlier = LightFieldRun.model_validate_json((folder / RECORD).read_bytes())
+    except FileNotFoundError:
+        return ""
+    except ValidationError:
+        return "they are of another kind"
+    if not (earlier.input and run.input and earlier.input.digest == run.input.digest):
+        return "they are of another capture"
+    if earlier.version != run.version or not earlier.model_hashes.items() <= run.model_hashes.items():
+        return "other networks, or another version of FiberStudio, made them"
+    return ""
+
+
 def save_reconstruction(
     result: Reconstruction,
     folder: Path,
@@ -82,16 +86,14 @@ def save_reconstruction(
         volumes["deconvolved"] = result.deconvolved(progress=progress.part(0, 0.7))
     if "views" in extras and result.field:
         volumes["views"] = result.field.views
-    with replacing_results(folder) as new:
+    with hold_folder(folder), Owner(folder).replacing(keep=_why_kept(folder, result.run), progress=progress) as new:
         for name, volume in volumes.items():
             progress.update(0.8, f"Writing {name}.tif")
             write_stack(new / f"{name}.tif", volume, result.spacing)
         write_csv(objects_table(result), new / "objects.csv")
         if truth is not None:
             write_csv(pl.DataFrame([mask_scores(result.mask, truth)]), new / "scores.csv")
-        run = result.run.model_copy(update={"files": tuple(sorted(path.name for path in new.iterdir()))})
-        with atomic_path(new / RECORD) as draft:
-            draft.write_text(run.model_dump_json(indent=2), "utf-8")
+        (new / RECORD).write_text(result.run.model_dump_json(), "utf-8")
 
 
 def trace_fibers(result: Reconstruction, recipe: Recipe | None = None, *, progress: Progress = SILENT) -> "Analysis":

@@ -11,12 +11,13 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from fiberstudio.core.errors import InputError, SettingError, describe
 from fiberstudio.core.files import atomic_path
 from fiberstudio.core.volume import UNKNOWN_SPACING
+from fiberstudio.lightfield.capture import Capture
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.lightfield.views import grid_positions
 from fiberstudio.simulate.lightfield import Camera, camera_frame
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
 from fiberstudio.simulate.lightfield_variety import photograph
-from fiberstudio.workflows.lightfield.captures import Capture, read_capture
+from fiberstudio.workflows.lightfield.captures import read_capture
 from fiberstudio.workflows.lightfield.results import read_truth, write_stack
 
 _MOST_VOXELS = 120_000_000

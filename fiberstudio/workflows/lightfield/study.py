@@ -15,23 +15,16 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.identity import identify
+from fiberstudio.lightfield.capture import light_field
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
+from fiberstudio.metrics.mask_scores import best_threshold_mask, mask_scores
 from fiberstudio.project.models import new_model_path
 from fiberstudio.project.training_folder import training_folder
-from fiberstudio.workflows.lightfield.captures import light_field
 from fiberstudio.workflows.lightfield.examples import example_of, simulated_examples, stored
 from fiberstudio.workflows.lightfield.networks import find_network, merge_three, network_name
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
-from fiberstudio.workflows.lightfield.results import mask_scores
 from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scene_folders
 from fiberstudio.workflows.lightfield.training import PRESETS, Course, train_networks
-
-
-def best_threshold_mask(volume: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """At the threshold with the highest Dice, which only the truth can tell: the best that thresholding can do."""
-    edges = np.histogram_bin_edges(volume, 400)
-    found, hits = (np.cumsum(np.histogram(values, edges)[0][::-1])[::-1] for values in (volume, volume[truth]))
-    return volume >= edges[np.argmax(hits / np.maximum(found + hits[0], 1))]
 
 
 def _has(model: str, network: str) -> bool:

@@ -118,8 +118,8 @@ def _train(
     network: str, examples: Sequence[np.ndarray], model: Path, course: Course, folder: Path, progress: Progress
 ) -> Path:
     from fiberstudio.nn.architectures import build
-    from fiberstudio.nn.fit import fit
-    from fiberstudio.nn.weights import load_module, save_model
+    from fiberstudio.nn.weights import load_module
+    from fiberstudio.workflows.training.driver import Batches, Driver
 
     preset = PRESETS[course.preset]
     held_out = min(round(len(examples) / 5), _MOST_HELD_OUT)
@@ -135,20 +135,15 @@ def _train(
     rate = preset.settings.learning_rate * (0.3 if course.init else 1) * (1 if network in PLANE_AXIS else 0.5)
     changes = {"minutes": course.minutes * preset.shares[network], "device": course.device, "learning_rate": rate}
     settings = FitSettings.model_validate({**preset.settings.model_dump(), **changes})
-    folder.mkdir(parents=True, exist_ok=True)
     voxels = sum(example[:, 0].size for example in examples[held_out:])
-    history = fit(
-        module,
+    fed = Batches(
         partial(batches, examples[held_out:]),
-        settings,
-        validation=list(islice(batches(examples[:held_out], 0), 12)) if held_out else (),
-        folder=folder,
+        validation=list(islice(batches(examples[:held_out], 0), 12)) if held_out else [],
         epoch_steps=max(voxels // (preset.planes_a_batch * preset.plane_side**2), 1),
-        progress=progress,
     )
     name = network_name(model.name, network)
     record = {"name": name, "description": _DESCRIPTIONS[network], "data": course.data, "parent": course.init}
-    card = card.model_copy(update={**record, "training": {**settings.model_dump(mode="json"), "steps": history.step}})
+    driver = Driver(module, card.model_copy(update={**record, "training": {}}), fed, settings, folder)
     path = model.with_name(f"{name}.safetensors")
-    save_model(module, card, path, half=True)
+    driver.save(driver.last(driver.first(progress), progress), path, half=True)
     return path

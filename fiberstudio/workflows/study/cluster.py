@@ -11,9 +11,9 @@ from typing import Any
 from fiberstudio import __version__
 from fiberstudio.core.errors import FiberStudioError, SettingError
 from fiberstudio.core.progress import Progress
-from fiberstudio.workflows.study.batch import Answer, Failure, Runner, Work, attempt, labelled
-from fiberstudio.workflows.study.batch_plan import Task, model_hashes
-from fiberstudio.workflows.study.folder import UNFINISHED
+from fiberstudio.project.staleness import model_hashes
+from fiberstudio.results.folder import UNFINISHED
+from fiberstudio.workflows.runners import Answer, Failure, Runner, Task, Work, attempt, labelled
 
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1
@@ -56,21 +56,24 @@ def _run_on(
         for future in [future for future in pending if future.done()]:
             task = pending.pop(future)
             try:
-                answer, notes = future.result()
+                answer, notes, warnings = future.result()
             except KilledWorker:
-                answer, notes = Failure(f"{task.path}: every worker that took it died. Give them more memory."), []
+                answer = Failure(f"{task.path}: every worker that took it died. Give them more memory.")
+                notes = warnings = []
             except (CancelledError, ConnectionError):
                 raise FiberStudioError(
                     "The Dask scheduler was lost. Start it and run the same command again: finished volumes are kept."
                 ) from None
             for note in notes:
                 progress.note(note)
+            for warning in warnings:
+                progress.warn(warning)
             yield task, answer
 
 
 def _on_worker(
     work: Work[Answer], task: Task, version: str, hashes: tuple[str, ...]
-) -> tuple[Answer | Failure, list[str]]:
+) -> tuple[Answer | Failure, list[str], list[str]]:
     """A worker that would give other numbers, or write them to a disk of its own, stops the batch."""
     if version != __version__:
         raise FiberStudioError(f"A worker runs FiberStudio {__version__}, not {version}. Install the same on all.")
@@ -81,4 +84,6 @@ def _on_worker(
             f"{task.recipe.model}: a worker has another model of this name. Give its full path on the shared storage."
         )
     notes: list[str] = []
-    return attempt(work, task, labelled(Progress(on_note=notes.append), task, "")), notes
+    warnings: list[str] = []
+    progress = Progress(on_note=notes.append, on_warning=warnings.append)
+    return attempt(work, task, labelled(progress, task, "")), notes, warnings

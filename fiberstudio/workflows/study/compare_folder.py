@@ -1,23 +1,15 @@
 """Comparing results that are already in a folder. The images are not needed, nor more than its summary.csv."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import PARTS_OF_A_FILE
-from fiberstudio.core.sample import Sample
-from fiberstudio.export.tables import Dialect, read_csv
-from fiberstudio.io.sheets import folded
-from fiberstudio.io.source import volume_name
+from fiberstudio.export.tables import Dialect
 from fiberstudio.metrics.comparison import Comparison, Design, ordered_groups
-from fiberstudio.project.sample_files import beside_sheet, match_files
 from fiberstudio.project.samples import checked_design, read_samples
-from fiberstudio.workflows.export import saved_runs
-from fiberstudio.workflows.study.files import Outputs, Row, findings_of, write_study_files
-from fiberstudio.workflows.study.folder import SUMMARY, UNFINISHED, hold_folder
+from fiberstudio.project.summary_rows import labelled_rows, summary_rows
+from fiberstudio.results.folder import SUMMARY, UNFINISHED, StudyRecord, hold_folder
+from fiberstudio.results.study_files import write_comparison
 
 
 def compare_folder(
@@ -39,70 +31,17 @@ def compare_folder(
     with hold_folder(path) as folder:
         if folder.unfinished:
             raise InputError(f"{path}: its analysis did not finish. Run the same `analyze` again to complete it.")
-        rows, missing = _labelled(_rows(path), samples, sheet, progress)
-        findings = findings_of(rows, groups, design, missing, is_study=True, progress=progress)
-        dialect = dialect or next((row.run.dialect for row in rows if row.run), "comma")
-        write_study_files(folder, findings, Outputs(dialect, summary=False), progress)
+        rows, missing = labelled_rows(summary_rows(path), samples, sheet, progress)
+        record = StudyRecord(
+            listed=folder.record.listed,
+            samples={row.name: row.sample for row in rows if row.sample},
+            groups=groups,
+            design=design,
+            dialect=dialect or next((row.run.dialect for row in rows if row.run), "comma"),
+            missing=missing,
+        )
+        findings = write_comparison(folder, rows, record, progress)
+    for caution in findings.cautions:
+        progress.note(caution)
     assert findings.comparison
     return findings.comparison
-
-
-def _rows(folder: Path) -> list[Row]:
-    table, runs = read_csv(folder / SUMMARY), saved_runs(folder)
-    if "name" not in table.columns:
-        raise InputError(f'{folder / SUMMARY}: it has no "name" column. Analyse again to restore it.')
-    return [Row(row["name"], row, runs.get(row["name"])) for row in table.drop_nulls("name").iter_rows(named=True)]
-
-
-def _labelled(
-    rows: list[Row], samples: Sequence[Sample], sheet: Path, progress: Progress
-) -> tuple[list[Row], list[str]]:
-    """The rows that the sheet lists, each with its sample, and a line for each sample that has none."""
-    of_file, of_name = defaultdict(list), defaultdict(list)
-    for position, row in enumerate(rows):
-        of_file[_source(row)].append(position)
-        of_name[folded(row.name)].append(position)
-    files = [file for file in of_file if file]
-    samples = beside_sheet(samples, sheet.parent, files)
-    by_folder = [sample.file for sample in samples if folded(sample.file) in of_name]
-    matched = match_files([sample.file for sample in samples if sample.file not in by_folder], files, progress=progress)
-
-    labelled: dict[int, Row] = {}
-    missing = []
-    for sample in samples:
-        if sample.file in matched:
-            found = [place for place in of_file[matched[sample.file]] if _is_part(rows[place], sample)]
-        else:
-            by_stem = of_name.get(folded(volume_name(Path(sample.file))), ())
-            found = of_name.get(folded(sample.file)) or [place for place in by_stem if not _source(rows[place])]
-        if not found:
-            missing.append(f"{sample.file} has no result, and is left out.")
-        for place in found:
-            if (twin := labelled.get(place)) and twin.labels != sample.labels:
-                raise InputError(
-                    f"{sheet}: two rows with different labels both fit the result {twin.name}. Remove one."
-                )
-            labelled[place] = replace(rows[place], sample=sample)
-    if not labelled:
-        raise InputError(
-            f"{sheet}: none of its files is in {SUMMARY}, which has {rows[0].name if rows else 'no rows'}."
-        )
-    unlisted = [row.name for place, row in enumerate(rows) if place not in labelled]
-    for line in missing + [f"Not in the sample sheet, and so left out: {', '.join(unlisted)}."] * bool(unlisted):
-        progress.note(line)
-    return list(labelled.values()), missing
-
-
-def _source(row: Row) -> str:
-    return row.run.input.path if row.run and row.run.input else ""
-
-
-def _is_part(row: Row, sample: Sample) -> bool:
-    assert row.run
-    recipe, found = row.run.recipe, row.run.estimates
-    fitting = {
-        "series": [recipe.series],
-        "time": [recipe.time],
-        "channel": [recipe.channel, found.channel, found.channel_name],
-    }
-    return all(sample.settings[part] in fitting[part] for part in PARTS_OF_A_FILE if part in sample.settings)  # type: ignore[operator]

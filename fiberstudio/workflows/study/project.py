@@ -1,108 +1,119 @@
-"""A project as a study: its volumes are the samples, with their regions and corrections."""
+"""A project as a batch: its volumes are the samples, with their regions and corrections."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
-from fiberstudio.io.identity import identify
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.sample import Sample
+from fiberstudio.export.tables import Dialect
 from fiberstudio.metrics.comparison import Design
-from fiberstudio.project.document import VolumeEntry
+from fiberstudio.project.relink import is_replaced
+from fiberstudio.project.staleness import is_only_older, why_stale
 from fiberstudio.project.store import Project
-from fiberstudio.project.study import change_plan, plan_of, samples_of_project
-from fiberstudio.workflows.export import SavedRun, save_result
+from fiberstudio.project.study import plan_of, samples_of_project
+from fiberstudio.results.freshness import is_same_result
+from fiberstudio.results.names import Image
+from fiberstudio.results.record import SavedRun, record_of
+from fiberstudio.workflows.batch import Options, Outcome, StudyResult, run_batch
+from fiberstudio.workflows.export import save_result
 from fiberstudio.workflows.projects import load_analysis, trace_entry
-from fiberstudio.workflows.study.batch_plan import Task
-from fiberstudio.workflows.study.folder import Scale
-from fiberstudio.workflows.study.run import Analyst, Options, Outcome, StudyResult, run_study
-from fiberstudio.workflows.study.scale import automatic, needs_scale
+from fiberstudio.workflows.runners import Task, run_strictly
+from fiberstudio.workflows.study.run import Files
 
 
-class _ProjectAnalyst(Analyst):
-    def __init__(self, project: Project, options: Options) -> None:
-        super().__init__()
-        self.project, self.redo = project, options.redo
-        self.given_up = {entry.id for entry in corrections_at_risk(project, is_study=options.is_study)}
+class _Stored(Files):
+    """The volumes in `usable` are written from their stored results. The others are traced first."""
 
-    def at_scale(self, tasks: list[Task]) -> None:
-        """The scale becomes the project's own, so that the window shows it and what it traces later matches."""
-        scales = {tuple(getattr(task.recipe, name) for name in Scale.model_fields) for task in tasks}
-        if len(scales) > 1:
-            raise InputError(
-                "Only some volumes have a pixel size, so they cannot share a scale. Enter the missing ones."
+    def __init__(self, project: Project, usable: set[str]) -> None:
+        self.project, self.usable = project, usable
+
+    def images(
+        self, samples: Sequence[Sample], recipes: Sequence[Recipe], earlier: dict[str, SavedRun], progress: Progress
+    ) -> list[Image]:
+        images = super().images(samples, recipes, earlier, progress)
+        for place, sample in enumerate(samples):
+            progress.check()
+            entry = self.project.entry(sample.entry)
+            if entry.id in self.usable and entry.result and (earlier or len(samples) > 1):
+                with suppress(InputError):  # A damaged result fails when it is due, and alone.
+                    parts = Image.of("", self.project.load_result(entry.result).run).parts
+                    images[place] = replace(images[place], parts=parts, digest=entry.identity.digest)
+        return images
+
+    def is_finished(self, task: Task, image: Image, run: SavedRun) -> bool:
+        with suppress(InputError):
+            if task.sample.entry in self.usable and run.input and run.input.path == image.path:
+                return is_same_result(run, record_of(load_analysis(self.project, task.sample.entry, task.recipe)))
+        return False
+
+    def work(self, task: Task, progress: Progress) -> None:
+        entry_id = task.sample.entry
+        if entry_id in self.usable:
+            analysis = load_analysis(self.project, entry_id, task.recipe)
+        else:
+            analysis = trace_entry(
+                self.project, entry_id, task.recipe, as_it_is_now=True, progress=progress.part(0, 0.9)
             )
-        if tasks:
-            settled = {name: getattr(tasks[0].recipe, name) for name in automatic(_shared_recipe(self.project))}
-            self.project.change_settings(None, **settled)
-            change_plan(self.project, scale=settled)
-
-    def is_finished(self, task: Task, run: SavedRun | None) -> bool:
-        result = self.project.entry(task.sample.entry).result
-        return bool(result and not result.edits and _is_fresh(self.project, task.sample.entry)) and super().is_finished(
-            task, run
-        )
-
-    @property
-    def work(self) -> Callable[[Task, Progress], None]:
-        return self._save
-
-    def _save(self, task: Task, progress: Progress) -> None:
-        project, entry = self.project, self.project.entry(task.sample.entry)
-        if task.path.exists() and not (entry.result and entry.result.edits):
-            identity = identify(task.path)
-            if identity.digest != entry.identity.digest:  # Such as a damaged file that was copied again.
-                project.relink(entry.id, identity)
-        analysis = load_analysis(project, entry.id) if _is_fresh(project, entry.id) and not self.redo else None
-        run = analysis.tracing.run if analysis else None
-        if not (analysis and run and run.input and run.input.digest == project.entry(entry.id).identity.digest):
-            if entry.id in _corrected(project) and not (self.redo or entry.id in self.given_up):
-                raise InputError(f"{task.path}: tracing it anew would discard its corrections. Run again to decide.")
-            analysis = trace_entry(project, entry.id, progress=progress.part(0, 0.9))
-        elif run.input.path != task.sample.file:
-            moved = run.model_copy(update={"input": run.input.model_copy(update={"path": task.sample.file})})
-            analysis = replace(analysis, tracing=replace(analysis.tracing, run=moved))
-        save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, progress=progress.part(0.9, 1))
+            progress = progress.part(0.9, 1)
+        save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, progress=progress)
 
 
-def _is_fresh(project: Project, entry_id: str) -> bool:
-    return project.entry(entry_id).result is not None and not project.is_stale(entry_id)
-
-
-def _corrected(project: Project) -> list[str]:
-    return [entry.id for entry in project.volumes if entry.result and entry.result.edits]
-
-
-def _shared_recipe(project: Project) -> Recipe:
-    """A scale that a study settled is automatic again at the next run, unless corrections rest on it."""
-    recipe, settled = project.recipe, plan_of(project).scale
-    if not settled or _corrected(project):
-        return recipe
-    return recipe.changed(**{name: None for name, value in settled.items() if value == getattr(recipe, name)})
-
-
-def corrections_at_risk(project: Project, *, is_study: bool = True) -> list[VolumeEntry]:
-    """The corrected volumes that a run would trace anew, which discards their corrections."""
-    is_settled = plan_of(project).scale and project.recipe.fiber_width
-    rescaled = is_study and len(project.volumes) > 1 and needs_scale(project.recipe) and not is_settled
-    return [project.entry(key) for key in _corrected(project) if rescaled or not _is_fresh(project, key)]
+def export_entries(
+    project: Project,
+    entry_ids: Sequence[str],
+    folder: Path,
+    *,
+    kinds: Sequence[str] = (),
+    dialect: Dialect = "comma",
+    progress: Progress = SILENT,
+) -> None:
+    """Write the stored results as they are, out of date or not."""
+    samples = [
+        Sample(file=str(project.path_of(key)), entry=key, settings=project.entry(key).settings) for key in entry_ids
+    ]
+    source = _Stored(project, set(entry_ids))
+    source.runner = run_strictly
+    run_batch(source, samples, project.recipe, folder, Options(kinds=tuple(kinds), dialect=dialect), progress=progress)
 
 
 def run_project(
     project: Project,
     out: Path,
     options: Options,
+    changes: Mapping[str, object] | None = None,
     *,
+    renew_older: bool = False,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
     progress: Progress = SILENT,
 ) -> StudyResult:
-    """Trace what is missing or stale, keep it in the project, and write all results to `out`."""
+    """Trace what is missing or out of date, keep it in the project, and write all results to `out`.
+
+    `changes` to the settings hold for this run alone. Results that only an upgrade has outdated are written as they
+    are, unless `renew_older` is set.
+    """
     if not project.volumes:
         raise InputError(f"{project.path.name} has no volumes. Add some in the window.")
-    analyst = _ProjectAnalyst(project, options)
-    samples, recipe = samples_of_project(project), _shared_recipe(project)
-    return run_study(samples, recipe, out, options, analyst=analyst, on_outcome=on_outcome, progress=progress)
+    changes = changes or {}
+    recipe, samples, usable, older = project.recipe.changed(**changes), [], set(), 0
+    for sample in samples_of_project(project):
+        progress.check()
+        own = {name: value for name, value in sample.settings.items() if name not in changes}
+        samples.append(sample.model_copy(update={"settings": own}))
+        if (result := project.entry(sample.entry).result) and not (options.redo or is_replaced(project, sample.entry)):
+            reasons = why_stale(result, recipe.changed(**own))
+            if not reasons or (is_only_older(reasons) and not renew_older):
+                usable.add(sample.entry)
+                older += bool(reasons)
+    if older:
+        progress.note(
+            f"Results of an earlier FiberStudio are written as they were, for {older} of {len(samples)} volumes. "
+            "Give --redo to trace them again."
+        )
+    return run_batch(_Stored(project, usable), samples, recipe, out, options, on_outcome=on_outcome, progress=progress)
 
 
 def analyze_project(
@@ -114,23 +125,12 @@ def analyze_project(
     on_outcome: Callable[[Outcome], None] = lambda _: None,
     progress: Progress = SILENT,
 ) -> StudyResult:
-    """Open, run and save a project. `changes` become its settings. It is a study if its volumes have groups."""
+    """Open and run a project, and save what was traced with its own settings."""
     with Project.open(path) as project:
+        if options.design == Design() and len({sample.group for sample in samples_of_project(project)}) > 1:
+            options = replace(options, design=plan_of(project).design)
         before = project.document
-        project.change_settings(None, **changes)
-        for entry in project.volumes:
-            project.change_settings(
-                entry.id, **{k: changes[k] for k in VOLUME_SETTINGS & changes.keys() & entry.settings.keys()}
-            )
-        is_study = any(sample.group for sample in samples_of_project(project))
-        if not options.redo and (names := [one.name for one in corrections_at_risk(project, is_study=is_study)]):
-            project.document = before
-            raise InputError(
-                f"{path}: tracing {', '.join(names)} with these settings would discard the corrections made to it. "
-                "Give --redo to do so."
-            )
-        design = plan_of(project).design if is_study and options.design == Design() else options.design
-        options = replace(options, is_study=is_study, design=design)
-        result = run_project(project, out, options, on_outcome=on_outcome, progress=progress)
-        project.save()
+        result = run_project(project, out, options, changes, on_outcome=on_outcome, progress=progress)
+        if project.document is not before:
+            project.save()
         return result

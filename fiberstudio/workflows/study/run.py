@@ -1,105 +1,137 @@
-"""From samples to a folder of results: each volume's own, the summary, and for a study its comparison and report."""
+"""From files to a folder of results: each volume's own, the summary, and for a study its comparison and report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 
-from fiberstudio.core.errors import SettingError
+from fiberstudio.core.errors import FiberStudioError, InputError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe
 from fiberstudio.core.sample import Sample
+from fiberstudio.io import open_volume
+from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.source import volume_name
-from fiberstudio.metrics.comparison import Comparison, Design, ordered_groups
-from fiberstudio.metrics.definitions import define
-from fiberstudio.project.samples import checked_design
-from fiberstudio.workflows.export import saved_runs
-from fiberstudio.workflows.study.batch_plan import Task, folder_names, model_hashes
-from fiberstudio.workflows.study.checks import header_differences
-from fiberstudio.workflows.study.files import Findings, Outputs, findings_of, write_study_files
-from fiberstudio.workflows.study.folder import hold_folder
-from fiberstudio.workflows.study.folder_pass import Analyst, Options, Outcome, Run
+from fiberstudio.project.staleness import digest_of, model_hashes, wanted_now
+from fiberstudio.results.freshness import why_out_of_date
+from fiberstudio.results.ledger import RECORD
+from fiberstudio.results.names import Image
+from fiberstudio.results.record import SavedRun
+from fiberstudio.workflows.analyze import analyze
+from fiberstudio.workflows.batch import Options, Outcome, Source, StudyResult, run_batch
+from fiberstudio.workflows.export import save_result
+from fiberstudio.workflows.prepare import choose_channel
+from fiberstudio.workflows.runners import Runner, Task, run_here
+from fiberstudio.workflows.study.sample_files import gather_samples
 
-__all__ = ["Analyst", "Options", "Outcome", "StudyResult", "run_study"]
+__all__ = ["Files", "Options", "Outcome", "StudyResult", "run_study"]
 
 
-@dataclass(frozen=True)
-class StudyResult:
-    outcomes: list[Outcome]
-    findings: Findings | None = None
-    """None if no volume could be analysed."""
+class Files(Source):
+    """Each volume is analysed by itself, so its numbers never depend on its companions."""
 
-    @property
-    def failures(self) -> list[str]:
-        return [outcome.failure for outcome in self.outcomes if outcome.failure]
+    def images(
+        self, samples: Sequence[Sample], recipes: Sequence[Recipe], earlier: dict[str, SavedRun], progress: Progress
+    ) -> list[Image]:
+        runs, listings = defaultdict(list), Counter(sample.file for sample in samples)
+        for run in earlier.values():
+            for key in (run.input.path, run.input.digest) if run.input else ():
+                runs[key].append(run)
+        images, seen = [], set()
+        for sample, recipe in zip(samples, recipes, strict=True):
+            path = Path(sample.file)
+            progress.update(0.0, f"Checking {path.name}")
+            parts = {part: getattr(recipe, part) for part in PARTS_OF_A_FILE}
+            if (listing := (sample.file, sample.entry, *parts.values())) in seen:
+                raise InputError(f"{path} is listed twice. Remove one row, or give each its own series or channel.")
+            seen.add(listing)
+            digest = digest_of(path) if earlier else None
+            relatives = [*runs[sample.file], *runs[digest or ""]]
+            parts["channel"] = _channel(path, recipe, relatives) if relatives or listings[sample.file] > 1 else None
+            images.append(Image(volume_name(path), parts, sample.file, digest))
+        return images
 
-    @property
-    def comparison(self) -> Comparison | None:
-        return self.findings.comparison if self.findings else None
+    def is_finished(self, task: Task, image: Image, run: SavedRun) -> bool:
+        """Large files are hashed in samples, so their date counts too."""
+        return (
+            image.digest is not None
+            and run.input is not None
+            and run.input.path == image.path
+            and not why_out_of_date(run, wanted_now(task.recipe, image.digest))
+            and task.path.stat().st_mtime_ns <= (task.folder / RECORD).stat().st_mtime_ns
+        )
+
+    def work(self, task: Task, progress: Progress) -> None:
+        with open_volume(task.path, task.recipe.series) as volume:
+            analysis = analyze(volume, task.recipe, progress=progress.part(0, 0.9))
+            saving = progress.part(0.9, 1)
+            save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, source=volume, progress=saving)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's workers need the work, not the connection to them."""
+        return {}
+
+
+def _channel(path: Path, recipe: Recipe, relatives: list[SavedRun]) -> object:
+    """The number of the channel that the recipe will analyse. An earlier run saves looking at the image."""
+    if isinstance(recipe.channel, int):
+        return recipe.channel
+    for run in relatives:
+        if all(getattr(run.recipe, name) == getattr(recipe, name) for name in (*PARTS_OF_A_FILE, "from_mask")):
+            return run.estimates.channel
+    with suppress(FiberStudioError, OSError), open_volume(path, recipe.series) as volume:
+        return choose_channel(as_analysed(volume, recipe), recipe) + 1
+    return recipe.channel or 0  # No result has it: a volume that is going to fail takes none's folder.
 
 
 def run_study(
-    samples: Sequence[Sample],
-    recipe: Recipe,
-    out: Path,
-    options: Options = Options(),  # noqa: B008
+    samples: Sequence[Sample] | str | PathLike[str],
+    recipe: Recipe | None,
+    out: str | PathLike[str],
+    options: Options | None = None,
     *,
-    analyst: Analyst | None = None,
+    runner: Runner = run_here,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
     progress: Progress = SILENT,
 ) -> StudyResult:
-    """Analyse what is not in `out` already. A volume that fails is reported, and the others still finish."""
-    cautions: list[str] = []
+    """Analyse many volumes into one folder, and compare their groups if they have any.
 
-    def caution(text: str) -> None:
-        cautions.append(text)
-        progress.note(text)
+    What is in the folder already and up to date is not redone. A volume that fails is reported, and the others finish.
 
-    samples = checked_design(samples, progress=replace(progress, on_note=caution))
-    groups = [sample.group for sample in samples if sample.group]
-    groups = ordered_groups(groups, options.design.reference) if groups else []
-    if options.design != Design() and len(groups) < 2:
-        raise SettingError("There are no two groups to compare. Give a sample sheet with a group column.")
-    if unknown := [metric for metric in options.design.metrics if not define(metric)]:
-        raise SettingError(f'There is no measure "{unknown[0]}". Name a column of summary.csv, such as alignment.')
-    recipes = [recipe.changed(**sample.settings) if sample.settings else recipe for sample in samples]
+    Parameters
+    ----------
+    samples : sequence of Sample, or path
+        From `gather_samples`, or a sample sheet whose paths lead to the files.
+    recipe : Recipe or None
+        The settings that all volumes share.
+    out : path
+        The output folder.
+    options : Options, optional
+        What to compare and what to write.
+    runner : callable, optional
+        Does the work; by default here, one volume after the other.
+    on_outcome : callable, optional
+        Told of each volume as it ends.
+    progress : Progress, optional
+
+    Returns
+    -------
+    StudyResult
+        `.failures` has a line for each volume that failed. `.comparison.table` is comparison.csv, and
+        `.findings.cautions` says what could make the volumes unfit to compare.
+
+    Examples
+    --------
+    >>> samples = fiberstudio.gather_samples(["tissues"], "samples.csv")
+    >>> study = fiberstudio.run_study(samples, fiberstudio.Recipe(), "study")
+    >>> study.failures, study.comparison.groups
+    ([], ['control', 'treated'])
+    """
+    if isinstance(samples, str | PathLike):
+        samples = gather_samples([], samples, progress=progress)
+    recipe, files = recipe or Recipe(), Files()
     model_hashes(recipe)  # A missing model is one mistake, not a failure of each volume.
-    outputs = Outputs(options.dialect, options.workbook or len(groups) > 1, options.report or len(groups) > 1)
-
-    with hold_folder(out.resolve()) as folder:
-        folder.refuse_foreign(outputs.names(compared=len(groups) > 1))
-        run = Run(folder, options, analyst or Analyst(), on_outcome)
-        names = folder_names(samples, recipes, run.earlier)
-        tasks = [
-            Task(sample, own, folder.path / name, options.kinds, options.dialect)
-            for sample, own, name in zip(samples, recipes, names, strict=True)
-        ]
-        _tell_namesakes(tasks, progress)
-        if options.is_study:
-            for text in header_differences(dict(zip(names, samples, strict=True)), recipes, progress=progress):
-                caution(text)
-        was_unfinished = folder.unfinished
-        folder.mark(unfinished=True)
-        try:
-            run.analyse(tasks, caution, progress.part(0, 0.95))
-            rows = run.rows(tasks, progress)
-        finally:
-            if not was_unfinished and saved_runs(folder.path) == run.earlier:
-                folder.mark(unfinished=False)
-        outcomes = [run.outcomes[task.name] for task in tasks]
-        if rows is None:
-            return StudyResult(outcomes)
-        missing = [outcome.failure for outcome in outcomes if outcome.failure]
-        findings = findings_of(rows, groups, options.design, missing, is_study=options.is_study, progress=progress)
-        findings = replace(findings, cautions=[*cautions, *findings.cautions])
-        write_study_files(folder, findings, outputs, progress.part(0.95, 1))
-        folder.mark(unfinished=False)
-        return StudyResult(outcomes, findings if rows else None)
-
-
-def _tell_namesakes(tasks: list[Task], progress: Progress) -> None:
-    """`heart` and `heart_2` do not show which is control/heart.tif and which treated/heart.tif."""
-    files = Counter(volume_name(path).casefold() for path in {task.path for task in tasks})
-    for task in tasks:
-        if files[volume_name(task.path).casefold()] > 1:
-            progress.note(f"{task.name} stands for {task.path}")
+    files.runner = runner
+    samples = [sample.model_copy(update={"file": str(Path(sample.file).absolute())}) for sample in samples]
+    return run_batch(files, samples, recipe, Path(out), options or Options(), on_outcome=on_outcome, progress=progress)

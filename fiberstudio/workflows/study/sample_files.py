@@ -1,6 +1,7 @@
 """From paths and a sample sheet to the samples of a batch."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 from fiberstudio.core.progress import SILENT, Progress
@@ -11,16 +12,42 @@ from fiberstudio.project.samples import read_samples
 
 
 def gather_samples(
-    paths: Sequence[Path], sheet: Path | None, folders: FolderReading = "auto", *, progress: Progress = SILENT
+    paths: Sequence[str | PathLike[str]],
+    sheet: str | PathLike[str] | None = None,
+    folders: FolderReading = "auto",
+    *,
+    progress: Progress = SILENT,
 ) -> list[Sample]:
-    """The volumes at these paths. With a sheet: those that it lists, which also tells slices from separate images."""
+    """The volumes at these paths, as samples for `run_study`.
+
+    Parameters
+    ----------
+    paths : sequence of path
+        Files and folders.
+    sheet : path, optional
+        A sample sheet. Only the volumes that it lists are taken, with its labels and settings.
+    folders : {"auto", "stack", "files"}
+        Whether a folder's numbered images are one volume or many. By default their names, or the sheet, tell.
+    progress : Progress, optional
+
+    Returns
+    -------
+    list of Sample
+
+    Examples
+    --------
+    >>> [sample.group for sample in fiberstudio.gather_samples(["tissues"], "samples.csv")]
+    ['control', 'treated']
+    """
+    places = [Path(path) for path in paths]
     if sheet is None:
-        return [Sample(file=str(path)) for path in find_inputs(paths, folders, progress=progress)]
-    samples = read_samples(sheet, progress=progress)
+        return [Sample(file=str(path)) for path in find_inputs(places, folders, progress=progress)]
+    samples = read_samples(Path(sheet), progress=progress)
+    home = Path(sheet).parent
     readings: list[FolderReading] = ["auto", "files", "stack"] if folders == "auto" else [folders]
-    listings = [find_inputs(paths, reading) for reading in readings]
+    listings = [find_inputs(places, reading) for reading in readings]
 
     def absent(inputs: list[Path]) -> int:
-        return sum(not Path(sample.file).exists() for sample in locate_samples(samples, inputs, sheet.parent))
+        return sum(not Path(sample.file).exists() for sample in locate_samples(samples, inputs, home))
 
-    return locate_samples(samples, min(listings, key=absent), sheet.parent, progress=progress)
+    return locate_samples(samples, min(listings, key=absent), home, progress=progress)

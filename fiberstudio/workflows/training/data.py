@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.geometry import overlap
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
@@ -21,12 +22,13 @@ from fiberstudio.core.tiles import (
     clip_box,
     grow_box,
 )
+from fiberstudio.metrics.within import fibers_within
 from fiberstudio.nn.patches import Sheet
+from fiberstudio.project.painting import paint, stroke_box
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels, feed_of
-from fiberstudio.workflows.training.strokes import fibers_within, overlap, paint, stroke_box
 
 MOST_LABELLED_VOXELS = 2**28
 FEWEST_TO_SPLIT_BY_IMAGE = 5

@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from fiberstudio.core.errors import FiberStudioError, InputError, SettingError, describe
-from fiberstudio.core.files import atomic_path
 from fiberstudio.core.model_file import read_card
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT, Progress
@@ -21,6 +20,7 @@ from fiberstudio.export.tables import Dialect, table_of, write_csv
 from fiberstudio.metrics.distributions import TRUTH, distribution_table, measure_errors
 from fiberstudio.project.models import find_model
 from fiberstudio.project.recipes import save_recipe
+from fiberstudio.results.ownership import report_folder
 from fiberstudio.workflows.training.labels import Dataset, was_learned
 from fiberstudio.workflows.training.scoring import Scorer, dense_points, measured_fibers
 
@@ -44,18 +44,16 @@ class Evaluation:
         by_model = self.scores.group_by("model", maintain_order=True)
         return by_model.agg(pl.len().alias("images"), scores.mean(), pl.col(_COUNTS).sum())
 
-    def save(self, folder: Path, dialect: Dialect = "comma") -> None:
-        """scores.csv is removed first and written last, so a folder that has it is whole."""
-        (folder / "overlays").mkdir(parents=True, exist_ok=True)
-        (folder / "scores.csv").unlink(missing_ok=True)
-        names = safe_folder_names(name for name, _ in self.overlays)
-        for name, (_, picture) in zip(names, self.overlays, strict=True):
-            with atomic_path(folder / "overlays" / f"{name}.png") as draft:
-                draft.write_bytes(picture)
-        save_recipe(self.recipe, folder / "recipe.json")
-        write_distributions(self.distributions, folder / "distributions.png")
-        for name, table in ("distributions", self.distributions), ("means", self.means), ("scores", self.scores):
-            write_csv(table, folder / f"{name}.csv", dialect)
+    def save(self, folder: Path, dialect: Dialect = "comma", progress: Progress = SILENT) -> None:
+        names = [f"overlays/{name}.png" for name in safe_folder_names(name for name, _ in self.overlays)]
+        with report_folder(folder, "evaluation", progress) as new:
+            (new / "overlays").mkdir()
+            for name, (_, picture) in zip(names, self.overlays, strict=True):
+                (new / name).write_bytes(picture)
+            save_recipe(self.recipe, new / "recipe.json")
+            write_distributions(self.distributions, new / "distributions.png")
+            for name, table in ("distributions", self.distributions), ("means", self.means), ("scores", self.scores):
+                write_csv(table, new / f"{name}.csv", dialect)
 
 
 def evaluate(

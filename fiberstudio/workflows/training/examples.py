@@ -21,6 +21,7 @@ from fiberstudio.project.models import find_model
 from fiberstudio.simulate.variety import EVEN, MOSTLY_SMOOTH, MOSTLY_STRIATED, Shares
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.data import HeldOut, Split, split_dataset
+from fiberstudio.workflows.training.driver import Batches
 from fiberstudio.workflows.training.labels import Dataset, was_learned
 from fiberstudio.workflows.training.settings import TrainSettings
 from fiberstudio.workflows.training.simulated_batches import pooled_batches, simulated_example, validation_batches
@@ -32,15 +33,10 @@ _SIMULATED_EPOCH = 100
 
 @dataclass(frozen=True)
 class Examples:
-    batches: Callable[[int], Iterator[Batch]]
-    """From a step onwards."""
-    validation: list[Batch]
-    epoch_steps: int
+    batches: Batches
     held_out: list[HeldOut]
     learned: list[str]
     scale: str
-    of_all: Callable[[int], Iterator[Batch]] | None = None
-    """Batches that include the held-out labels, where those are too scarce to do without."""
 
 
 def examples_for(
@@ -68,7 +64,7 @@ def examples_for(
         validation = validation_batches(make, size, checked) if settings.validation_share else []
         held_out = [HeldOut(image) for image in dataset.images] if validation else []
         batches = partial(_for_refiner, simulated, None, seed) if base else simulated
-        return Examples(batches, validation, _SIMULATED_EPOCH, held_out, [], "fibers 1.5 to 10 px wide")
+        return Examples(Batches(batches, validation, _SIMULATED_EPOCH), held_out, [], "fibers 1.5 to 10 px wide")
 
     def adapt(sheet: Sheet) -> Sheet:
         return _predicted_sheet(sheet, base, card.in_channels) if base else sheet
@@ -91,7 +87,7 @@ def examples_for(
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
     scarce = validation and not (split.by_image or base or settings.epochs)
     of_all = partial(patches, [*split.training, *split.validation], side, size, seed) if scarce else None
-    return Examples(batches, validation, epoch_steps, split.held_out, split.learned, _scale(split), of_all)
+    return Examples(Batches(batches, validation, epoch_steps, of_all), split.held_out, split.learned, _scale(split))
 
 
 def _scale(split: Split) -> str:

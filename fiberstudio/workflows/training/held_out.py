@@ -1,46 +1,16 @@
 """The old model against the new one, on labels that training never saw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.export.score_plots import TITLES
+from fiberstudio.export.verdict import Verdict
 from fiberstudio.workflows.training.data import HeldOut
 from fiberstudio.workflows.training.scoring import Scorer
 
 MEASURES = ("centerline_f1", "centerline_precision", "centerline_recall", "fiber_f1")
-_NOTICEABLE = 0.01
-_FEW_FIBERS = 30
-
-
-@dataclass(frozen=True)
-class Verdict:
-    old_name: str
-    before: dict[str, float]
-    after: dict[str, float]
-    true_fibers: int
-    deciding: str
-    """The measure that says whether the new model is better."""
-
-    @property
-    def is_worse(self) -> bool:
-        return self.after[self.deciding] < self.before[self.deciding] - _NOTICEABLE
-
-    @property
-    def is_better(self) -> bool:
-        return self.after[self.deciding] > self.before[self.deciding] + _NOTICEABLE
-
-    def __str__(self) -> str:
-        word = "WORSE than" if self.is_worse else "better than" if self.is_better else "about as good as"
-        change = f"{self.after[self.deciding]:.3f} against {self.before[self.deciding]:.3f}"
-        doubt = " That is few: mark more to be sure." if self.true_fibers < _FEW_FIBERS else ""
-        return (
-            f"The new model is {word} {self.old_name}: {TITLES[self.deciding]} {change}, "
-            f"on {self.true_fibers:,} held-out fibers.{doubt}"
-        )
 
 
 def compare_on_held_out(held_out: Sequence[HeldOut], old: Recipe, new: Recipe, progress: Progress) -> Verdict | None:

@@ -87,7 +87,22 @@ def was_learned(card: ModelCard, digest: str) -> bool:
 
 
 def open_dataset(source: str | Path) -> Dataset:
-    """A folder of images and masks, a project with annotations, or the word `simulated`."""
+    """Find the labelled images to train on. They are read only when they are used.
+
+    Parameters
+    ----------
+    source : str or path
+        A folder of images and masks, a project with annotations, or the word `simulated`.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> fiberstudio.open_dataset("labelled").description
+    '1 image with masks in labelled'
+    """
     path = Path(source)
     if str(source).lower() == SIMULATED and not path.is_dir():
         return simulated_dataset()

@@ -6,15 +6,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fiberstudio.core.geometry import overlap
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box, box_shape, box_start, clip_box
 from fiberstudio.metrics.agreement import centerline_scores, fiber_scores, pixel_scores
 from fiberstudio.metrics.fibers import fiber_table, measure_geometry
 from fiberstudio.metrics.steps import map_steps
+from fiberstudio.metrics.within import fibers_within
 from fiberstudio.tracing.connect import connect
 from fiberstudio.workflows.training.labels import Labels, feed_of
-from fiberstudio.workflows.training.strokes import fibers_within, overlap
 
 
 def dense_points(network: FiberNetwork) -> np.ndarray:

@@ -12,7 +12,14 @@ Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
 
 
 class TrainSettings(FitSettings):
-    """`auto` and `None` are filled in to suit the network, and whether it is new or fine-tuned."""
+    """Every setting of `train`. The keywords are the options of ``fiberstudio train --help``.
+
+    `auto` and `None` are filled in to suit the network, and whether it is new or fine-tuned.
+
+    Examples
+    --------
+    >>> settings = fiberstudio.TrainSettings(architecture="compact", minutes=10)
+    """
 
     init: str | None = setting(
         None,

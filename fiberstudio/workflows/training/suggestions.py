@@ -9,9 +9,9 @@ from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.io import open_volume
+from fiberstudio.metrics.within import fibers_within
 from fiberstudio.project.annotations import CompleteRegion, Stroke
 from fiberstudio.workflows.training.labels import feed_of
-from fiberstudio.workflows.training.strokes import fibers_within
 
 
 def suggested_strokes(

@@ -14,6 +14,7 @@ from fiberstudio.export.score_plots import TITLES, write_sweep
 from fiberstudio.export.tables import Dialect, table_of, write_csv
 from fiberstudio.project.models import find_model
 from fiberstudio.project.recipes import save_recipe
+from fiberstudio.results.ownership import report_folder
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.evaluate import score_each
 from fiberstudio.workflows.training.labels import Dataset
@@ -51,12 +52,11 @@ class Sweep:
         cut = f"low cut {best['low_cut']:g} {self.unit}" if best["low_cut"] else "no low cut"
         return f"Best: threshold {best['threshold']:g} and {cut}, with {TITLES[self.measure]} {best[self.measure]:.3f}."
 
-    def save(self, folder: Path, dialect: Dialect = "comma") -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "sweep.csv").unlink(missing_ok=True)
-        write_sweep(self.table, self.measure, self.unit, self.best, folder / "sweep.png")
-        save_recipe(self.recipe.changed(**self.best_settings), folder / "best_recipe.json")
-        write_csv(self.table.with_columns(low_cut_unit=pl.lit(self.unit)), folder / "sweep.csv", dialect)
+    def save(self, folder: Path, dialect: Dialect = "comma", progress: Progress = SILENT) -> None:
+        with report_folder(folder, "sweep", progress) as new:
+            write_sweep(self.table, self.measure, self.unit, self.best, new / "sweep.png")
+            save_recipe(self.recipe.changed(**self.best_settings), new / "best_recipe.json")
+            write_csv(self.table.with_columns(low_cut_unit=pl.lit(self.unit)), new / "sweep.csv", dialect)
 
 
 def sweep(

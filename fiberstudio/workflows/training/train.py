@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from fiberstudio.core.errors import Cancelled, FiberStudioError, describe
@@ -12,15 +11,15 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.export.verdict import Verdict
 from fiberstudio.nn.device import choose_device
-from fiberstudio.nn.weights import save_model
 from fiberstudio.project.models import can_resume, new_model_path
 from fiberstudio.project.training_folder import close_run, training_folder
+from fiberstudio.workflows.training.driver import Driver, Glimpse
 from fiberstudio.workflows.training.examples import Examples, examples_for
-from fiberstudio.workflows.training.held_out import Verdict, compare_on_held_out
-from fiberstudio.workflows.training.labels import LEARNED, Dataset
+from fiberstudio.workflows.training.held_out import compare_on_held_out
+from fiberstudio.workflows.training.labels import LEARNED, Dataset, open_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
-from fiberstudio.workflows.training.stages import Glimpse, Stages
 from fiberstudio.workflows.training.start import Start, start_of
 
 __all__ = ["Glimpse", "Trained", "train"]
@@ -43,7 +42,7 @@ class Trained:
 
 
 def train(
-    dataset: Dataset,
+    dataset: Dataset | str | Path,
     out: str | Path,
     settings: TrainSettings | None = None,
     recipe: Recipe | None = None,
@@ -53,11 +52,38 @@ def train(
     enough: threading.Event | None = None,
     progress: Progress = SILENT,
 ) -> Trained:
-    """Train a model and save it as `out`: a name in the library, or a path.
+    """Train or fine-tune a model. A run that was cancelled or killed goes on when it is called again.
 
-    `recipe` says how images are read and filtered, as in an analysis. A run that was cancelled or killed goes on
-    when it is called again. Setting `enough` ends it early, with the best weights so far.
+    Parameters
+    ----------
+    dataset : Dataset or path
+        From `open_dataset`, or what that takes.
+    out : str or path
+        A name in the model library, or a file.
+    settings : TrainSettings, optional
+        By default the shipped model is fine-tuned for two minutes.
+    recipe : Recipe, optional
+        How images are read and filtered, as in an analysis.
+    replace : bool
+        Replace a model or an unfinished run of that name.
+    on_glimpse : callable, optional
+        Gets the loss curves and a sample prediction at each check.
+    enough : threading.Event, optional
+        Setting it ends the run early, with the best weights so far.
+    progress : Progress, optional
+
+    Returns
+    -------
+    Trained
+        Its `path`, `card` and `history`. Printed, it says whether training helped on held-out fibers.
+
+    Examples
+    --------
+    >>> settings = fiberstudio.TrainSettings(epochs=1, validation_share=0, batch_size=2)
+    >>> fiberstudio.train("labelled", "mine", settings).card.name
+    'mine'
     """
+    dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     settings = settings or TrainSettings()
     recipe = (recipe or Recipe()).changed(device=settings.device, from_mask=False, refiner=None)
     device, path = choose_device(settings.device), new_model_path(out, replace=replace)
@@ -77,9 +103,18 @@ def train(
         doing = f"Fine-tuning {start.card.name}" if settings.start else f"Training a new {card.architecture} network"
         going_on = ", from where the last run stopped" * can_resume(path)
         progress.note(f"{doing} on {dataset.description}{going_on}. Device: {device.name} ({device.reason}).")
-        stages = Stages(start, card, examples, fitting, folder, on_glimpse, enough or threading.Event())
-        middle = 0.5 if examples.of_all else 0.97
-        first = stages.first(progress.part(0.03, middle))
+        driver = Driver(
+            start.module,
+            card,
+            examples.batches,
+            fitting,
+            folder,
+            start.weights,
+            on_glimpse,
+            enough or threading.Event(),
+        )
+        middle = 0.5 if examples.batches.of_all else 0.97
+        first = driver.first(progress.part(0.03, middle))
         if not first.step:
             raise Cancelled
         old = recipe.changed(model=settings.refines or settings.start or recipe.model)
@@ -89,11 +124,10 @@ def train(
         except (FiberStudioError, OSError) as error:
             verdict = None
             progress.note(f"The new model could not be compared with the old. {describe(error)}")
-        history = stages.last(first, progress.part(middle + 0.03, 1))
-        done = {"steps": history.step, "seconds": round(history.seconds, 1), "device": device.name}
-        card.training.update(done, learned_held_out=history.step > first.step)
+        history = driver.last(first, progress.part(middle + 0.03, 1))
+        card.training.update(learned_held_out=history.step > first.step)
         card.scores.update(verdict.after if verdict else {})
-        card = save_model(start.module, card, path)
+        card = driver.save(history, path)
         close_run(folder)
     return Trained(path, card, history, verdict)
 
@@ -108,7 +142,6 @@ def _card(
         "scale": examples.scale,
         "data": dataset.description,
         "parent": f"{start.card.name} ({start.card.sha256[:12]})" if start.card.sha256 else None,
-        "created": date.today().isoformat(),
         "training": training | {"method": recipe.method, LEARNED: learned},
         "scores": {},
     }

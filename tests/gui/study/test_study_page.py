@@ -1,13 +1,17 @@
+import shutil
+
 import openpyxl
 import pytest
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtWidgets import QApplication
 
 from benchmarks.study_tissues import study_tissues, write_study
+from fiberstudio import Design
 from fiberstudio.core.edits import Delete
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.study.sample_model import NAMES
 from fiberstudio.project.samples import read_samples
+from fiberstudio.project.study import change_plan
 from tests.workflows.study.study_helpers import rows_of, write_mask, write_masks
 
 
@@ -59,10 +63,10 @@ def test_from_a_dropped_folder_to_workbook_and_report(window, drop, settle, qtbo
     assert float(treated["difference"]) < -0.1 and float(treated["p_adjusted"]) < 0.05 and treated["n_group"] == "6"
     assert float(dimmer["ci_low"]) < 0 < float(dimmer["ci_high"])
     assert openpyxl.load_workbook(out / "results.xlsx", read_only=True)["summary"].max_row == 19
-    assert "set once for all images" in (out / "report.html").read_text(encoding="utf-8")
+    assert "estimated for each image" in (out / "report.html").read_text(encoding="utf-8")
     assert page.tabs.currentWidget() is page.comparison and page.contact_sheet.count() == 18
     assert page.comparison.plot.getAxis("left").autoSIPrefixScale == 1
-    assert window.state.project.recipe.fiber_width and not page.outdated.isVisible()
+    assert window.state.project.recipe.fiber_width is None and not page.outdated.isVisible()
 
     page.model.write([(0, NAMES.index("group"), "treated")])
     assert page.outdated.isVisible()
@@ -118,7 +122,7 @@ def test_cancel_then_resume(page, window, settle, out):
     assert shown(page, "status") == ["done"] * 4 and page.tabs.currentWidget() is page.contact_sheet
 
 
-def test_corrections_count_and_are_not_discarded_unasked(page, window, settle, out, answers):
+def test_corrections_count_and_outlive_new_settings(page, window, settle, out):
     project = window.state.project
     page.run()
     settle()
@@ -127,10 +131,30 @@ def test_corrections_count_and_are_not_discarded_unasked(page, window, settle, o
     settle()
     assert [row["fiber_count"] for row in rows_of(out / "summary.csv")] == ["3", "1", "3", "3"]
     window.state.change_settings(min_length=2)
-    answers.append(dialogs.CANCEL)
     page.run()
     settle()
-    assert not answers and project.volumes[1].result.edits
+    assert [row["fiber_count"] for row in rows_of(out / "summary.csv")] == ["3", "1", "3", "3"]
+    assert project.volumes[1].result.recipe.min_length == 2 and "superseded" in window.banner.text()
+
+
+def test_a_reopened_study_shows_its_results_and_a_copy_writes_elsewhere(page, window, settle, qtbot, out, tmp_path):
+    paste(qtbot, page, "wt\nwt\nko\nko")
+    change_plan(window.state.project, design=Design(metrics=("alignment",)))
+    page.model.refresh()
+    page.run()
+    settle()
+    window.state.project.save(tmp_path / "study.fiberproj")
+    window.commands.new_project()
+    assert not page.contact_sheet.count()
+    window.commands.open_project(tmp_path / "study.fiberproj")
+    settle()
+    window.show_page("study")
+    assert page.tabs.currentWidget() is page.comparison and page.comparison.table.rowCount() == 1
+    assert page.contact_sheet.count() == 4 and not page.outdated.isVisible() and not window.state.project.modified
+
+    window.commands.open_project(shutil.copy(tmp_path / "study.fiberproj", tmp_path / "copy.fiberproj"))
+    settle()
+    assert window.state.project.results_folder is None and not page.contact_sheet.count()
 
 
 def test_a_running_study_refuses_changes_that_would_reach_only_some_volumes(page, window, settle, out):

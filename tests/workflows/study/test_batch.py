@@ -1,12 +1,12 @@
 import os
 import shutil
 
+import polars as pl
 import pytest
 
 from fiberstudio.cli.app import run
-from fiberstudio.core.files import user_folder
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.workflows.study import batch
+from fiberstudio.workflows.study import run as batch
 from tests.workflows.study.study_helpers import analyze, contents, cut_short, names_in, rows_of, write_mask, write_masks
 
 
@@ -79,8 +79,9 @@ def test_a_rerun_removes_what_is_stale_and_nothing_else(tmp_path, out):
     c.unlink()
     assert analyze(tmp_path / "in", "--out", out) == 1
     assert analyze(tmp_path / "in" / "a.tif", "--out", tmp_path / "fresh") == 0
-    assert set(contents(out)) == set(contents(tmp_path / "fresh")) | mine
-    assert len(list(user_folder().glob("superseded/*.zip"))) == 2  # They could not be made again.
+    present = {name for name in contents(out) if not name.startswith("superseded/")}
+    assert present == set(contents(tmp_path / "fresh")) | mine | {"results.xlsx"}
+    assert sorted(path.parent.name[-1] for path in out.glob("superseded/*/graph.graphml")) == ["b", "c"]
     assert names_in(out) == ["a"]
 
 
@@ -180,10 +181,10 @@ def test_a_summary_that_mixes_settings_is_pointed_out(tmp_path, out, capsys, opt
     assert ("1 of them with other settings" in capsys.readouterr().out) == is_said
 
 
-def test_a_workbook_does_not_outlive_numbers_that_python_replaces(tmp_path, out):
+def test_a_workbook_follows_numbers_that_python_replaces(tmp_path, out):
     file = write_mask(tmp_path / "a.tif")
     assert analyze(file, "--out", out, "--export", "xlsx") == 0
-    batch.analyze(file, Recipe(from_mask=True)).save(out)
-    assert (out / "results.xlsx").exists()
-    batch.analyze(file, Recipe(from_mask=True, pixel_size=2)).save(out)
-    assert not (out / "results.xlsx").exists() and names_in(out) == ["a"]
+    result = batch.analyze(file, Recipe(from_mask=True, pixel_size=2))
+    result.save(out)
+    summary = pl.read_excel(out / "results.xlsx", sheet_name="summary")
+    assert summary["total_length_um"].to_list() == pytest.approx([result.summary["total_length_um"]])

@@ -13,9 +13,9 @@ from fiberstudio.core.errors import Cancelled
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.sample import Sample
-from fiberstudio.workflows.export import saved_runs
-from fiberstudio.workflows.study import batch
-from fiberstudio.workflows.study.folder import UNFINISHED, hold_folder
+from fiberstudio.results.folder import UNFINISHED, hold_folder
+from fiberstudio.results.record import saved_runs
+from fiberstudio.workflows.study import run as batch
 from fiberstudio.workflows.study.run import run_study
 from tests.workflows.study.study_helpers import analyze, contents, names_in, write_mask, write_masks
 
@@ -61,7 +61,7 @@ def test_killed_at_random_moments_it_resumes_to_the_same_tables(done, tmp_path):
     for moves in random.Random(1).sample(range(2, 24), 2):
         command = [sys.executable, "-c", KILLED_AT_A_MOVE, str(moves), "analyze", inputs, "--out", out, *options]
         assert subprocess.run(command, capture_output=True).returncode in (-9, 9)
-        assert (out / UNFINISHED).exists()
+        assert (out / UNFINISHED).exists() and not (out / "summary.csv").exists()
         for name, saved in saved_runs(out).items():
             tables = contents(out / name, "*.csv")
             is_new = tables == contents(tmp_path / "clean" / name, "*.csv")

@@ -6,7 +6,7 @@ from scipy import stats
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import SettingError
 from fiberstudio.metrics.comparison import Design, compare_groups, ordered_groups
-from fiberstudio.workflows.study.wording import verdicts
+from fiberstudio.results.wording import verdicts
 from tests.workflows.study.study_helpers import rows_of
 
 

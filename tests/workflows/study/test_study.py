@@ -1,7 +1,7 @@
-import re
 import shutil
 from base64 import b64decode
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,17 +10,17 @@ import pytest
 import tifffile
 
 from benchmarks.study_tissues import study_tissues, write_study
+from fiberstudio import Options, Recipe
+from fiberstudio import analyze as analyze_file
 from fiberstudio.cli.app import run
 from fiberstudio.core.edits import Delete
-from fiberstudio.core.files import shipped
 from fiberstudio.core.model_file import read_model, write_model
 from fiberstudio.project.models import find_model
 from fiberstudio.project.store import Project
-from fiberstudio.project.study import add_samples
+from fiberstudio.project.study import add_samples, set_labels
+from fiberstudio.results.record import saved_runs
 from fiberstudio.workflows import method as analyze_module
-from fiberstudio.workflows.export import saved_runs
-from fiberstudio.workflows.study.folder import Scale, Sighting
-from fiberstudio.workflows.study.scale import common_scale
+from fiberstudio.workflows.study.project import run_project
 from tests.workflows.study.study_helpers import analyze, contents, names_in, rows_of, write_mask, write_masks
 
 HOSTILE = "=1+1 <b>$x$"
@@ -105,26 +105,14 @@ def test_one_file_can_give_several_samples(tmp_path):
     assert names_in(tmp_path / "in turn") == ["m", "m_time2"]
 
 
-def test_a_study_removes_its_own_former_samples_but_not_other_results(tmp_path):
+def test_a_study_sets_its_former_samples_aside_and_compares_no_other_results(tmp_path):
     out, sheet = tmp_path / "out", tmp_path / "s.csv"
     assert analyze(write_masks(tmp_path / "in", "abc")[2], "--out", out) == 0
-    for listed in "a\nb", "a":
-        sheet.write_text(f"file\n{listed}\n")
+    for listed in "a,1,x\nb,2,x", "a,1,x":
+        sheet.write_text(f"file,tissue,group\n{listed}\n")
         assert analyze(tmp_path / "in", "--samples", sheet, "--out", out) == 0
-    assert names_in(out) == ["a"] and list(saved_runs(out)) == ["a", "c"]
-
-
-def test_the_common_scale():
-    def scale(width=None, period=None, merge=None):
-        return Scale(fiber_width=width, striation_period=period, merge_slices=merge)
-
-    scales = scale(1.0, 2.0, 2), scale(1.2, None, 3), scale(merge=2), scale(9.0, None, 1)
-    seen = [Sighting(scale=one, unit="um", z_step=0.5) for one in scales]
-    assert common_scale(seen) == scale(1.2, 0, 2)
-    assert common_scale(seen[:2]) == scale(1.1, 2.0, 2)
-    assert common_scale([*seen, Sighting(scale=scale(1.2), unit="um", z_step=2)]) == scale(1.2, 0, None)
-    assert common_scale(seen, scale(1.25, 0, 2)) == scale(1.25, 0, 2)
-    assert common_scale(seen, scale(1.5, 0, 2)) == scale(1.2, 0, 2)
+    assert [(row["name"], row["group"]) for row in rows_of(out / "summary.csv")] == [("a", "x"), ("c", "")]
+    assert list(saved_runs(out)) == ["a", "c"] and len(list(out.glob("superseded/* b/run.json"))) == 1
 
 
 @pytest.fixture
@@ -134,19 +122,16 @@ def images(tmp_path):
     return [str(tmp_path / "in" / f"{name}.tif") for name in tissues]
 
 
-def test_a_study_shares_one_scale_and_other_files_keep_their_own(images, tmp_path, capsys):
-    (tmp_path / "s.csv").write_text("\n".join(["file", *images]))
-    command = ["analyze", "--samples", str(tmp_path / "s.csv"), "--out", str(tmp_path / "study")]
-    assert run(command) == run(["analyze", *images, "--out", str(tmp_path / "apart")]) == 0
-    shared, own = (
-        sorted(one.estimates.fiber_width for one in saved_runs(tmp_path / out).values()) for out in ("study", "apart")
-    )
-    assert len(set(own)) == 3 and shared == pytest.approx([own[1]] * 3, rel=0.01)
-    assert None not in [one.recipe.striation_period for one in saved_runs(tmp_path / "study").values()]
-    capsys.readouterr()
-    (tmp_path / "s.csv").write_text("\n".join(["file", *images[:2]]))
-    assert run(command) == 0
-    assert capsys.readouterr().out.count("finished earlier") == 2 and len(saved_runs(tmp_path / "study")) == 2
+def test_the_numbers_of_a_volume_do_not_depend_on_its_companions(images, tmp_path):
+    with Project.new() as project:
+        add_samples(project, [Path(image) for image in images])
+        set_labels(project, {entry.id: {"group": "one"} for entry in project.volumes})
+        run_project(project, tmp_path / "study", Options())
+        assert project.recipe == Recipe()
+    together = saved_runs(tmp_path / "study")
+    assert len({one.estimates.fiber_width for one in together.values()}) == 3
+    for image, one in zip(images, (together[Path(image).stem] for image in images), strict=True):
+        assert one.summary == analyze_file(image).summary and one.recipe == Recipe()
 
 
 def test_a_batch_prepares_each_file_once_loads_the_model_once_and_notices_a_new_one(images, tmp_path, monkeypatch):
@@ -174,22 +159,11 @@ def test_striated_volumes_are_not_redone_and_the_methods_name_their_model(images
     assert f"“striated” (SHA-256 {model.sha256[:12]})" in Page(tmp_path / "out" / "report.html").text
 
 
-def test_the_python_examples_of_the_manual_run(images, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(images[0], "heart.tif")
-    (tmp_path / "in").rename("tissues")
-    (tmp_path / "samples.csv").write_text("file,tissue,group\ncontrol_1,1,control\ntreated_1,2,treated\n")
-    monkeypatch.setattr("fiberstudio.workflows.study.report.report_files", lambda *_: {})  # Drawn in other tests.
-    for page in (shipped("docs").parent / "README.md", shipped("docs") / "commands.md"):
-        for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
-            exec(example, {})
-    assert names_in(tmp_path / "results") == ["heart"] and rows_of(tmp_path / "study" / "comparison.csv")
-
-
-def test_a_project_is_analysed_with_its_corrections_and_never_loses_them_unasked(tmp_path, capsys):
+def test_a_project_is_analysed_with_its_corrections_and_never_loses_them(tmp_path):
     path, out = tmp_path / "p.fiberproj", tmp_path / "out"
     with Project.new() as project:
         add_samples(project, write_masks(tmp_path / "in", "ab"))
+        project.change_settings(None, from_mask=True)
         project.save(path)
     assert analyze(path, "--out", out) == 0
     with Project.open(path) as project:
@@ -200,8 +174,8 @@ def test_a_project_is_analysed_with_its_corrections_and_never_loses_them_unasked
         return [row["fiber_count"] for row in rows_of(out / "summary.csv")]
 
     assert analyze(path, "--out", out) == 0 and counts() == ["2", "3"]
-    assert analyze(path, "--out", out, "--min-length", 2) == 1 and "corrections" in capsys.readouterr().err
+    assert analyze(path, "--out", out, "--min-length", 2) == 0 and counts() == ["2", "3"]
     assert analyze(path, "--out", out) == 0 and counts() == ["2", "3"]
     write_mask(tmp_path / "in" / "b.tif", lines=4)
     assert analyze(path, "--out", out) == 0 and counts() == ["2", "4"]
-    assert analyze(path, "--out", out, "--redo") == 0 and counts() == ["3", "4"] and names_in(out) == ["a", "b"]
+    assert analyze(path, "--out", out, "--redo") == 0 and counts() == ["2", "4"] and names_in(out) == ["a", "b"]

@@ -17,7 +17,7 @@ from fiberstudio.core.model_file import read_card, read_model
 from fiberstudio.core.progress import Progress
 from fiberstudio.nn import fit
 from fiberstudio.project.models import can_resume, checkpoint_folder, find_model
-from fiberstudio.workflows.training import stages as training_stages
+from fiberstudio.workflows.training import driver
 from fiberstudio.workflows.training.labels import folder_dataset, simulated_dataset
 from fiberstudio.workflows.training.settings import PRESETS, TrainSettings
 from fiberstudio.workflows.training.train import train
@@ -73,7 +73,7 @@ def test_a_stopped_run_is_not_resumed_on_other_labels(labelled):
 
 
 def test_scarce_labels_are_all_learned_in_the_end_and_that_stage_resumes_too(labelled, monkeypatch):
-    monkeypatch.setattr(training_stages, "_FEWEST_LAST_STEPS", 10)
+    monkeypatch.setattr(driver, "_FEWEST_LAST_STEPS", 10)
     monkeypatch.setattr(fit, "_LONGEST_GAP", 0)
     dataset, progress = folder_dataset(labelled()), Progress()
     settings = QUICK.changed(epochs=None, minutes=60, patience=1, learning_rate=0.01, schedule="constant")

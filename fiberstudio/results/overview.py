@@ -1,21 +1,20 @@
-"""The summary, comparison and workbook of a folder of results."""
+"""What the volumes of a folder show together: their summary, comparison and workbook."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.sample import LABELS, Sample
-from fiberstudio.export.tables import Dialect, read_csv, table_of, write_csv
-from fiberstudio.metrics.comparison import Comparison, Design, compare_groups
+from fiberstudio.export.tables import read_csv, table_of
+from fiberstudio.metrics.comparison import Comparison, compare_groups
 from fiberstudio.metrics.definitions import definitions_table
-from fiberstudio.workflows.export import SavedRun, settings_table
-from fiberstudio.workflows.study.checks import run_differences
-from fiberstudio.workflows.study.folder import COMPARISON, REPORT, SUMMARY, TISSUES, WORKBOOK, StudyFolder, Writer
+from fiberstudio.results.checks import run_differences
+from fiberstudio.results.folder import COMPARISON, TISSUES, ResultFolder, StudyRecord
+from fiberstudio.results.record import SavedRun, settings_table
 
 _STUDY_COLUMNS = {
     "tissue": "The tissue that the volume shows. Tissues, not volumes or fibers, are what n counts.",
@@ -46,10 +45,6 @@ class Row:
     """None where there is a summary but no folder for the volume."""
     sample: Sample | None = None
 
-    @classmethod
-    def of(cls, name: str, run: SavedRun) -> Self:
-        return cls(name, run.summary, run)
-
     @property
     def labels(self) -> dict[str, str]:
         return self.sample.labels if self.sample else dict.fromkeys(LABELS, "")
@@ -57,6 +52,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Findings:
+    """Of a study's own volumes, or else of all in the folder."""
+
     rows: list[Row]
     summary: pl.DataFrame
     comparison: Comparison | None
@@ -66,58 +63,50 @@ class Findings:
     """What could make the volumes unfit to compare."""
 
 
-@dataclass(frozen=True)
-class Outputs:
-    dialect: Dialect = "comma"
-    workbook: bool = True
-    report: bool = True
-    summary: bool = True
-
-    def names(self, *, compared: bool) -> list[str]:
-        wanted = {SUMMARY: self.summary, COMPARISON: compared, TISSUES: compared}
-        return [name for name, is_on in (wanted | {WORKBOOK: self.workbook, REPORT: self.report}).items() if is_on]
+def rows_in(folder: ResultFolder, record: StudyRecord) -> list[Row]:
+    runs = folder.runs
+    return [
+        Row(name, runs[name].summary, runs[name], record.samples.get(name)) for name in record.listed if name in runs
+    ]
 
 
-def findings_of(
-    rows: list[Row], groups: list[str], design: Design, missing: list[str], *, is_study: bool, progress: Progress
-) -> Findings:
+def findings_of(rows: list[Row], record: StudyRecord) -> Findings:
+    members = [row for row in rows if row.labels["group"]]
+    rows = members or rows
     if not rows:
-        return Findings([], pl.DataFrame(), None, missing, [])
-    table = table_of(
-        [
-            {"name": row.name, **row.labels} | {k: v for k, v in row.measures.items() if k not in ("name", *LABELS)}
-            for row in rows
-        ]
-    )
-    runs = {row.name: row.run for row in rows if row.run}
-    cautions = run_differences(runs) if is_study else []
-    for caution in cautions:
-        progress.note(caution)
-    comparison = compare_groups(table, groups, design) if len(groups) > 1 else None
-    return Findings(rows, _without_empty_labels(table), comparison, missing, cautions)
+        return Findings([], pl.DataFrame(), None, record.missing, [])
+    table = _labelled_table(rows)
+    cautions = [*record.cautions, *run_differences({row.name: row.run for row in rows if row.run})]
+    comparison = compare_groups(table, record.groups, record.design) if members and len(record.groups) > 1 else None
+    return Findings(rows, _without_empty_labels(table), comparison, record.missing, cautions)
+
+
+def read_findings(path: Path) -> Findings:
+    """What the folder's report shows."""
+    folder = ResultFolder(path)
+    return findings_of([] if folder.unfinished else rows_in(folder, folder.record), folder.record)
+
+
+def _labelled_table(rows: list[Row]) -> pl.DataFrame:
+    measures = ({key: value for key, value in row.measures.items() if key not in ("name", *LABELS)} for row in rows)
+    return table_of([{"name": row.name, **row.labels, **own} for row, own in zip(rows, measures, strict=True)])
 
 
 def _without_empty_labels(table: pl.DataFrame) -> pl.DataFrame:
     return table.drop(label for label in LABELS if (table[label] == "").all())
 
 
-def write_study_files(folder: StudyFolder, findings: Findings, outputs: Outputs, progress: Progress) -> None:
-    tables = {SUMMARY: findings.summary} if outputs.summary and findings.rows else {}
-    if findings.comparison:
-        tables |= {COMPARISON: findings.comparison.table, TISSUES: _without_empty_labels(findings.comparison.tissues)}
-    writers: dict[str, Writer] = {
-        name: partial(write_csv, table, dialect=outputs.dialect) for name, table in tables.items()
-    }
-    if outputs.workbook and findings.rows:
-        writers[WORKBOOK] = partial(_write_workbook, findings, progress=progress.part(0.3, 1))
-    if outputs.report and findings.rows:
-        from fiberstudio.workflows.study.report import report_files
-
-        writers |= report_files(folder.path, findings, progress.part(0, 0.3))
-    folder.replace_files(writers)
+def summary_table(rows: list[Row]) -> pl.DataFrame:
+    """A label that a volume lacks is an empty cell."""
+    table = _without_empty_labels(_labelled_table(rows))
+    return table.with_columns(pl.col(label).replace("", None) for label in LABELS if label in table.columns)
 
 
-def _write_workbook(findings: Findings, path: Path, *, progress: Progress) -> None:
+def comparison_tables(comparison: Comparison) -> dict[str, pl.DataFrame]:
+    return {COMPARISON: comparison.table, TISSUES: _without_empty_labels(comparison.tissues)}
+
+
+def write_study_workbook(folder: Path, findings: Findings, path: Path, *, progress: Progress) -> None:
     """The volumes' tables are read one at a time, as the sheets are written: together they may not fit in memory."""
     from fiberstudio.export.workbook import write_workbook
 
@@ -130,11 +119,12 @@ def _write_workbook(findings: Findings, path: Path, *, progress: Progress) -> No
 
     def stacked(name: str) -> Iterator[pl.DataFrame]:
         filled = False
-        for number, (row, _) in enumerate(runs, 1):
-            table = _named(read_csv(path.parent / row.name / f"{name}.csv"), row, labels)
+        present = [row for row, _ in runs if (folder / row.name / f"{name}.csv").exists()]
+        for number, row in enumerate(present, 1):
+            table = _named(read_csv(folder / row.name / f"{name}.csv"), row, labels)
             columns.update(dict.fromkeys(table.columns))
             filled = filled or len(table) > 0
-            if len(table) or (number == len(runs) and not filled):  # An empty table's columns have no true types.
+            if len(table) or (number == len(present) and not filled):  # An empty table's columns have no true types.
                 yield table
 
     def definitions() -> Iterator[pl.DataFrame]:
@@ -142,7 +132,11 @@ def _write_workbook(findings: Findings, path: Path, *, progress: Progress) -> No
         own = [(column, None, None, meaning) for column, meaning in _STUDY_COLUMNS.items() if column in columns]
         yield pl.DataFrame(own, defined.schema, orient="row")
 
-    large = {name: stacked(name) for name in ("fibers", "slices", "junctions", "histograms") if runs}
+    large = {
+        name: stacked(name)
+        for name in ("fibers", "slices", "junctions", "histograms")
+        if any((folder / row.name / f"{name}.csv").exists() for row, _ in runs)
+    }
     settings = {"settings": (_named(settings_table(run), row, ()) for row, run in runs)} if runs else {}
     write_workbook(path, {**small, **large, "definitions": definitions(), **settings}, progress=progress)
 

@@ -7,9 +7,8 @@ import polars as pl
 
 from fiberstudio.core.frame import ASSUMED_Z_STEP
 from fiberstudio.metrics.comparison import Comparison
-from fiberstudio.project.default_model import model_for
-from fiberstudio.workflows.export import SavedRun
-from fiberstudio.workflows.study.files import Findings
+from fiberstudio.results.overview import Findings
+from fiberstudio.results.record import SavedRun
 
 _TESTS = {
     "Welch": "Welch's t test",
@@ -80,16 +79,19 @@ def _tracing(runs: list[SavedRun]) -> Iterator[str]:
         yield f"The pixel size was unknown{_in(uncalibrated, runs)}, so lengths there are in pixels."
     if assumed := [run for run in runs if run.summary.get("z_step_assumed")]:
         yield f"The z step was unknown{_in(assumed, runs)} and taken as {ASSUMED_Z_STEP:g} pixels."
-    if thesis := [run for run in runs if run.recipe.method == "thesis"]:
-        yield (
-            f"The steps of Vilakathara (MSc thesis, TU Delft, 2025) were followed{_in(thesis, runs)}, "
-            f"with {_models(thesis)}, a threshold of {_setting(thesis, 'threshold', length=False)}, an inner ring of "
-            f"{_setting(thesis, 'thesis_low_cut', length=False)} spectrum pixels and a merge distance of "
-            f"{_setting(thesis, 'thesis_merge_distance', length=False)} px."
-        )
-        yield "Only the columns that start with thesis_ use its definitions."
-    if own := [run for run in runs if run.recipe.method != "thesis"]:
-        yield from _own_method(own, runs)
+    for method, steps in ("thesis", _thesis_method), ("fiberstudio", _own_method):
+        if chosen := [run for run in runs if run.recipe.method == method]:
+            yield from steps(chosen, runs)
+
+
+def _thesis_method(thesis: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
+    yield (
+        f"The steps of Vilakathara (MSc thesis, TU Delft, 2025) were followed{_in(thesis, runs)}, "
+        f"with {_models(thesis)}, a threshold of {_setting(thesis, 'threshold', length=False)}, an inner ring of "
+        f"{_setting(thesis, 'thesis_low_cut', length=False)} spectrum pixels and a merge distance of "
+        f"{_setting(thesis, 'thesis_merge_distance', length=False)} px."
+    )
+    yield "Only the columns that start with thesis_ use its definitions."
 
 
 def _models(runs: list[SavedRun]) -> str:
@@ -97,7 +99,7 @@ def _models(runs: list[SavedRun]) -> str:
 
 
 def _model_name(run: SavedRun) -> str:
-    return Path(model_for(run.recipe.model, is_striated=bool(run.estimates.striation_period))).stem
+    return run.model_name or Path(run.recipe.model).stem
 
 
 def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:

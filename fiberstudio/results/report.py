@@ -20,10 +20,10 @@ from fiberstudio.export.tables import read_csv
 from fiberstudio.metrics.comparison import Comparison, plotted_values
 from fiberstudio.metrics.definitions import define
 from fiberstudio.metrics.histograms import ANGLE_EDGES
-from fiberstudio.workflows.study.files import Findings
-from fiberstudio.workflows.study.folder import FIGURES, REPORT, Writer
-from fiberstudio.workflows.study.methods import methods_paragraph
-from fiberstudio.workflows.study.wording import (
+from fiberstudio.results.folder import FIGURES, REPORT, Writer
+from fiberstudio.results.methods import methods_paragraph
+from fiberstudio.results.overview import Findings
+from fiberstudio.results.wording import (
     comparison_cells,
     is_significant,
     metric_title,
@@ -108,7 +108,11 @@ def _dots(comparison: Comparison, metric: str) -> list[Dots]:
 
 def _add_angles(report: Report, folder: Path, findings: Findings) -> dict[str, str]:
     """Relative to the axis if all volumes have one. The bins are shifted by interpolation."""
-    rows = [row for row in findings.rows if row.run and row.measures.get("fiber_count")]
+    rows = [
+        row
+        for row in findings.rows
+        if row.measures.get("fiber_count") and (folder / row.name / "histograms.csv").exists()
+    ]
     has_axis = all(row.measures.get("axis_angle_deg") is not None for row in rows)
     middles = (ANGLE_EDGES[:-1] + ANGLE_EDGES[1:]) / 2
     of_tissue = defaultdict(list)
@@ -133,7 +137,8 @@ def _add_angles(report: Report, folder: Path, findings: Findings) -> dict[str, s
 
 
 def _add_volumes(report: Report, folder: Path, findings: Findings, progress: Progress) -> None:
-    saved, cards = [row for row in findings.rows if row.run], []
+    saved = [row for row in findings.rows if row.run and (folder / row.name / "overview.png").exists()]
+    cards = []
     for done, row in enumerate(saved):
         progress.update(done / len(saved), "Making the contact sheet")
         assert row.run

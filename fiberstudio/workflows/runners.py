@@ -4,15 +4,35 @@ import errno
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from fiberstudio.core.errors import Cancelled, SettingError, describe
 from fiberstudio.core.progress import Progress
-from fiberstudio.io import open_volume
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.sample import Sample
+from fiberstudio.export.tables import Dialect
 from fiberstudio.io.source import volume_name
-from fiberstudio.workflows.analyze import analyze
-from fiberstudio.workflows.export import save_result
-from fiberstudio.workflows.study.batch_plan import Task
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a computer needs to turn one sample into its result folder."""
+
+    sample: Sample
+    recipe: Recipe
+    folder: Path
+    kinds: tuple[str, ...] = ()
+    dialect: Dialect = "comma"
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def path(self) -> Path:
+        return Path(self.sample.file)
+
 
 Answer = TypeVar("Answer")
 Work = Callable[[Task, Progress], Answer]
@@ -43,6 +63,12 @@ def run_here(work: Work[Answer], tasks: Sequence[Task], progress: Progress) -> I
         yield task, attempt(work, task, part)
 
 
+def run_strictly(work: Work[Answer], tasks: Sequence[Task], progress: Progress) -> Iterator[tuple[Task, Answer]]:
+    """For saving results that are at hand, where a failure would befall the others too, and is raised."""
+    for task, part in zip(tasks, progress.parts(len(tasks)), strict=True):
+        yield task, work(task, part)
+
+
 def labelled(progress: Progress, task: Task, place: str) -> Progress:
     name, own = task.name, f"{volume_name(task.path)}: "
     return replace(
@@ -66,10 +92,3 @@ def attempt(work: Work[Answer], task: Task, progress: Progress) -> Answer | Fail
         if task.path.name not in message:
             message = f"{task.path}: {message.removeprefix(f'{volume_name(task.path)}: ')}"
         return Failure(message)
-
-
-def analyze_task(task: Task, progress: Progress) -> None:
-    with open_volume(task.path, task.recipe.series) as volume:
-        analysis = analyze(volume, task.recipe, progress=progress.part(0, 0.9))
-        saving = progress.part(0.9, 1)
-        save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, source=volume, progress=saving)

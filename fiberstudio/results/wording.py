@@ -8,7 +8,7 @@ from fiberstudio.export.canvas import readable
 from fiberstudio.metrics.comparison import Comparison
 from fiberstudio.metrics.definitions import define
 from fiberstudio.metrics.statistics import ALPHA
-from fiberstudio.workflows.export import SavedRun
+from fiberstudio.results.record import SavedRun
 
 MUCH_SATURATED = 0.01
 MANY_CUT = 0.5

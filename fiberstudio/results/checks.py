@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe, settings_with
 from fiberstudio.core.result import RunRecord
 from fiberstudio.core.sample import Sample
 from fiberstudio.core.tiles import Shape
 from fiberstudio.core.volume import UNKNOWN_SPACING, Spacing
 from fiberstudio.io import open_volume
-from fiberstudio.workflows.study.batch_plan import effective
 
 _NAMED = 4
 
@@ -98,21 +97,18 @@ def run_differences(runs: Mapping[str, RunRecord]) -> list[str]:
     return [
         *differences(channels, " Choose the channel."),
         *differences(shades, " Check their overlays."),
-        *differences(methods, " Analyse them together, with a sample sheet."),
+        *differences(methods, " Analyse them together."),
         *(f"{_some(names)} are copies of one image." for names in copies.values() if len(names) > 1),
     ]
 
 
 def shared_settings(recipe: Recipe) -> dict[str, object]:
     """Those that must be equal for two volumes to be measured alike."""
-    return {name: value for name, value in effective(recipe).items() if name not in VOLUME_SETTINGS}
+    return recipe.model_dump(exclude={*VOLUME_SETTINGS, *settings_with(affects="nothing")})
 
 
 def _method_traits(run: RunRecord) -> dict[str, str]:
     shared = shared_settings(run.recipe)
-    if run.estimates.fiber_width and not run.recipe.from_mask:
-        shared["fiber_width"] = f"{run.estimates.fiber_width:.3g}"
-        shared["merge_slices"] = f"{run.estimates.merge_slices:.1g}"
     shared["model"] = (run.model_hash or "none")[:8]
     titled = {f"the setting “{Recipe.model_fields[name].title}”": value for name, value in shared.items()}
     return {title: "default" if value is None else str(value) for title, value in titled.items()} | {
