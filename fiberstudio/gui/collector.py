@@ -13,6 +13,9 @@ THRESHOLDS = (700, 10, 10)
 class Collector(QObject):
     """Left to itself, Python collects on whichever thread is running, and may destroy a widget on a worker.
 
+    A program that outlives its window calls `gc.enable` once the window is deleted. Any sooner, a collection could
+    start inside a Qt destructor and wait for a lock that the destructor holds.
+
     pyqtgraph has such a class, but importing it would delay the window.
     """
 
@@ -25,7 +28,6 @@ class Collector(QObject):
         timer = QTimer(self, interval=500)
         timer.timeout.connect(self.collect)
         timer.start()
-        self.destroyed.connect(gc.enable)
 
     def collect(self) -> None:
         due = [count > threshold for count, threshold in zip(gc.get_count(), THRESHOLDS, strict=True)]

@@ -41,6 +41,7 @@ def run_job_from_window(folder: Path) -> str:
             window.deleteLater()
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
             gc.collect()
+            gc.enable()
     return f"{seen}, on the {QApplication.platformName()} platform"
 
 

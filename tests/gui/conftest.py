@@ -42,6 +42,7 @@ def window(qtbot, answers):
     made.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.collect(1)
+    gc.enable()
     assert not [thread for thread in set(threading.enumerate()) - threads if not thread.daemon]
 
 
