@@ -79,8 +79,9 @@ class JobQueue(QObject):
     changed = Signal()
     failed = Signal(str)
     noted = Signal(str)
+    ending = Signal()
     warned = Signal(list)
-    """After a job's own last word, so that this is what stays on show."""
+    """A job's callback runs between these two, so that its last word and its warnings can be shown together."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -146,6 +147,7 @@ class JobQueue(QObject):
         if self._closed:
             return
         self.pending.remove(job)
+        self.ending.emit()
         try:
             if outcome == "cancelled" or (job.key and job.cancelled):
                 if job.on_cancelled:

@@ -89,6 +89,7 @@ class State(QObject):
         self.queued: set[str] = set()
         self.study_running = False
         self._entry_id: str | None = None
+        self._last_word: Message | None = None
         self._opened: tuple[Any, ...] = ()
         self._measured: tuple[Any, ...] = ()
         self._found: tuple[str, Tracing] | None = None
@@ -99,6 +100,7 @@ class State(QObject):
         for queue in (self.jobs, self.quick):
             queue.failed.connect(self.complain)
             queue.noted.connect(self.say)
+            queue.ending.connect(self._forget_last_word)
             queue.warned.connect(self._warn)
         self.models_changed.connect(self.project_changed)
         self._saver.failed.connect(self._autosave_failed)
@@ -114,17 +116,22 @@ class State(QObject):
         return self.project.recipe_for(self.entry.id) if self.entry else self.project.recipe
 
     def say(self, text: str, kind: str = "info", action: tuple[str, Callable[[], object]] | None = None) -> None:
-        self.said.emit(Message(text, kind, action))
+        self._last_word = Message(text, kind, action)
+        self.said.emit(self._last_word)
 
     def complain(self, text: str) -> None:
         self.say(text, "error")
+
+    def _forget_last_word(self) -> None:
+        self._last_word = None
 
     def _warn(self, warnings: list[str]) -> None:
         for text in warnings:
             logging.getLogger(__name__).warning(text)
         more = len(warnings) - _WARNINGS_SHOWN
         rest = [f"{more} more are in Help > Log File."] * (more > 0)
-        self.say("\n".join([*warnings[:_WARNINGS_SHOWN], *rest]), "warning")
+        last = self._last_word if self._last_word and self._last_word.kind != "error" else Message("")  # Errors stay.
+        self.say("\n".join([last.text, *warnings[:_WARNINGS_SHOWN], *rest]).strip(), "warning", last.action)
 
     def may_change(self) -> bool:
         """A study reads the project volume by volume, so a change would reach only some of them."""

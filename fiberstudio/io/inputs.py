@@ -14,7 +14,7 @@ from fiberstudio.io.source import FileVolume
 
 FolderReading = Literal["auto", "stack", "files"]
 MAX_VOLUMES = 10_000
-_RECORDS = ("run.json", ".study.json", "UNFINISHED.txt")
+_RECORDS = ("run.json", ".*.json", "UNFINISHED.txt")
 _SLICE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
 
 
@@ -64,7 +64,7 @@ def _companions(file: Path) -> set[Path]:
 
 def _holds_results(folder: Path) -> bool:
     """A result, one whose saving was cut short, or what was set aside of earlier ones."""
-    is_set_aside = folder.name == "superseded" and any(folder.with_name(mark).exists() for mark in _RECORDS)
+    is_set_aside = folder.name == "superseded" and any(any(folder.parent.glob(mark)) for mark in _RECORDS)
     return is_set_aside or (folder / "run.json").exists() or (folder / ".unfinished.json").exists()
 
 

@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from fiberstudio.core.files import atomic_path
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import parallel_map
 from fiberstudio.export.tables import write_csv
 from fiberstudio.io.write_ims import write_ims
 from fiberstudio.io.write_tiff import write_tiff
+from fiberstudio.results.ownership import report_folder
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.tracing.connect import connect
@@ -55,17 +55,15 @@ def simulate(
             progress.update(z / tissue.shape[0], "Imaging")
             yield plane
 
-    folder.mkdir(parents=True, exist_ok=True)
-    image = folder / f"tissue.{file_format}"
-    write = write_ims if file_format == "ims" else write_tiff
-    write(image, planes(), volume.shape, volume.dtype, volume.spacing)
-    truth = volume.truth
+    image, truth = f"tissue.{file_format}", volume.truth
     z, y, x = truth.points.T
     traces = pl.DataFrame({"fiber_id": truth.ids[truth.point_fibers()], "x_px": x, "y_px": y, "z_px": z})
-    write_csv(traces, folder / "truth_traces.csv")
-    with atomic_path(folder / "truth.json") as draft:
-        draft.write_text(tissue.model_dump_json(indent=2), encoding="utf-8")
-    return image
+    write = write_ims if file_format == "ims" else write_tiff
+    with report_folder(folder, "simulation", progress) as new:
+        write(new / image, planes(), volume.shape, volume.dtype, volume.spacing)
+        write_csv(traces, new / "truth_traces.csv")
+        (new / "truth.json").write_text(tissue.model_dump_json(indent=2), encoding="utf-8")
+    return folder / image
 
 
 def sample_volume(folder: Path, *, progress: Progress = SILENT) -> Path:

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from fiberstudio.core.errors import InputError, SettingError, describe
-from fiberstudio.core.files import atomic_path
 from fiberstudio.core.volume import UNKNOWN_SPACING
 from fiberstudio.lightfield.capture import Capture
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.lightfield.views import grid_positions
+from fiberstudio.results.ownership import report_folder
 from fiberstudio.simulate.lightfield import Camera, camera_frame
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
 from fiberstudio.simulate.lightfield_variety import photograph
@@ -77,12 +77,11 @@ def save_scene(scene: KnownScene, folder: Path) -> None:
         camera_frame(light, centers, (height, width), 0.49 * pitch)[None] + dark
         for light in (views - dark, np.full_like(views, 1000))
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, volume in {"views": views, "frame": frame, "white": white}.items():
-        write_stack(folder / f"{name}.tif", volume.round().clip(0, 65535).astype(np.uint16), UNKNOWN_SPACING)
-    write_stack(folder / "truth.tif", scene.truth, UNKNOWN_SPACING)
-    with atomic_path(folder / "scene.json") as draft:
-        draft.write_text(scene.description.model_dump_json(indent=2), "utf-8")
+    with report_folder(folder, "scene") as new:
+        for name, volume in {"views": views, "frame": frame, "white": white}.items():
+            write_stack(new / f"{name}.tif", volume.round().clip(0, 65535).astype(np.uint16), UNKNOWN_SPACING)
+        write_stack(new / "truth.tif", scene.truth, UNKNOWN_SPACING)
+        (new / "scene.json").write_text(scene.description.model_dump_json(indent=2), "utf-8")
 
 
 def scene_folders(data: Path) -> list[Path]:

@@ -134,7 +134,8 @@ def test_corrections_count_and_outlive_new_settings(page, window, settle, out):
     page.run()
     settle()
     assert [row["fiber_count"] for row in rows_of(out / "summary.csv")] == ["3", "1", "3", "3"]
-    assert project.volumes[1].result.recipe.min_length == 2 and "superseded" in window.banner.text()
+    assert project.volumes[1].result.recipe.min_length == 2
+    assert "4 of 4" in window.banner.text() and "superseded" in window.banner.text()
 
 
 def test_a_reopened_study_shows_its_results_and_a_copy_writes_elsewhere(page, window, settle, qtbot, out, tmp_path):
