@@ -57,6 +57,8 @@ class FiberNetwork:
     """For each fiber: mean raw value along it."""
     periods: np.ndarray
     """For each fiber: sarcomere length, in the frame's unit."""
+    in_sheet: np.ndarray
+    """For each fiber: whether most of it is one of the parallel lines that stand for a sheet."""
     junctions: Junctions = field(default_factory=Junctions)
 
     @classmethod
@@ -65,7 +67,14 @@ class FiberNetwork:
         count = len(offsets) - 1
         widths, intensities, periods = np.full((3, count), np.nan, np.float32)
         return cls(
-            frame, np.asarray(points, np.float32), offsets, np.arange(1, count + 1), widths, intensities, periods
+            frame,
+            np.asarray(points, np.float32),
+            offsets,
+            np.arange(1, count + 1),
+            widths,
+            intensities,
+            periods,
+            np.zeros(count, bool),
         )
 
     @classmethod
@@ -94,5 +103,6 @@ class FiberNetwork:
             widths=self.widths[chosen],
             intensities=self.intensities[chosen],
             periods=self.periods[chosen],
+            in_sheet=self.in_sheet[chosen],
             junctions=Junctions(),
         )

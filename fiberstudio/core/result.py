@@ -7,11 +7,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from fiberstudio import __version__
+from fiberstudio.core.frame import Shifts
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.sarcomeres import Sarcomeres
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+Unmeasurable = Literal["amount", "brightness", "sarcomeres"]
 
 
 class Identity(BaseModel):
@@ -45,6 +50,9 @@ class Estimates(BaseModel):
     saturated_share: float = 0.0
     usable_slices: tuple[int, int] | None = None
     """First and last slice with signal above the noise, counted from 1."""
+    zeros_are_fill: bool = False
+    slice_shifts: Shifts = ()
+    """For each slice of a stack that was registered: the (y, x) pixels by which its content lay off."""
 
     @property
     def fibers_are_dark(self) -> bool:
@@ -64,10 +72,14 @@ class RunRecord(BaseModel):
     model_hash: str | None = None
     refiner_hash: str | None = None
     device: str = "cpu"
+    precision: str | None = None
+    """The kind of number that the model computed in."""
     timings: dict[str, float] = {}
     """Seconds a stage."""
     notes: tuple[str, ...] = ()
     """What was chosen or assumed for the user."""
+    unmeasurable: dict[Unmeasurable, str] = {}
+    """What this image cannot tell, with the reason. Those measures are empty."""
     edits: tuple[dict[str, Any], ...] = ()
     """Corrections made in the window, in order."""
 
@@ -77,8 +89,10 @@ class Thumbnail:
     """The analysed channel, averaged over cells. Cell (k, j, i) starts at voxel (k, j, i) x `step`."""
 
     voxels: np.ndarray
-    """float32 (z, y, x): 0 is the background, 1 the bright level."""
+    """float32 (z, y, x): 0 is the background, 1 the bright level, and NaN is fill."""
     step: tuple[float, float, float]
+    muscle: np.ndarray | None = None
+    """uint8 (z, y, x): the striated share of each cell, where 255 is all. None if the model does not tell."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,8 @@ class Tracing:
     run: RunRecord
     components: np.ndarray | None = None
     """Thesis method only: the merged pieces of its skeleton, as `metrics.thesis.COMPONENT`."""
+    sarcomeres: Sarcomeres | None = None
+    """None where they were not looked for."""
 
 
 @dataclass(frozen=True)
@@ -106,5 +122,7 @@ class Result:
     junctions: "pl.DataFrame"
     slices: "pl.DataFrame"
     summary: dict[str, Any]
+    sarcomeres: Sarcomeres = field(default_factory=Sarcomeres)
+    """Those inside the analysed region."""
     extra_tables: dict[str, "pl.DataFrame"] = field(default_factory=dict)
     """Saved as NAME.csv beside the others."""

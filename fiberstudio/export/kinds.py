@@ -6,6 +6,7 @@ from fiberstudio.core.errors import SettingError
 
 EXPORT_KINDS = {
     "xlsx": "Excel workbook",
+    "sarcomeres": "Every sarcomere, as CSV",
     "graph": "Nodes, edges and polylines as CSV",
     "graphml": "Fiber graph as GraphML",
     "vtk": "Fiber graph as VTK, for ParaView",
@@ -25,6 +26,7 @@ _ALSO_CALLED = {
     "tiff": ("ome-tiff",),
     "zarr": ("ome-zarr",),
     "roi": ("rois",),
+    "sarcomere": ("sarcomeres",),
 }
 
 

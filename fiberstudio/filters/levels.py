@@ -1,8 +1,11 @@
-"""Background, brightness and fading, estimated once for a whole volume so that an empty slice stays empty."""
+"""Background, brightness and fading of a whole volume.
+
+They scale its pictures and the input of models that have no field. The shipped model sees local levels instead.
+"""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -12,13 +15,14 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import Box, Shape, blocks, parallel_map
 from fiberstudio.core.volume import Volume
 from fiberstudio.filters.resample import cell_means
+from fiberstudio.filters.survey import TILE
 
-TILE = 256
 MOST_TILES = 20
 MOST_SLICES = 96
 RUN = 4
 """A deeper stack is sampled in runs of this many neighbouring slices."""
 PATCH = 32
+CLEARLY_DARK = 1.5
 STRONGEST_GAIN = 6.0
 LOUDEST_NOISE = 0.12
 """Of the bright level: fading is corrected no further than to this much noise."""
@@ -26,7 +30,7 @@ LOUDEST_NOISE = 0.12
 
 @dataclass(frozen=True)
 class Sample:
-    """Columns spread over a volume: all of a small one."""
+    """Columns through a volume where it shows something: all of a small one."""
 
     boxes: list[Box]
     slices: np.ndarray
@@ -56,13 +60,11 @@ class Levels:
         return self.bright - self.background
 
 
-def take_sample(read: Callable[[Box], np.ndarray], shape: Shape, most_tiles: int = MOST_TILES) -> Sample:
+def take_sample(read: Callable[[Box], np.ndarray], shape: Shape, spots: np.ndarray) -> Sample:
+    """`spots` are (z, y, x) places where the volume shows something."""
     tiles = [block.core for block in blocks(shape, (shape[0], TILE, TILE))]
-    if len(tiles) > most_tiles:
-        # Golden-ratio steps in x against even steps in y cover the frame without lining up with anything in it.
-        down, across = -(-shape[1] // TILE), -(-shape[2] // TILE)
-        steps = np.arange(most_tiles) + 0.5
-        picks = (steps / most_tiles * down).astype(int) * across + (steps * 0.618034 % 1 * across).astype(int)
+    if len(tiles) > MOST_TILES:
+        picks = spots[:, 1] // TILE * -(-shape[2] // TILE) + spots[:, 2] // TILE
         tiles = [tiles[pick] for pick in np.unique(picks)]
     runs = [slice(0, shape[0])]
     if shape[0] > MOST_SLICES:
@@ -73,6 +75,22 @@ def take_sample(read: Callable[[Box], np.ndarray], shape: Shape, most_tiles: int
         return np.concatenate([read((run, *box[1:])) for run in runs])
 
     return Sample(tiles, slices, list(parallel_map(column, tiles)))
+
+
+def image_levels(sample: Sample, depth: int, correct_depth: bool) -> Levels:
+    """A mostly bright image may only be hazy, so it is inverted only if its dark lines are clearly the fibers."""
+    levels = estimate_levels(sample, depth, correct_depth=correct_depth)
+    if not levels.looks_inverted:
+        return levels
+    from fiberstudio.filters.fibrous import fibrousness
+
+    planes = [plane.astype(np.float32) for column in sample.columns for plane in column[:: -(-len(column) // 6)]]
+    planes = sorted(planes, key=lambda plane: -np.nan_to_num(plane, posinf=0, neginf=0).std())[:6]
+    if fibrousness([-plane for plane in planes]) <= CLEARLY_DARK * fibrousness(planes):
+        return levels
+    negative = [np.negative(column, dtype=np.result_type(column, np.float32)) for column in sample.columns]
+    levels = estimate_levels(replace(sample, columns=negative), depth, correct_depth=correct_depth)
+    return replace(levels, background=-levels.background, bright=-levels.bright)
 
 
 def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Levels:
@@ -134,7 +152,8 @@ def _is_flat(sample: Sample, background: float) -> bool:
 def is_empty(plane: np.ndarray, noise: float) -> bool:
     """Whether nothing in a plane stands out of noise of this sigma, so that the model can be spared."""
     means = cell_means(plane, 4)
-    return bool(means.max() - np.median(means[::4, ::4]) <= 5.2 * abs(noise) / 4)
+    some = means[::4, ::4][np.isfinite(means[::4, ::4])]
+    return not len(some) or bool(np.nanmax(means) - np.median(some) <= 5.2 * abs(noise) / 4)
 
 
 def _span(

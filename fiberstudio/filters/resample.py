@@ -26,7 +26,7 @@ def _taps(part: slice, step: float, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box) -> np.ndarray:
-    """The float32 working voxels in `box`. `read` gives input voxels."""
+    """The float32 working voxels in `box`. `read` gives input voxels. A voxel that is mostly NaN stays NaN."""
     if grid.shape == grid.input_shape:
         return np.ascontiguousarray(read(box), np.float32)
     (slices, slice_weights), (lines, line_weights), (columns, column_weights) = map(
@@ -35,14 +35,24 @@ def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box) -> n
     top, left = lines.min(), columns.min()
     bottom, right = lines.max() + 1, columns.max() + 1
     out = np.zeros(box_shape(box), np.float32)
+    missing: np.ndarray | None = None
     at_once = max(1, SLAB_VOXELS // ((bottom - top) * (right - left)))
     for first in range(slices.min(), slices.max() + 1, at_once):
         slab = read(box_between((first, top, left), (min(first + at_once, slices.max() + 1), bottom, right)))
         for z, plane in enumerate(slab, first):
             plane = np.ascontiguousarray(plane, np.float32)
-            small = _resample_plane(plane, lines - top, line_weights, columns - left, column_weights)
-            for target, tap in np.argwhere((slices == z) & (slice_weights != 0)):
-                out[target] += slice_weights[target, tap] * small
+            parts = [(out, plane)]
+            if np.isnan(plane.sum()):
+                unknown = np.isnan(plane)
+                missing = np.zeros_like(out) if missing is None else missing
+                parts = [(out, np.where(unknown, np.float32(0), plane)), (missing, unknown.astype(np.float32))]
+            for sums, values in parts:
+                small = _resample_plane(values, lines - top, line_weights, columns - left, column_weights)
+                for target, tap in np.argwhere((slices == z) & (slice_weights != 0)):
+                    sums[target] += slice_weights[target, tap] * small
+    if missing is not None:
+        for plane, share in zip(out, missing, strict=True):
+            plane /= np.where(share < 0.5, 1 - share, np.nan)
     return out
 
 
@@ -68,20 +78,22 @@ def _resample_plane(
 
 @compiled
 def cell_means(plane: np.ndarray, side: int) -> np.ndarray:
-    """The means of `side` x `side` cells; the last ones may be smaller."""
+    """The means of `side` x `side` cells; the last ones may be smaller. A cell that is mostly NaN is NaN."""
     height, width = plane.shape
     means = np.empty((-(-height // side), -(-width // side)), np.float32)
-    sums = np.empty(width, np.float32)
+    sums, counts = np.empty(width, np.float32), np.empty(width, np.float32)
     for j in range(len(means)):
-        sums[:] = 0
+        sums[:], counts[:] = 0, 0
         lines = min(side, height - j * side)
         for y in range(j * side, j * side + lines):
             line = plane[y]
             for x in range(width):
-                sums[x] += line[x]
+                is_known = line[x] == line[x]
+                sums[x] += line[x] if is_known else np.float32(0)
+                counts[x] += np.float32(is_known)
         for i in range(means.shape[1]):
-            total, columns = np.float32(0), min(side, width - i * side)
+            total, count, columns = np.float32(0), np.float32(0), min(side, width - i * side)
             for x in range(i * side, i * side + columns):
-                total += sums[x]
-            means[j, i] = total / (lines * columns)
+                total, count = total + sums[x], count + counts[x]
+            means[j, i] = total / count if 2 * count >= lines * columns else np.nan
     return means

@@ -1,31 +1,41 @@
-"""Fiber width and striation period, and the shrinking that brings them to the size a model knows."""
+"""Fiber width and striation period, and the resampling that brings them to the size a model knows best.
+
+The model works over a tenfold range of sizes, so the choice matters little, and it changes bit by bit with the image.
+"""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fiberstudio.filters.resample import cell_means
+from fiberstudio.core import field
+from fiberstudio.core.contrast import CELL, LocalLevels
+from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
+from fiberstudio.core.sarcomeres import LENGTHS_UM
 
-MODEL_WIDTH = 5.0
-MODEL_PERIOD = 8.0
-WIDEST_STRIATED = 10.0
-SHORTEST_PERIOD = 5.5
-MODEL_AXIAL_SIGMA = 1.1
+LARGEST_SHRINK = 32.0
+SMALLEST_SHRINK = 0.6
+ENLARGED_BELOW = 0.8
+"""Of the model's sizes. Enlarging costs time, so finer fibers are brought up to this and no further."""
+NOT_RESAMPLED = 0.06
 FINEST_Z_STEP = 1.8
-COARSEST_MERGED_STEP = 8.0
+"""In model pixels. Finer slices are averaged, if they show the same."""
+ALIKE = 0.5
+"""The likeness of neighbouring slices above which they may be averaged."""
 THIN_STACK = 16
-LARGEST = 64.0
-"""The scale network gives sizes as powers of this."""
+ALL_THE_SAME = 0.9
 
-
-def encode_sizes(width: float, period: float) -> tuple[np.ndarray, np.ndarray]:
-    """The scale network's target and its weight: width, period, "is striated" and "shows fibers"."""
-    fibrous, striated = math.isfinite(width), math.isfinite(period)
-    sizes = np.nan_to_num(np.log([width, period]) / math.log(LARGEST)).clip(0, 1)
-    target = np.array([*sizes, striated, fibrous], np.float32)
-    weight = np.array([30 * fibrous, 30 * striated, fibrous, 0.5], np.float32)
-    return target[:, None, None], weight[:, None, None]
+_MASK_WIDTH = 5.0
+_RIDGE_AREA = 3.0
+"""Of the model's ridge, for each pixel of length."""
+_MUSCLE_WEIGHT = 3.0
+_STRAIGHT = 0.98
+"""An alignment."""
+_THINNEST_STRIPE = 0.2
+"""Of its period."""
+_FEWEST_PIXELS = 25.0
+"""Of fiber length: less says nothing about the scale."""
 
 
 @dataclass(frozen=True)
@@ -34,29 +44,113 @@ class Sizes:
 
     width: float | None = None
     period: float | None = None
+    striated: float = 1.0
+    """The share of the say in the scale that goes to the period, where there is one."""
+
+    @property
+    def ideal_shrink(self) -> float:
+        by_width = self.width / MODEL_WIDTH if self.width else 1.0
+        share = self.striated if self.period and self.width else float(bool(self.period))
+        return float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
 
     @property
     def shrink(self) -> float:
         """Image pixels to a model pixel. Small departures from 1 are not worth the blur of resampling."""
-        width = self.width or 0.0
-        if self.period:
-            shrink = max(self.period / MODEL_PERIOD, min(width / WIDEST_STRIATED, self.period / SHORTEST_PERIOD))
-        else:
-            shrink = width / MODEL_WIDTH
-        return max(shrink, 1.0) if shrink > 1.1 else 1.0
+        ideal = self.ideal_shrink
+        shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / ENLARGED_BELOW, SMALLEST_SHRINK), 1)
+        return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
+
+    def could_be_muscle(self, pixel_um: float) -> bool:
+        return LENGTHS_UM[0] <= (self.period or 0) * pixel_um <= LENGTHS_UM[1]
 
 
-def decode_sizes(outputs: np.ndarray, shrink: float) -> Sizes:
-    """The consensus of the network's (tiles, 4) answers for tiles that were shrunk by this much."""
-    width, period, striated, fibrous = outputs.T
-    if fibrous.max() < 0.5:
-        return Sizes()
-    trust = fibrous**4
-    is_striated = np.average(striated, weights=trust) > 0.5
-    return Sizes(
-        shrink * LARGEST ** float(np.average(width, weights=trust)),
-        shrink * LARGEST ** float(np.average(period, weights=trust * striated**2)) if is_striated else None,
-    )
+class Likeness(NamedTuple):
+    """Correlations of the fine structure in a stack's slices."""
+
+    neighbours: float = 1.0
+    ends: float = 0.0
+    """Of the first with the last."""
+
+
+class Look(NamedTuple):
+    """What the model found in some windows at one scale: a value for each of their field's cells."""
+
+    shrink: float
+    smooth: np.ndarray
+    """The length of smooth fiber, in model pixels."""
+    striated: np.ndarray
+    widths: np.ndarray
+    periods: np.ndarray
+    """In the image's pixels."""
+    directions: np.ndarray
+    """exp(2i x angle)."""
+    heights: np.ndarray
+    """Of the brightest value above the local background."""
+
+    @classmethod
+    def of(cls, shrink: float, image: np.ndarray, levels: LocalLevels, ridge: np.ndarray, cells: np.ndarray) -> "Look":
+        rows, columns = (size // FIELD_CELL for size in image.shape)
+        cells = cells[:, :rows, :columns]
+
+        def on_cells(plane: np.ndarray) -> np.ndarray:
+            return plane[: rows * FIELD_CELL, : columns * FIELD_CELL].reshape(rows, FIELD_CELL, columns, FIELD_CELL)
+
+        # Doubtful answers count for little: they are most of what the model gives at a wrong scale.
+        sure = np.clip(3 * on_cells(ridge).max((1, 3)) - 0.8, 0, 1)
+        smooth = on_cells(ridge).sum((1, 3)) / _RIDGE_AREA * sure * (1 - cells[field.TERRITORY])
+        periods = MODEL_PERIOD * np.exp(cells[field.PERIOD])
+        striated = np.clip(2.5 * cells[field.MUSCLE] - 1.25, 0, 1) * FIELD_CELL**2 / periods
+        background = levels.background[0].repeat(CELL // FIELD_CELL, 0).repeat(CELL // FIELD_CELL, 1)
+        heights = np.nan_to_num(on_cells(image).max((1, 3)) - background[:rows, :columns]).clip(0)
+        directions = cells[field.COS] + 1j * cells[field.SIN]
+        widths = MODEL_WIDTH * np.exp(cells[field.WIDTH])
+        return cls(
+            shrink,
+            *(each.ravel() for each in (smooth, striated, shrink * widths, shrink * periods, directions, heights)),
+        )
+
+    @classmethod
+    def pooled(cls, looks: list["Look"]) -> "Look":
+        return cls(looks[0].shrink, *(np.concatenate(each) for each in list(zip(*looks, strict=True))[1:]))
+
+    @property
+    def covers(self) -> tuple[float, float]:
+        """The shares of the windows' area that smooth fibers and muscle cover."""
+        area = max(len(self.smooth), 1) * FIELD_CELL**2 * self.shrink
+        return float(self.smooth @ self.widths) / area, float(self.striated @ self.periods) / area
+
+    @property
+    def sizes(self) -> Sizes:
+        smooth, striated = float(self.smooth.sum()), float(self.striated.sum())
+        # The harmonic mean favours thin fibers, which shrinking would erase, where thick ones are still found.
+        width = smooth / float(self.smooth @ (1 / self.widths)) if smooth > _FEWEST_PIXELS else None
+        if striated <= _FEWEST_PIXELS + 0.01 * smooth:
+            return Sizes(width)
+        period = math.exp(float(self.striated @ np.log(self.periods)) / striated)
+        return Sizes(width, period, _MUSCLE_WEIGHT * striated / (_MUSCLE_WEIGHT * striated + smooth))
+
+    def height(self, share: float) -> float | None:
+        """The height above the local background that this share of the fibers stay under."""
+        weights = self.smooth + self.striated
+        if weights.sum() <= _FEWEST_PIXELS:
+            return None
+        return float(np.quantile(self.heights, share, weights=weights, method="inverted_cdf"))
+
+    def explains_more_than(self, finer: "Look", pixel_um: float | None) -> bool:
+        """Up close, long stripes look like fibers; from afar, a myofibril or a bundle looks like one thick fiber."""
+        (smooth, muscle), (finer_smooth, finer_muscle) = self.covers, finer.covers
+        if muscle <= 1.5 * finer_muscle + 0.3 * finer_smooth + 0.005:
+            return smooth > 4 * (finer_smooth + finer_muscle) + 0.01
+        # From afar, thin parallel fibers look like stripes too. No real muscle is that straight.
+        is_straight = abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions))
+        is_grating = is_straight and 2 * finer_muscle < finer_smooth < _THINNEST_STRIPE * muscle
+        return not is_grating or (pixel_um is not None and self.sizes.could_be_muscle(pixel_um))
+
+
+def mask_shrink(width: float | None) -> float:
+    """A mask is thinned at its own size unless its fibers are clearly wider than a ridge."""
+    shrink = (width or 0) / _MASK_WIDTH
+    return min(shrink, LARGEST_SHRINK) if shrink > 1.1 else 1.0
 
 
 def mask_width(masks: list[np.ndarray]) -> float | None:
@@ -66,28 +160,11 @@ def mask_width(masks: list[np.ndarray]) -> float | None:
     return 2 * area / (outline * math.pi / 4) if outline else None
 
 
-def axial_sigma(columns: list[np.ndarray], slices: np.ndarray, side: int) -> float:
-    """How many slices detail of about `side` pixels is smeared over, as the sigma of a Gaussian.
-
-    It follows from how much less a slice resembles the next but one than the next; neither shares its noise.
-    """
-    starts = np.flatnonzero(slices[2:] - slices[:-2] == 2)
-    near = far = 0.0
-    for column in columns:
-        if min(column.shape[1:]) > 2 * side:
-            planes = np.nan_to_num(column.astype(np.float32), copy=False, posinf=0, neginf=0)
-            cells = np.stack([cell_means(plane, side) for plane in planes]).astype(np.float64)
-            for axis in (1, 2):
-                detail = np.diff(cells, 2, axis)
-                near += float((detail[starts + 1] * (detail[starts] + detail[starts + 2])).sum()) / 2
-                far += float((detail[starts] * detail[starts + 2]).sum())
-    return math.inf if far >= near > 0 else math.sqrt(0.75 / math.log(near / far)) if near > far > 0 else 0.0
-
-
-def slices_to_merge(z_step: float, sigma: float, depth: int) -> float:
-    """So that the five slices a model sees span a fiber. `z_step` is in model pixels and `sigma` in slices."""
-    if depth <= THIN_STACK and sigma > max(3, depth / 2):
+def slices_to_merge(z_step: float, depth: int, likeness: Likeness) -> float:
+    """`z_step` is in model pixels. Slices that differ are never averaged, whatever their step is said to be."""
+    if likeness.neighbours <= ALIKE:
+        return 1.0
+    if depth <= THIN_STACK and likeness.ends > ALL_THE_SAME * likeness.neighbours:
         # Every slice shows the same, so depth would be traced from noise.
         return depth
-    merge = max(FINEST_Z_STEP / z_step, min(sigma / MODEL_AXIAL_SIGMA, COARSEST_MERGED_STEP / z_step))
-    return max(round(2 * merge) / 2, 1.0)
+    return max(round(2 * FINEST_Z_STEP / z_step) / 2, 1.0)

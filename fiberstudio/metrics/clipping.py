@@ -116,6 +116,7 @@ def clip(network: FiberNetwork, inside: Inside) -> Clipped:
         widths=network.widths[traced],
         intensities=network.intensities[traced],
         periods=network.periods[traced],
+        in_sheet=network.in_sheet[traced],
         junctions=_kept_junctions(network.junctions, inside, spans, (np.cumsum(opens) - 1)[place], row_shifts),
     )
     return Clipped(clipped, network.ids[traced], ~(from_start & to_end)[leading])

@@ -43,7 +43,22 @@ _COLUMNS = {
     "sarcomere_length_U": (
         "Sarcomere length",
         "U",
-        "Distance between cross-stripes along a striated fiber. In a summary, the median over such fibers.",
+        "Distance from one stripe to the next along a myofibril: the median over the sarcomeres of a fiber, a slice or "
+        "a volume. Empty where too few are found to tell them from chance.",
+    ),
+    "sarcomere_length_sd_U": ("Sarcomere length SD", "U", "Standard deviation of the sarcomeres' lengths."),
+    "sarcomere_count": ("Sarcomeres", "", "Number of sarcomeres measured. A sheet has a row of them on each line."),
+    "sarcomere_order": (
+        "Sarcomere order",
+        "",
+        "How well the stripes repeat two sarcomeres further on: 0 is not at all, 1 is perfectly.",
+    ),
+    "muscle_share": ("Muscle share", "", "The striated part of the tissue's area or volume, 0 to 1."),
+    "in_sheet": (
+        "In a sheet",
+        "",
+        "One of the parallel lines, a sarcomere length apart, that stand for myofibrils which the image "
+        "does not separate.",
     ),
     "angle_to_axis_deg": ("Angle to the axis", "°", "The fiber's angle minus that of the tissue's axis."),
     "x_px": ("x", "px", "Column of the input, from 0 at the centre of the first. For a fiber, of its middle point."),
@@ -98,6 +113,7 @@ _COLUMNS = {
     "length_density_U_per_U3": ("Length density", "U/U³", "Total length over tissue volume."),
     "fiber_density_per_U3": ("Fiber density", "1/U³", "Fibers over tissue volume."),
     "junction_density_per_U3": ("Junction density", "1/U³", "Junctions over tissue volume."),
+    "empty_because": ("Empty because", "", "Why measures that this image cannot give were left empty."),
     "mode": ("Mode", "", "3d where fibers were followed from slice to slice, 2d where each slice stands alone."),
     "z_step_assumed": ("Z step assumed", "", "The z step was unknown, so lengths and volumes rest on a guess."),
     "slice": ("Slice", "", "The slice, counted from 1."),

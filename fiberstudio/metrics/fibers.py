@@ -8,6 +8,7 @@ import polars as pl
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.metrics.angles import mean_angle, wrap_angle
 from fiberstudio.metrics.steps import Steps, closed_fibers, map_steps, nearest_slice, spread
+from fiberstudio.metrics.tables import positions, tidy
 
 _BORDER_PIXELS = 3.0
 _BORDER_SLICES = 0.75
@@ -88,17 +89,6 @@ def _links(network: FiberNetwork) -> tuple[np.ndarray, np.ndarray]:
     return np.diff(links.indptr)[:count], connected_components(links, directed=False)[1][:count] + 1
 
 
-def _tidy(columns: dict[str, np.ndarray]) -> pl.DataFrame:
-    """NaN becomes an empty cell, and digits that single-precision points cannot support are dropped."""
-    table = pl.DataFrame(columns).cast({pl.Float32: pl.Float64, pl.Int32: pl.Int64})
-    return table.with_columns(pl.col(pl.Float64).fill_nan(None).round_sig_figs(7))
-
-
-def _positions(points: np.ndarray) -> dict[str, np.ndarray]:
-    z, y, x = points.astype(np.float64).round(3).T
-    return {"x_px": x, "y_px": y, "z_px": z}
-
-
 def fiber_table(
     network: FiberNetwork,
     geometry: Geometry,
@@ -117,12 +107,14 @@ def fiber_table(
         np.abs(resultants) > _LEAST_ALIGNMENT_WITH_ANGLE * flat_lengths
     )
     angles = np.where(has_angle, mean_angle(resultants), np.nan)
-    chords = np.linalg.norm((ends - starts) * network.frame.voxel, axis=1)
+    chords = np.linalg.norm(
+        (network.frame.registered(ends) - network.frame.registered(starts)) * network.frame.voxel, axis=1
+    )
     widths = np.where(np.isnan(network.widths), typical_width or 0.0, network.widths)
     closed = closed_fibers(network)
     at_start, at_end = (_ends_at_border(network, end, geometry.z_ranges, widths) for end in (starts, ends))
     junction_counts, clusters = _links(network)
-    return _tidy(
+    return tidy(
         {
             "fiber_id": network.ids,
             f"length_{unit}": lengths,
@@ -135,9 +127,10 @@ def fiber_table(
             "cluster_id": clusters,
             "touches_border": ((at_start | at_end) & ~closed) | was_cut,
             "closed": closed,
+            "in_sheet": network.in_sheet,
             f"sarcomere_length_{unit}": network.periods,
             "angle_to_axis_deg": wrap_angle(angles - (np.nan if axis is None else axis)),
-            **_positions(
+            **positions(
                 (
                     network.points[(offsets[:-1] + offsets[1:] - 1) // 2]
                     + network.points[(offsets[:-1] + offsets[1:]) // 2]
@@ -152,6 +145,6 @@ def fiber_table(
 def junction_table(network: FiberNetwork) -> pl.DataFrame:
     junctions = network.junctions
     ids = np.arange(1, len(junctions) + 1)
-    table = _tidy({"junction_id": ids, **_positions(junctions.points), "degree": junctions.degrees})
+    table = tidy({"junction_id": ids, **positions(junctions.points), "degree": junctions.degrees})
     kinds = pl.Series("kind", ["branch", "crossing"]).gather(junctions.is_crossing.astype(np.uint32))
     return table.with_columns(kinds)

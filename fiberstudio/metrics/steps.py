@@ -50,7 +50,10 @@ class Steps:
     @cached_property
     def vectors(self) -> np.ndarray:
         """(3, n), in the frame's unit."""
-        return self.moves * np.array(self.frame.voxel, np.float32)[:, None]
+        moves = self.moves
+        if self.frame.shifts:
+            moves = moves - (self.frame.shifts_at(self.starts[0] + moves[0]) - self.frame.shifts_at(self.starts[0])).T
+        return moves * np.array(self.frame.voxel, np.float32)[:, None]
 
     @cached_property
     def flat_lengths(self) -> np.ndarray:

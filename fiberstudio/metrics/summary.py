@@ -8,8 +8,10 @@ import polars as pl
 
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.sarcomeres import Sarcomeres
 from fiberstudio.metrics.angles import mean_angle, wrap_angle
 from fiberstudio.metrics.fibers import Geometry
+from fiberstudio.metrics.sarcomeres import sarcomere_measures
 from fiberstudio.metrics.steps import nearest_slice
 
 _LEAST_ALIGNMENT_WITH_ANGLE = 1e-4
@@ -24,6 +26,8 @@ class Tissue:
     slice_areas: np.ndarray
     slices: range
     axis: float | None
+    muscle_areas: np.ndarray | None = None
+    """The striated part of `slice_areas`, where it is known."""
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -88,8 +92,26 @@ def _row(
     }
 
 
+def _muscle(sarcomeres: Sarcomeres | None, tissue: Tissue, slices: int | slice, unit: str) -> dict[str, Any]:
+    """A result that was traced without sarcomeres keeps the median of its fibers' own periods as their length."""
+    measures = sarcomere_measures(sarcomeres, unit)
+    if sarcomeres is None:
+        del measures[f"sarcomere_length_{unit}"]
+    share = (
+        None
+        if tissue.muscle_areas is None
+        else _ratio(tissue.muscle_areas[slices].sum(), tissue.slice_areas[slices].sum())
+    )
+    return {**measures, "muscle_share": share}
+
+
 def summarize(
-    name: str, network: FiberNetwork, geometry: Geometry, fibers: pl.DataFrame, tissue: Tissue
+    name: str,
+    network: FiberNetwork,
+    geometry: Geometry,
+    fibers: pl.DataFrame,
+    tissue: Tissue,
+    sarcomeres: Sarcomeres | None = None,
 ) -> dict[str, Any]:
     frame, amounts = network.frame, geometry.fiber_amounts.sum(axis=1)
     row = _row(frame, fibers.lazy(), amounts, network.junctions.is_crossing, tissue.slice_areas.sum(), tissue.axis)
@@ -99,6 +121,7 @@ def summarize(
     row = {
         "name": name,
         **row,
+        **_muscle(sarcomeres, tissue, slice(None), frame.unit),
         "cluster_count": len(clusters),
         "largest_cluster_share": _ratio(clusters.max(initial=0), clusters.sum()),
         "axis_angle_deg": tissue.axis,
@@ -108,7 +131,13 @@ def summarize(
     return _rounded(row)
 
 
-def slice_table(network: FiberNetwork, geometry: Geometry, fibers: pl.DataFrame, tissue: Tissue) -> pl.DataFrame:
+def slice_table(
+    network: FiberNetwork,
+    geometry: Geometry,
+    fibers: pl.DataFrame,
+    tissue: Tissue,
+    sarcomeres: Sarcomeres | None = None,
+) -> pl.DataFrame:
     """Lengths and angles are of the parts inside a slice; the rest is of the whole fibers that pass through it."""
     frame, junctions = network.frame, network.junctions
     # Just short of the ends, so that a fiber which stops on the face between two slices is in one of them.
@@ -116,6 +145,7 @@ def slice_table(network: FiberNetwork, geometry: Geometry, fibers: pl.DataFrame,
     inset = np.minimum(1e-3, (high - low) / 2)
     first, last = nearest_slice(low + inset, frame), nearest_slice(high - inset, frame)
     junction_slices = nearest_slice(junctions.points[:, 0], frame)
+    sarcomere_slices = nearest_slice((sarcomeres or Sarcomeres()).middles[:, 0], frame)
     rows = [
         {
             "slice": z + 1,
@@ -128,6 +158,7 @@ def slice_table(network: FiberNetwork, geometry: Geometry, fibers: pl.DataFrame,
                 tissue.slice_areas[z],
                 tissue.axis,
             ),
+            **_muscle(sarcomeres and sarcomeres.take(sarcomere_slices == z), tissue, z, frame.unit),
         }
         for z in tissue.slices
     ]

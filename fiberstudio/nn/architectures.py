@@ -16,14 +16,14 @@ def build(card: ModelCard, *, pretrained: bool = False, seed: int | None = None)
         torch.manual_seed(seed)
     channels = card.in_channels, card.out_channels
     match card.architecture:
+        case "compact" if card.has_field:
+            from fiberstudio.nn.field_net import FieldNet
+
+            return FieldNet()
         case "compact":
             from fiberstudio.nn.compact import CompactNet
 
             return CompactNet(*channels, **card.options)
-        case "scale":
-            from fiberstudio.nn.scale import ScaleNet
-
-            return ScaleNet(**card.options)
         case "volume":
             from fiberstudio.nn.volume_net import VolumeNet
 

@@ -6,6 +6,7 @@ inflates alignment.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -60,8 +61,24 @@ def fold(images: Tensor) -> Tensor:
     return torch.stack(corners, 4).flatten(3).permute(0, 3, 1, 2)
 
 
-def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
-    return functional.interpolate(coarse, scale_factor=2.0, mode="nearest").add_(fine)
+class Floats:
+    """The three steps that a network's `wiring` is made of. `eight_bit.Bytes` has the same in integers."""
+
+    @staticmethod
+    def conv(layer: nn.Module, features: Tensor) -> Tensor:
+        return layer(features).relu_()
+
+    @staticmethod
+    def add(onto: Tensor, layer: nn.Module, features: Tensor, *, rectify: bool = False) -> Tensor:
+        """The layer's answer, enlarged to fit, plus `onto`, which is not used again."""
+        answer = layer(features)
+        if answer.shape != onto.shape:
+            answer = functional.interpolate(answer, scale_factor=2.0, mode="nearest")
+        return answer.add_(onto).relu_() if rectify else answer.add_(onto)
+
+    @staticmethod
+    def head(layer: nn.Module, features: Tensor) -> Tensor:
+        return layer(features)
 
 
 class CompactNet(nn.Module):
@@ -90,14 +107,17 @@ class CompactNet(nn.Module):
         nn.init.constant_(self.head.bias, -2.5)
 
     def forward(self, images: Tensor) -> Tensor:
-        fine = self.stem(images).relu_()
-        middle = self.middle(self.to_middle(fine).relu_()).relu_()
-        coarse = self.to_coarse(middle).relu_()
+        return self.wiring(Floats, images)
+
+    def wiring(self, steps: Any, images: Any) -> Tensor:
+        fine = steps.conv(self.stem, images)
+        middle = steps.conv(self.middle, steps.conv(self.to_middle, fine))
+        coarse = steps.conv(self.to_coarse, middle)
         for first in (0, 2):
-            coarse = self.coarse[first + 1](self.coarse[first](coarse).relu_()).add_(coarse).relu_()
-        middle = self.middle_up(_add_doubled(middle, self.from_coarse(coarse))).relu_()
-        fine = self.fine_up(_add_doubled(fine, self.from_middle(middle))).relu_()
-        return corners_to_pixels(self.head(fine))
+            coarse = steps.add(coarse, self.coarse[first + 1], steps.conv(self.coarse[first], coarse), rectify=True)
+        middle = steps.conv(self.middle_up, steps.add(middle, self.from_coarse, coarse))
+        fine = steps.conv(self.fine_up, steps.add(fine, self.from_middle, middle))
+        return corners_to_pixels(steps.head(self.head, fine))
 
 
 def corners_to_pixels(corners: Tensor) -> Tensor:

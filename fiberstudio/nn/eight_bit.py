@@ -1,4 +1,4 @@
-"""The compact network in 8-bit integers, which x86 processors compute twice as fast as floats.
+"""The compact networks in 8-bit integers, which x86 processors compute two to three times as fast as floats.
 
 The sums are exact, so a turned image still gives the turned answer, and a tile the same answer as the whole.
 """
@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fiberstudio.core.compiled import compiled
-from fiberstudio.core.contrast import CEILING
-from fiberstudio.nn.compact import CompactNet, TurningConv, corners_to_pixels, fold
+from fiberstudio.core.contrast import BYTES_PER_UNIT, CEILING, compress, equalize, local_levels
+from fiberstudio.core.field import input_planes
+from fiberstudio.nn.compact import CompactNet, Floats, fold
+from fiberstudio.nn.field_net import FieldNet
 
 LARGEST_WEIGHT = 63
 """AVX2 adds two products in 16 bits, which a full byte would overflow."""
@@ -35,13 +37,19 @@ class Code(NamedTuple):
         return cls((high - low) / 255, round(-255 * low / (high - low)))
 
 
-IMAGE = Code(math.sqrt(CEILING) / 255)
+COMPRESSED = Code(math.sqrt(CEILING) / 255)
+EQUALIZED = Code(1 / BYTES_PER_UNIT)
 FLOAT = Code(1.0)
 
 
+class Coded(NamedTuple):
+    values: Tensor
+    code: Code
+
+
 class _Conv:
-    def __init__(self, layer: TurningConv, takes: Code, gives: Code) -> None:
-        weight, self.bias, stride, padding = layer.fast_kernel()
+    def __init__(self, layer: nn.Module, takes: Code, gives: Code) -> None:
+        weight, self.bias, stride, padding = layer.fast_kernel()  # type: ignore[operator]
         steps = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / LARGEST_WEIGHT
         whole = (weight / steps[:, None, None, None]).round().to(torch.int8).contiguous()
         self.takes, self.gives, self.geometry = takes, gives, ([stride] * 2, [padding] * 2, [1, 1], 1)
@@ -55,72 +63,92 @@ class _Conv:
         )
 
 
-class EightBitNet:
-    """Mirrors `CompactNet.forward`, given the codes of each layer's input and of its output before any sum."""
+class Bytes:
+    """A network's `wiring` in bytes. It is first run on the test card, in floats, to find each layer's range."""
 
-    def __init__(self, net: CompactNet, inputs: dict[nn.Module, Code], outputs: dict[nn.Module, Code]) -> None:
-        def conv(layer: nn.Module, reader: nn.Module | None = None) -> _Conv:
-            return _Conv(layer, inputs[layer], inputs[reader] if reader else outputs[layer])  # type: ignore[arg-type]
-
-        self.stem, self.to_middle = conv(net.stem, net.to_middle), conv(net.to_middle, net.middle)
-        self.middle, self.to_coarse = conv(net.middle, net.to_coarse), conv(net.to_coarse, net.coarse[0])
-        self.coarse = [conv(net.coarse[each], None if each % 2 else net.coarse[each + 1]) for each in range(4)]
-        self.from_coarse, self.middle_up = conv(net.from_coarse), conv(net.middle_up, net.from_middle)
-        self.from_middle, self.fine_up = conv(net.from_middle), conv(net.fine_up, net.head)
-        self.head = conv(net.head)
+    def __init__(self, net: CompactNet | FieldNet, card: Tensor, image: Code) -> None:
+        self._net, self._image = net, image
+        self._convs: dict[nn.Module, _Conv] = {}
+        self._sums: dict[nn.Module, Code] = {}
+        self._learning = True
+        net.wiring(self, Coded(card, image))
+        self._learning = False
 
     def __call__(self, folded: Tensor) -> Tensor:
-        """Logits, from images that went through `to_bytes` and `fold`."""
-        fine = self.stem(folded)
-        middle = self.middle(self.to_middle(fine))
-        coarse = self.to_coarse(middle)
-        for first, second, reader in self.coarse[:3], [*self.coarse[2:], self.from_coarse]:
-            _add(coarse, first.takes, second(first(coarse)), second.gives, reader.takes)
-        _add(middle, self.middle.gives, self.from_coarse(coarse), self.from_coarse.gives, self.middle_up.takes)
-        middle = self.middle_up(middle)
-        _add(fine, self.stem.gives, self.from_middle(middle), self.from_middle.gives, self.fine_up.takes)
-        return corners_to_pixels(self.head(self.fine_up(fine)))
+        return self._net.wiring(self, Coded(folded, self._image))
+
+    def conv(self, layer: nn.Module, features: Coded) -> Coded:
+        if self._learning:
+            return self._learn(layer, features, Floats.conv(layer, features.values))
+        return Coded(self._convs[layer](features.values), self._convs[layer].gives)
+
+    def add(self, onto: Coded, layer: nn.Module, features: Coded, *, rectify: bool = False) -> Coded:
+        if self._learning:
+            self._learn(layer, features, layer(features.values))
+            total = Floats.add(onto.values, layer, features.values, rectify=rectify)
+            self._sums[layer] = Code.of(total)
+            return Coded(total, self._sums[layer])
+        _add(*onto, *self.conv(layer, features), self._sums[layer])
+        return Coded(onto.values, self._sums[layer])
+
+    def head(self, layer: nn.Module, features: Coded) -> Tensor:
+        if self._learning:
+            self._convs[layer] = _Conv(layer, features.code, FLOAT)
+            return Floats.head(layer, features.values)
+        return self._convs[layer](features.values)
+
+    def _learn(self, layer: nn.Module, features: Coded, answer: Tensor) -> Coded:
+        self._convs[layer] = _Conv(layer, features.code, Code.of(answer))
+        return Coded(answer, self._convs[layer].gives)
 
 
-def to_bytes(images: Tensor) -> Tensor:
-    return (images / IMAGE.step).round_().clamp_(0, 255).to(torch.uint8)
+def to_bytes(images: Tensor, code: Code) -> Tensor:
+    return (images / code.step).round_().clamp_(0, 255).to(torch.uint8)
+
+
+def code_of(net: nn.Module) -> Code:
+    """Of the network's input."""
+    return EQUALIZED if isinstance(net, FieldNet) else COMPRESSED
 
 
 @torch.inference_mode()
-def in_eight_bits(net: CompactNet, channels: int) -> EightBitNet | None:
-    """None where the processor gains nothing, or the weights do not bear the rounding."""
+def in_eight_bits(net: CompactNet | FieldNet, channels: int) -> Bytes | None:
+    """None where the processor gains nothing, torch lacks the operators, or the weights do not bear the rounding."""
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return None
-    inputs, outputs = {}, {}
-
-    def watch(layer: nn.Module, taken: tuple[Tensor], given: Tensor) -> None:
-        inputs[layer], outputs[layer] = Code.of(*taken), Code.of(given)
-
-    hooks = [layer.register_forward_hook(watch) for layer in net.modules() if isinstance(layer, TurningConv)]
-    card = _test_card(channels)
+    card = _test_card(net, channels)
+    try:
+        quick = Bytes(net, card, code_of(net))
+        found = quick(fold(to_bytes(card, code_of(net))))
+    except (AttributeError, RuntimeError):  # The operators are private, so another torch may have changed them.
+        return None
     exact = net(card).sigmoid()
-    for hook in hooks:
-        hook.remove()
-    quick = EightBitNet(net, inputs | {net.stem: IMAGE}, outputs | {net.head: FLOAT})
-    error = (quick(fold(to_bytes(card))).sigmoid() - exact)[exact > 0.1].square().mean().sqrt()
-    return quick if error < LARGEST_ERROR else None
+    return quick if (found.sigmoid() - exact)[exact > 0.1].square().mean().sqrt() < LARGEST_ERROR else None
 
 
-def _test_card(channels: int, side: int = 96) -> Tensor:
-    """Winding lines of several widths: level and slanting, smooth and striped, from faint to the brightest."""
+def _test_card(net: nn.Module, channels: int, side: int = 96) -> Tensor:
+    """Winding lines of several widths: level and slanting, smooth and striped, faint and bright; and wide sheets."""
     random = np.random.default_rng(0)
 
     def clouds(cells: int) -> Tensor:
-        coarse = torch.from_numpy(random.standard_normal((4, 1, cells, cells), np.float32))
+        coarse = torch.from_numpy(random.standard_normal((6, 1, cells, cells), np.float32))
         return functional.interpolate(coarse, side, mode="bicubic")
 
-    slants = torch.outer(torch.tensor([0, 0.4, 0, 0.4]), torch.linspace(-1, 1, channels))
+    slants = torch.outer(torch.tensor([0, 0.4] * 3), torch.linspace(-1, 1, channels))
     field = clouds(5) + slants[..., None, None]
     distance = field / torch.hypot(*torch.gradient(field, dim=(2, 3)))
-    lines = torch.exp(-((distance / (1.8 + 0.6 * clouds(3).clamp(-1.5, 3))) ** 2))
-    lines[2:] *= (torch.arange(side) * math.pi / 8).sin() ** 4
-    noise = torch.from_numpy(random.random(lines.shape, np.float32))
-    return (lines * torch.exp(0.5 + clouds(4)) + 0.03 * noise).clamp(0, CEILING).sqrt()
+    widths = (1.8 + 0.6 * clouds(3).clamp(-1.5, 3)) * torch.tensor([1, 1, 1, 1, 9, 9]).view(-1, 1, 1, 1)
+    lines = torch.exp(-((distance / widths) ** 2))
+    lines[2:] *= (torch.arange(side) * math.pi / 8 + clouds(3)[2:]).sin() ** 4
+    stacks = (lines * torch.exp(0.5 + clouds(4))).numpy() + 0.03 * random.random(lines.shape, np.float32)
+    if not isinstance(net, FieldNet):
+        return torch.from_numpy(compress(stacks))
+    inputs = []
+    for index, stack in enumerate(stacks):
+        levels = local_levels(stack, planar=False).floored(0.1)
+        planes = [equalize(plane, levels, z) for z, plane in enumerate(stack)]
+        inputs.append(input_planes(planes.__getitem__, channels // 2, channels, 3.0 if index % 2 else None))
+    return torch.from_numpy(np.array(inputs, np.float32) / np.float32(BYTES_PER_UNIT))
 
 
 def _add(onto: Tensor, code: Code, other: Tensor, other_code: Code, total: Code) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from torch import Tensor
 from torch.nn import functional
 
+from fiberstudio.core.field import COS, FIELD_CHANNELS, PERIOD, SHARES, SIN, WIDTH
+
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 _CREST = 0.8
@@ -36,3 +38,22 @@ def bce_dice(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 def continuity(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """For refiners, which would otherwise do best by deleting whatever is doubtful."""
     return bce_dice(logits, target, weight) + 0.3 * skeleton_recall(logits, target, weight)
+
+
+def centerline_and_field(answer: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """For `FieldNet.gives_field`. `weight` has one channel for the centerline, then one for each of the field's."""
+    pixels = answer.shape[1] - FIELD_CHANNELS
+    field, true, known = answer[:, pixels:], target[:, pixels:], weight[:, 1:]
+
+    def distance(first: int, last: int) -> Tensor:
+        # Not squared: where two directions are possible, the answer is the likelier one and not their mean.
+        squares = (field[:, first : last + 1] - true[:, first : last + 1]).square().sum(1)
+        return ((squares + 3e-4).sqrt() * known[:, first]).mean()
+
+    return (
+        bce_dice(answer[:, :pixels], target[:, :pixels], weight[:, :1])
+        + cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
+        + distance(COS, SIN)
+        + 2 * distance(PERIOD, PERIOD)
+        + 0.6 * distance(WIDTH, WIDTH)
+    )

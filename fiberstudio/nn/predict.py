@@ -15,55 +15,72 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from fiberstudio.core.contrast import BYTES_PER_UNIT, OUTSIDE
 from fiberstudio.core.errors import FiberStudioError
+from fiberstudio.core.field import FIELD_CELL, SHARES, fold_bytes, interleaved
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.architectures import tiling
 from fiberstudio.nn.compact import CompactNet, fold
-from fiberstudio.nn.device import choose_device
-from fiberstudio.nn.eight_bit import in_eight_bits, to_bytes
+from fiberstudio.nn.device import choose_device, is_out_of_memory
+from fiberstudio.nn.eight_bit import code_of, in_eight_bits, to_bytes
+from fiberstudio.nn.field_net import FieldNet, centerline_of
 from fiberstudio.nn.weights import load_module
 
+_PRECISIONS = {torch.uint8: "int8", torch.bfloat16: "bfloat16", torch.float16: "float16", torch.float32: "float32"}
 _loading = threading.Lock()
 
 
 class Predictor:
     """Takes over `module`. Any thread may call it. Tiles agree if they start on a `multiple` and have the `margin`."""
 
-    def __init__(self, module: nn.Module, card: ModelCard, device: str = "auto") -> None:
+    def __init__(self, module: nn.Module, card: ModelCard, device: str = "auto", precision: str = "auto") -> None:
         _keep_freed_memory()
         self.card = card
         self.device = choose_device(device)
         self.multiple, self.margin = tiling(module)
         _fold_batch_norms(module.eval())
-        self._folds = isinstance(module, CompactNet)
-        is_quick = self.device.name == "cpu" and card.purpose == "fibers"
-        quick = in_eight_bits(module, card.in_channels) if is_quick and isinstance(module, CompactNet) else None
-        self._dtype = torch.uint8 if quick else self.device.half_precision or torch.float32
-        self._module: Callable[[Tensor], Tensor] = quick or module.to(  # type: ignore[call-overload]
-            self.device.name, self._dtype, memory_format=torch.channels_last
-        )
+        self._folds, self._code = isinstance(module, CompactNet | FieldNet), code_of(module)
+        if isinstance(module, FieldNet):
+            module.gives_field = True
+        is_quick = self.device.name == "cpu" and card.purpose == "fibers" and precision in ("auto", "int8")
+        quick = None
+        if is_quick and isinstance(module, CompactNet | FieldNet):
+            quick = in_eight_bits(module, card.in_channels)
+        asked = {name: dtype for dtype, name in _PRECISIONS.items() if dtype.is_floating_point}.get(precision)
+        self._dtype = torch.uint8 if quick else asked or self.device.half_precision or torch.float32
+        self.precision = _PRECISIONS[self._dtype]
+        with self.device.in_use():
+            self._module: Callable[[Tensor], Tensor] = quick or module.to(  # type: ignore[call-overload]
+                self.device.name, self._dtype, memory_format=torch.channels_last
+            )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """float32 (n, channels, h, w) to probabilities (n, out, h, w)."""
         try:
-            return self._run(lambda: self._load(images), images.shape)
+            with self._working():
+                answer = self._module(self._load(images)).float()
+                logits = centerline_of(answer) if self.card.has_field else answer
+                return logits[..., : images.shape[2], : images.shape[3]].sigmoid_().contiguous().cpu().numpy()
         except _OutOfMemoryError:
             if len(images) == 1:
                 raise
         return np.concatenate([self(half) for half in np.array_split(images, 2)])
 
-    def stage(self, plane: np.ndarray) -> Tensor:
-        """A (h, w) slice in the form that `on_slices` takes. Each is a channel of several inputs, and staged once."""
-        with _within_memory():
-            return self._load(plane[None, None]).permute(0, 2, 3, 1).contiguous()
+    def fold(self, plane: np.ndarray) -> np.ndarray:
+        """An equalized slice in the form that `with_field` takes. Each is part of several inputs, and folded once."""
+        extra = [(0, -size % self.multiple) for size in plane.shape]
+        return fold_bytes(np.pad(plane, extra, constant_values=OUTSIDE) if any(map(any, extra)) else plane)
 
-    def on_slices(self, window: list[Tensor], shape: tuple[int, ...]) -> np.ndarray:
-        """The (h, w) probabilities for staged slices of this shape as the channels."""
-        # A pixel's values are moved as one word, which is several times faster.
-        wide = torch.int32 if self._dtype == torch.uint8 else torch.int64
-        word = wide if self._folds and self.device.name == "cpu" else self._dtype
-        words = [staged.view(word) for staged in window]
-        return self._run(lambda: torch.cat(words, 3).view(self._dtype).permute(0, 3, 1, 2), shape)[0, 0]
+    def with_field(self, planes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The centerline's probability (h, w) and the field (channels, h / 4, w / 4), up to whole multiples."""
+        with self._working():
+            batch = torch.from_numpy(interleaved(planes))[None].permute(0, 3, 1, 2)
+            if self._dtype != torch.uint8:
+                batch = batch.to(self.device.name).to(self._dtype) / BYTES_PER_UNIT
+            answer = self._module(batch).float()
+            field = answer[0, FIELD_CELL**2 :].contiguous()
+            field[SHARES].sigmoid_()
+            return centerline_of(answer)[0, 0].sigmoid_().cpu().numpy(), field.cpu().numpy()
 
     @staticmethod
     @contextmanager
@@ -81,28 +98,24 @@ class Predictor:
         batch = torch.from_numpy(np.require(images, np.float32, ["C", "W"]))
         if height % self.multiple or width % self.multiple:
             batch = functional.pad(batch, (0, -width % self.multiple, 0, -height % self.multiple), "replicate")
-        batch = to_bytes(batch) if self._dtype == torch.uint8 else batch.to(self.device.name, self._dtype)
+        batch = to_bytes(batch, self._code) if self._dtype == torch.uint8 else batch.to(self.device.name, self._dtype)
         return fold(batch) if self._folds else batch.to(memory_format=torch.channels_last)
 
-    @torch.inference_mode()
-    def _run(self, batch: Callable[[], Tensor], shape: tuple[int, ...]) -> np.ndarray:
-        with _within_memory():
-            logits = self._module(batch())[..., : shape[-2], : shape[-1]]
-            return logits.float().sigmoid_().contiguous().cpu().numpy()
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        try:
+            with self.device.in_use(), torch.inference_mode():
+                yield
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            what = "The computer" if self.device.name == "cpu" else "The graphics card"
+            remedy = "" if self.device.name == "cpu" else ", or the device cpu"
+            raise _OutOfMemoryError(f"{what} ran out of memory. Choose a smaller block size{remedy}.") from None
 
 
 class _OutOfMemoryError(FiberStudioError):
     pass
-
-
-@contextmanager
-def _within_memory() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise _OutOfMemoryError(
-            "The graphics card ran out of memory. Choose a smaller block size, or the device cpu."
-        ) from None
 
 
 @cache

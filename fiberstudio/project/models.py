@@ -12,6 +12,8 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card, read_model, write_model
 
 _NAME = re.compile(r"\w([\w +().-]{0,78}[\w+)])?")
+_FORMER_DEFAULT = "striated"
+"""Version 0.1 shipped a second model for muscle, and stored settings may name it."""
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
@@ -61,6 +63,8 @@ def find_model(name_or_path: str | Path) -> Path:
     for path in candidates:
         if path and path.is_file():
             return path
+    if str(name_or_path).casefold() == _FORMER_DEFAULT:
+        return find_model("default")
     known = ", ".join([*model_names("fibers"), *model_names("refiner")])
     raise InputError(
         f"{name_or_path}: no such model. Give a model file, or a name from `fiberstudio models list`, such as: {known}."

@@ -13,13 +13,16 @@ from fiberstudio.core.files import atomic_path
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.network import FiberNetwork, Junctions
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
+from fiberstudio.core.sarcomeres import Sarcomeres
 
 _NETWORK_ARRAYS = [field.name for field in fields(FiberNetwork) if field.name not in ("frame", "junctions")]
 _JUNCTION_ARRAYS = [field.name for field in fields(Junctions)]
+_SARCOMERE_ARRAYS = [field.name for field in fields(Sarcomeres)]
 
 
 class _Header(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    """Version 1 has no sheets, sarcomeres or map of the muscle."""
     name: str
     frame: Frame
     thumbnail_step: tuple[float, float, float]
@@ -37,6 +40,10 @@ def save_tracing(tracing: Tracing, path: Path) -> None:
     }
     if tracing.components is not None:
         arrays["components"] = tracing.components
+    if tracing.thumbnail.muscle is not None:
+        arrays["muscle"] = tracing.thumbnail.muscle
+    if tracing.sarcomeres is not None:
+        arrays |= {f"sarcomere_{name}": getattr(tracing.sarcomeres, name) for name in _SARCOMERE_ARRAYS}
     with atomic_path(path) as draft:
         np.savez(draft, **arrays)
 
@@ -47,9 +54,13 @@ def load_tracing(path: Path) -> Tracing:
         with path.open("rb") as file, np.load(file) as stored:
             header = _Header.model_validate_json(stored["header"].tobytes())
             junctions = Junctions(**{name: stored[f"junction_{name}"] for name in _JUNCTION_ARRAYS})
-            arrays = {name: stored[name] for name in _NETWORK_ARRAYS}
-            thumbnail, components = Thumbnail(stored["thumbnail"], header.thumbnail_step), stored.get("components")
+            older = {"in_sheet": np.zeros(len(stored["ids"]), bool)} if header.format_version == 1 else {}
+            arrays = {name: stored[name] for name in _NETWORK_ARRAYS if name not in older} | older
+            thumbnail = Thumbnail(stored["thumbnail"], header.thumbnail_step, stored.get("muscle"))
+            components, sarcomeres = stored.get("components"), None
+            if "sarcomere_lengths" in stored:
+                sarcomeres = Sarcomeres(**{name: stored[f"sarcomere_{name}"] for name in _SARCOMERE_ARRAYS})
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
         raise InputError(f"The stored result {path} is missing or damaged. Analyse the volume again.") from None
     network = FiberNetwork(header.frame, junctions=junctions, **arrays)
-    return Tracing(header.name, network, thumbnail, header.run, components)
+    return Tracing(header.name, network, thumbnail, header.run, components, sarcomeres)

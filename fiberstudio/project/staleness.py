@@ -9,7 +9,6 @@ from fiberstudio.core.model_file import read_card
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import RunRecord
 from fiberstudio.io.identity import identify
-from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.document import StoredResult
 from fiberstudio.project.models import find_model
 from fiberstudio.results.freshness import MODEL, VERSION, Wanted, why_out_of_date
@@ -36,12 +35,12 @@ def _hashes(names: Iterable[str | None]) -> dict[str, str] | None:
 
 def model_hashes(recipe: Recipe) -> tuple[str, ...]:
     """Of every model that the recipe could use now. One that is absent is an error."""
-    names = () if recipe.from_mask else (*sorted(models_behind(recipe.model)), recipe.refiner)
+    names = () if recipe.from_mask else (recipe.model, recipe.refiner)
     return tuple(_hash(name) for name in names if name)
 
 
 def name_of_model(run: RunRecord) -> str:
-    return Path((_hashes(models_behind(run.recipe.model)) or {}).get(run.model_hash or "", "")).stem
+    return Path((_hashes([run.recipe.model]) or {}).get(run.model_hash or "", "")).stem
 
 
 def digest_of(path: str | Path) -> str | None:
@@ -55,7 +54,7 @@ def digest_of(path: str | Path) -> str | None:
 def wanted_now(recipe: Recipe, digest: str | None = None) -> Wanted:
     if recipe.from_mask:
         return Wanted(recipe, (), (), digest)
-    return Wanted(recipe, _hashes(models_behind(recipe.model)), _hashes([recipe.refiner]), digest)
+    return Wanted(recipe, _hashes([recipe.model]), _hashes([recipe.refiner]), digest)
 
 
 def why_stale(result: StoredResult, recipe: Recipe) -> list[str]:

@@ -1,174 +1,216 @@
 """Training images with their labels."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from fiberstudio.core.contrast import compress
-from fiberstudio.simulate.confocal import count_photons
-from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, Y, Z, grow
-from fiberstudio.simulate.irregular import beaded, frayed, kinked, tapered
+from fiberstudio.core.contrast import CELL, LocalLevels, compress, equalize, local_levels
+from fiberstudio.core.field import FAR, NEAR, input_planes
+from fiberstudio.simulate.bodies import Bodies, scatter_bodies
+from fiberstudio.simulate.camera import record
+from fiberstudio.simulate.geometry import grow
+from fiberstudio.simulate.labels import Labels, label_layer, label_strands
+from fiberstudio.simulate.lens import Lens, Microscope, image_through
 from fiberstudio.simulate.optics import focal_plane, scatter_debris
-from fiberstudio.simulate.targets import draw_ridges
-from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
-from fiberstudio.simulate.variety import EVEN, Dice, Shares, random_tissue, ruled
-from fiberstudio.simulate.visibility import Exposure, visibility
+from fiberstudio.simulate.specimen import Specimen, random_specimen
+from fiberstudio.simulate.tissue import FWHM_PER_SIGMA
+from fiberstudio.simulate.variety import Dice
+from fiberstudio.simulate.visibility import Exposure, layer_visibility, visibility
 
-SLICES = 5
 SIDE = 160
+SLICES = 2 * NEAR + 1
+STACK_SHARE = 0.17
+"""Of specimens. A stack gives several examples."""
+SLICES_TAKEN = 4
+_SEEN_ALONE = 0.1
+"""The share of a stack's slices that are shown without their neighbours."""
+_THICKEST_SECTION = 3.0
+_RIM = 10
+"""Pixels added around the frame, which a lens wraps around."""
 
 
-@dataclass(frozen=True)
-class Example:
-    images: np.ndarray
-    """(slices, y, x), as a model is fed them."""
-    target: np.ndarray
-    """(y, x), for the middle slice."""
-    width: float
-    """The apparent width of a typical fiber in pixels; NaN if none shows."""
-    period: float
+class Example(NamedTuple):
+    inputs: list[np.ndarray]
+    """Bytes, as `input_planes` lists them; or, for a model without a field, SLICES slices through `compress`."""
+    centerline: np.ndarray
+    field: np.ndarray
+    weights: np.ndarray
+    """For each channel of the field."""
 
 
-def training_example(seed: int, shares: Shares = EVEN) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Inputs (5, y, x), target (1, y, x) and weight (1, y, x). A lone image is five equal slices."""
+def training_examples(seed: int, *, stack: bool | None = None, local: bool = True) -> list[Example]:
+    """One image of a random specimen, or some slices of a stack of it. `local` levels are those of a field model."""
     dice = Dice(seed)
-    example = random_example(dice, stack=dice.chance(0.48), shares=shares)
-    images = np.broadcast_to(example.images, (SLICES, SIDE, SIDE)).copy()
-    return images, example.target[None], np.ones((1, SIDE, SIDE), np.float32)
+    stack = dice.chance(STACK_SHARE) if stack is None else stack
+    depth = 1 if not stack else int(dice.between(2, 7)) if dice.chance(0.12) else int(dice.between(9, 2 * FAR + 3))
+    z_step = dice.scale(1.7, 4.5) if dice.chance(0.75) else dice.scale(4.5, 18)
+    specimen = random_specimen(dice, (depth, SIDE, SIDE), z_step)
+    tissue, zoom = specimen.tissue, specimen.zoom
+    structure, hidden, blurs = _structure(specimen, dice)
+    shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(SIDE, dice.scale(25, 120) * zoom))
+    light = np.maximum(structure, 0) * shading
+    if not specimen.is_plain and dice.chance(0.5):
+        light *= np.exp(dice.between(0.05, 0.3) * dice.clouds(SIDE, dice.scale(1.2, 4) * zoom))
+    light += dice.maybe(0.6, 0.01, 0.8)
+    fading = dice.between(-0.06, 0.06) * (np.arange(depth) - depth / 2) + dice.random.normal(0, 0.03, depth)
+    light *= np.exp(fading, dtype=np.float32)[:, None, None]
+    photons = tissue.photons / zoom ** dice.between(0, 1.5) * dice.scale(0.5, 1)
+    burnt = tissue.branching > 0.3 and dice.chance(0.5 if stack else 0.12)
+    recording = record(light, dice, photons, zoom, burnt=burnt)
 
-
-def random_example(
-    dice: Dice, *, stack: bool, zoom: float = 1.0, side: int = SIDE, shares: Shares = EVEN, steep: bool = False
-) -> Example:
-    """Without `stack`: one optical section, or a projection. With `steep`, smooth fibers cross the slices."""
-    tissue = random_tissue(
-        dice, (SLICES if stack or dice.chance(0.3) else 1, side, side), zoom, stack=stack, shares=shares, steep=steep
+    levels = local_levels(recording.images, planar=not stack)
+    # The floor follows the whole volume's fibers, which may be brighter than those here.
+    typical = min(1.0, max(recording.white - max(recording.black, 0), 0.05))
+    levels = levels.floored(
+        typical * (dice.maybe(0.85, 0.03, 0.45) if dice.chance(0.9) else dice.scale(0.45, 2)) + 1e-4
     )
-    middle = tissue.shape[0] // 2
-    slices = np.arange(SLICES) if stack else np.array([middle])
-    if stack and dice.chance(0.2):
-        # The top or bottom of a stack, where the last slice is repeated.
-        ends = np.maximum(slices, dice.random.integers(1, 3))
-        slices = ends if dice.chance(0.5) else SLICES - 1 - ends[::-1]
-    is_plain = not tissue.flicker
-    is_ruled = (
-        not tissue.striation_period and tissue.fiber_length > 100 * zoom and dice.chance(0.5 if is_plain else 0.08)
+    exposure = Exposure(
+        structure, shading, light, z_step, photons, max(recording.black, 0), recording.white, *_on_pixels(levels)
     )
-    strands, debris = ruled(dice, tissue) if is_ruled else grow(tissue), scatter_debris(tissue)
-    strands, shining = (strands, strands) if is_plain else _untidy(strands, tissue, dice, zoom)
-    distinct, order = np.unique(slices, return_inverse=True)
-    structure = np.stack([focal_plane(shining, debris, tissue, z) for z in distinct]) + _clutter(
-        dice, tissue, len(distinct), zoom
+    planes = (
+        [equalize(plane, levels, z) for z, plane in enumerate(recording.images)]
+        if local
+        else _compressed(recording.images, dice)
     )
-    shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(side, dice.scale(25, 120) * zoom))
-    light = structure * shading
-    if not is_plain and dice.chance(0.5):
-        light *= np.exp(dice.between(0.05, 0.3) * dice.clouds(side, dice.scale(1.2, 4) * zoom))
-    light += _glow(dice, side, zoom)
-    light *= np.exp(dice.between(0, 0.06) * dice.random.standard_normal((len(light), 1, 1), np.float32))
-    photons = tissue.photons / zoom ** dice.between(0, 1.5)
-    images, black, gain = _record(light, dice, photons, zoom, burnt=tissue.branching > 0.3 and dice.chance(0.6))
-
-    heights = visibility(strands, tissue, Exposure(distinct[0], structure, shading, light, photons, black, gain), zoom)
-    points = strands.rows[:, :3] / np.array([tissue.z_step, 1, 1])
-    points[:, Z] = (points[:, Z] - middle) * stack
-    target = draw_ridges(points, strands.offsets, heights, (1, side, side))[0]
-    images = images[order]
-    if dice.chance(0.06):
-        # The blank corner of a turned or stitched image.
-        outside = dice.clouds(side, 2.0 * side) > 0.5
-        images[:, outside], target[outside] = 0, 0
-    return Example(images, target, *_typical_sizes(strands, heights, tissue))
-
-
-def _untidy(strands: Strands, tissue: Tissue, dice: Dice, zoom: float) -> tuple[Strands, Strands]:
-    """The fibers to label, and what shines."""
-    is_neurite, is_curly = tissue.branching > 0.3, tissue.bend_length < 100 * zoom
-    if dice.chance(0.1 if is_neurite else 0.75 if is_curly else 0.3):
-        strands = tapered(strands, dice)
-    if tissue.striation_period:
-        return strands, strands
-    if dice.chance(0.6 if is_curly else 0.1):
-        strands = kinked(strands, dice, zoom)
-    if dice.chance(0.7 if is_neurite else 0.08):
-        strands = beaded(strands, dice)
-    is_bundle = not is_neurite and dice.chance(0.4 if is_curly else 0.15)
-    return strands, frayed(strands, dice, zoom) if is_bundle else strands
-
-
-def _clutter(dice: Dice, tissue: Tissue, depth: int, zoom: float) -> np.ndarray:
-    """Fine structure that is no fiber: puncta, and a felt of faint scraps, striped where the tissue is."""
-    side, striated = tissue.shape[1], tissue.striation_period is not None
-    clutter = np.zeros((depth, side, side), np.float32)
-    if tissue.flicker and dice.chance(0.55 if striated else 0.2):
-        size = max(tissue.psf_sigma, dice.between(0.6, 1.3) * zoom)
-        places = dice.random.random(clutter.shape) < dice.scale(1e-3, 0.06 if striated else 0.02) / zoom**2
-        smear = min(tissue.psf_sigma_z / tissue.z_step, 1.0)
-        dots = places * dice.random.exponential(1, clutter.shape)
-        clutter += dice.scale(0.1, 0.5) * 2 * math.pi * size**2 * ndimage.gaussian_filter(dots, (smear, size, size))
-    if tissue.density > 0.09 and tissue.flicker and dice.chance(0.5 if striated else 0.35):
-        felt = tissue.model_copy(
-            update={
-                "shape": (1, side, side),
-                "seed": tissue.seed + 1,
-                "density": dice.between(0.4, 1.3),
-                "fiber_length": zoom * dice.scale(8, 40),
-                "fiber_width": tissue.fiber_width * (dice.between(0.7, 1.6) if striated else dice.between(0.5, 1)),
-                "brightness_spread": 0.4,
-                "clearance": 0.0,
-                "branching": 0.0,
-                "bundling": 0.0,
-            }
+    # Files often lack the z step, and then one is assumed.
+    told = z_step * (dice.scale(0.6, 1.6) if dice.chance(0.2) else 1) if stack else None
+    taken = dice.random.choice(depth, min(depth, SLICES_TAKEN), replace=False).tolist()
+    # Registration leaves part of a pixel.
+    drift = np.outer(np.arange(depth), dice.random.normal(0, 0.3, 2)) + dice.random.normal(0, 0.3, (depth, 2))
+    shifts = np.rint(drift * dice.chance(0.15)).astype(int)
+    examples = []
+    for z, labels in zip(taken, _labels(specimen, exposure, blurs, taken), strict=True):
+        labels.hide(np.maximum(hidden[z], np.isnan(recording.images[z])))
+        compact = (each.astype(np.float16) for each in (labels.centerline, labels.field, labels.weights()))
+        moved = [np.roll(plane, shift - shifts[z], (0, 1)) for plane, shift in zip(planes, shifts, strict=True)]
+        near = [moved[min(max(z + offset, 0), depth - 1)] for offset in range(-NEAR, NEAR + 1)]
+        examples.append(
+            Example(
+                input_planes(
+                    moved.__getitem__, z, depth, None if dice.chance(_SEEN_ALONE) else told, specimen.doubts_stripes
+                )
+                if local
+                else near,
+                *compact,
+            )
         )
-        strength = dice.scale(0.1, 0.45) if striated else dice.scale(0.015, 0.07)
-        # It changes from slice to slice, or it would teach that what stays in place is no fiber.
-        patches = np.stack([np.exp(0.4 * dice.clouds(side, 12 * zoom)) for _ in range(depth)])
-        clutter += strength * patches * focal_plane(grow(felt), np.empty((0, 8)), felt, 0)
-    return clutter
+    return examples
 
 
-def _glow(dice: Dice, side: int, zoom: float) -> np.ndarray:
-    """An even background, and cell bodies whose sharp edges are no fibers."""
-    glow = np.full((side, side), dice.maybe(0.5, 0.01, 0.6), np.float32)
-    if dice.chance(0.35):
-        body = dice.clouds(side, dice.scale(25, 90) * zoom) + dice.between(-0.7, 1.2)
-        mottle = np.exp(dice.between(0.05, 0.3) * dice.clouds(side, dice.scale(2, 14) * zoom))
-        glow += dice.scale(0.05, 0.9) * np.clip(body * dice.scale(1, 25), 0, 1) * mottle
-    return glow
-
-
-def _record(
-    light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool
-) -> tuple[np.ndarray, float, float]:
-    """The camera, later processing and the scaling ahead of a model. Also returns the black level and the gain."""
-    images = count_photons(light, photons, dice.maybe(0.7, 0.05, 0.5) * math.sqrt(photons), dice.random) / photons
-    if dice.chance(0.3):
-        images = ndimage.gaussian_filter(images, dice.between(0.35, 0.8) * zoom ** dice.between(0, 1), axes=(1, 2))
-    if dice.chance(0.6 if burnt else 0.25):
-        images = np.maximum(images, np.quantile(images[:, ::3, ::3], dice.between(0.05, 0.85 if burnt else 0.6)))
-    if burnt or dice.chance(0.2):
-        ceiling = dice.scale(0.1, 1.0) if burnt else dice.scale(0.8, 3)
-        ceiling += max(images.min(), np.median(light[:, ::3, ::3]))
-        images = np.minimum(images, max(ceiling, np.quantile(images[:, ::3, ::3], dice.between(0.88, 0.97))))
-    low, high = np.quantile(images[:, ::2, ::2], [0.01, 0.998])
-    high = max(high, low + 1e-6)
-    # The levels of a whole volume are set by its brightest and darkest parts, which may lie elsewhere.
+def _compressed(images: np.ndarray, dice: Dice) -> list[np.ndarray]:
+    """The levels of a whole volume are set by its brightest and darkest parts, which may lie elsewhere."""
+    low, high = np.nanquantile(images[:, ::2, ::2], [0.01, 0.998])
     gain = dice.scale(0.7, 1.5) if dice.chance(0.7) else dice.scale(0.2, 2.5)
-    scaled = np.maximum(images - low, 0) / (high - low)
-    if dice.chance(0.15):
-        scaled **= dice.scale(0.6, 1.5)
-    return compress(scaled * gain + dice.maybe(0.3, 0.003, 0.3)), low, gain / (high - low)
+    return list(compress((images - low) * (gain / max(high - low, 0.1))).astype(np.float16))
 
 
-def _typical_sizes(strands: Strands, heights: np.ndarray, tissue: Tissue) -> tuple[float, float]:
-    rows = strands.rows
-    shown = (heights > 0.5) & ((rows[:, [Y, X]] >= 0) & (rows[:, [Y, X]] < tissue.shape[1])).all(axis=1)
-    if shown.sum() < 8:
-        return math.nan, math.nan
-    weights = rows[shown, BRIGHTNESS]
-    width = math.exp(np.average(np.log(rows[shown, WIDTH]), weights=weights))
-    striated = np.average(np.isfinite(rows[shown, PHASE]), weights=weights) > 0.3
-    period = tissue.striation_period if striated and tissue.striation_period else math.nan
-    return math.hypot(width, 0.8 * FWHM_PER_SIGMA * tissue.psf_sigma), period
+def _on_pixels(levels: LocalLevels) -> list[np.ndarray]:
+    return [each.repeat(CELL, 1).repeat(CELL, 2) for each in levels]
+
+
+def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, np.ndarray, list[float]]:
+    """The noise-free image, where bodies hide the fibers, and the sigma that each layer is blurred by."""
+    tissue, zoom = specimen.tissue, specimen.zoom
+    depth = tissue.shape[0]
+    is_real = dice.chance(0.6 if depth > 1 else 0.15)
+    each = min(math.ceil(tissue.z_step / _THICKEST_SECTION), 2) if is_real and depth > 1 else 1
+    spacing = tissue.z_step / each
+    depths = np.arange((depth - 1) * each + 1) * spacing
+    reach = max(spacing / 2, 0.8) if is_real else max(1.6 * tissue.psf_sigma_z, spacing / 2)
+    thin = {"psf_sigma": 0.3, "psf_sigma_z": 0.45 * spacing, "defocus": 0.0, "haze": 0.0}
+    seen_as = tissue.model_copy(update=thin) if is_real else tissue
+    debris = scatter_debris(tissue)
+    fibers = np.zeros((len(depths), SIDE, SIDE), np.float32)
+    if len(debris) or len(specimen.shining.rows):
+        fibers[:] = [focal_plane(specimen.shining, debris, seen_as, z / tissue.z_step) for z in depths]
+    if depth == 1 and not specimen.is_plain:
+        fibers += _felt(specimen, dice)
+    is_empty = not (tissue.density or specimen.layers)
+    bodies = Bodies(*np.zeros((2, *fibers.shape), np.float32))
+    if not specimen.is_plain and (is_empty or dice.chance(0.5 if depth > 1 else 0.9)):
+        bodies = scatter_bodies(dice, depths, SIDE, zoom, alone=is_empty)
+
+    rest = np.zeros_like(fibers)
+    blurs: list[float] = []
+    for layer in specimen.layers:
+        # In a single image, some layers lie a little out of focus.
+        defocus = dice.maybe(0.3 * (depth == 1 and len(blurs) > 0), 0.08, 0.3) * layer.muscle.period
+        own = np.zeros_like(rest) if defocus else rest
+        layer.shine(own, depths, reach if depth > 1 else 0.1)
+        if defocus:
+            rest += ndimage.gaussian_filter(own, defocus, axes=(1, 2))
+        blurs.append(math.hypot(defocus, tissue.psf_sigma))
+    rest = rest * (1 - bodies.hidden) + bodies.light
+    fibers = np.maximum(fibers, 0) * (1 - bodies.hidden)
+    hidden = bodies.hidden[::each]
+    if is_real:
+        padded = np.pad(fibers + rest, ((0, 0), (_RIM, _RIM), (_RIM, _RIM)), "edge")
+        lens = _random_lens(dice, tissue.psf_sigma)
+        width = specimen.layers[0].muscle.period if specimen.layers else tissue.fiber_width
+        seen = image_through(lens, padded, spacing, np.arange(depth) * each, width)
+        return np.ascontiguousarray(seen[:, _RIM:-_RIM, _RIM:-_RIM]), hidden, blurs
+    if rest.any():
+        rest = ndimage.gaussian_filter(rest, tissue.psf_sigma, truncate=3, axes=(1, 2))
+        if specimen.layers and tissue.haze:
+            glow = ndimage.uniform_filter(rest, 5 if depth > 1 else 1, axes=(0,))
+            for _ in range(2):
+                glow = ndimage.uniform_filter(glow, int(14 * zoom), axes=(1, 2))
+            rest += 2 * tissue.haze * glow
+    return fibers + rest, hidden, blurs
+
+
+def _random_lens(dice: Dice, sigma: float) -> Lens:
+    microscopes: tuple[Microscope, ...] = ("confocal", "spinning-disk", "widefield", "two-photon")
+    microscope = microscopes[dice.random.choice(4, p=(0.42, 0.18, 0.28, 0.12))]
+    spherical = dice.maybe(0.7, 0.3, 2.2) * (1 if dice.chance(0.5) else -1)
+    resolution = max(FWHM_PER_SIGMA * sigma * dice.between(0.7, 1) / (1 + 0.2 * abs(spherical)), 1.1)
+    return Lens(microscope, resolution, dice.between(0.65, 0.93), dice.scale(0.7, 4), spherical)
+
+
+def _felt(specimen: Specimen, dice: Dice) -> np.ndarray | float:
+    """A mat of faint scraps, too fine to count as fibers."""
+    tissue = specimen.tissue
+    if (
+        tissue.striation_period
+        or any(layer.muscle.striated for layer in specimen.layers)
+        or not dice.chance(0.35 if tissue.density else 0.1)
+    ):
+        return 0.0
+    felt = {
+        "seed": tissue.seed + 1,
+        "density": dice.between(0.5, 1.3),
+        "fiber_length": specimen.zoom * dice.scale(8, 40),
+        "fiber_width": min(tissue.fiber_width, 4) * dice.between(0.5, 1),
+        "brightness_spread": 0.4,
+        **dict.fromkeys(("clearance", "branching", "bundling"), 0.0),
+    }
+    scraps = tissue.model_copy(update=felt)
+    patches = np.exp(0.4 * dice.clouds(SIDE, 12 * specimen.zoom))
+    strength = dice.scale(0.015, 0.08) if tissue.density else 0.01
+    return strength * patches * focal_plane(grow(scraps), np.empty((0, 8)), scraps, 0)
+
+
+def _labels(specimen: Specimen, exposure: Exposure, blurs: list[float], slices: list[int]) -> list[Labels]:
+    tissue, layers = specimen.tissue, specimen.layers
+    z_step = tissue.z_step if tissue.shape[0] > 1 else None
+    shown = [layer_visibility(layer, blur, exposure) for layer, blur in zip(layers, blurs, strict=True)]
+    clear = []
+    for layer in layers:
+        others = [
+            other.strength * (np.abs(other.depth - layer.depth) < (other.thickness + layer.thickness) / 2 + 3)
+            for other in layers
+            if other is not layer
+        ]
+        covered = ndimage.uniform_filter(sum(others), round(1.5 * layer.muscle.period)) if others else 0
+        clear.append(np.clip(2 - covered / (0.2 * layer.muscle.brightness), 0, 1) * np.ones_like(layer.phase))
+    strands = specimen.strands
+    seen = visibility(strands, tissue, exposure, specimen.zoom) if len(strands.rows) else np.empty(0)
+    all_labels = [Labels.empty(SIDE) for _ in slices]
+    for z, labels in zip(slices, all_labels, strict=True):
+        label_strands(labels, strands, tissue, seen, z, crowded=specimen.is_crowded)
+        for layer, its_shown, its_clear in zip(layers, shown, clear, strict=True):
+            if layer.muscle.striated:
+                label_layer(labels, layer, its_shown, its_clear, z * tissue.z_step, z_step)
+    return all_labels

@@ -50,6 +50,14 @@ def frayed(strands: Strands, dice: Dice, zoom: float) -> Strands:
     return Strands(np.concatenate(parts), offsets_from_counts(np.tile(strands.counts, len(parts))))
 
 
+def hollowed(strands: Strands, dice: Dice) -> Strands:
+    """What shines where only a tube's wall is stained."""
+    lumen = strands.rows.copy()
+    lumen[:, WIDTH] *= dice.between(0.45, 0.7)
+    lumen[:, BRIGHTNESS] *= -dice.between(0.15, 0.5) * (1 + 0.5 * _noise(dice, len(lumen), 4)).clip(0, 1.5)
+    return Strands(np.concatenate([strands.rows, lumen]), offsets_from_counts(np.tile(strands.counts, 2)))
+
+
 def _noise(dice: Dice, count: int, points: float) -> np.ndarray:
     """Of unit sigma, and smooth over this many points."""
     return ndimage.gaussian_filter1d(dice.random.standard_normal(count), points) * np.sqrt(2 * np.sqrt(np.pi) * points)

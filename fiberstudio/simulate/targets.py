@@ -6,12 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.field import RIDGE_SIGMA, RIDGE_SIGMA_Z
 from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.tiles import Shape
-
-SIGMA = 1.2
-SIGMA_Z = 0.8
-"""In slices."""
 
 
 def ridge_target(polylines: Sequence[np.ndarray], shape: Shape) -> np.ndarray:
@@ -24,7 +21,7 @@ def ridge_target(polylines: Sequence[np.ndarray], shape: Shape) -> np.ndarray:
 def draw_ridges(points: np.ndarray, offsets: np.ndarray, heights: np.ndarray, shape: Shape) -> np.ndarray:
     """The same for flat arrays, with a height for each point."""
     target = np.zeros(shape, np.float32)
-    squeeze = SIGMA / SIGMA_Z
+    squeeze = RIDGE_SIGMA / RIDGE_SIGMA_Z
     for fiber in range(len(offsets) - 1):
         for row in range(offsets[fiber], offsets[fiber + 1] - 1):
             if heights[row] <= 0:
@@ -40,6 +37,6 @@ def draw_ridges(points: np.ndarray, offsets: np.ndarray, heights: np.ndarray, sh
                         distance2 = (squeeze * (k - z - share * dz)) ** 2
                         distance2 += (j - y - share * dy) ** 2 + (i - x - share * dx) ** 2
                         if distance2 < 16:
-                            value = heights[row] * math.exp(-0.5 * distance2 / SIGMA**2)
+                            value = heights[row] * math.exp(-0.5 * distance2 / RIDGE_SIGMA**2)
                             target[k, j, i] = max(target[k, j, i], value)
     return target

@@ -10,12 +10,6 @@ from fiberstudio.core.volume import Spacing
 from fiberstudio.simulate.geometry import Strands
 from fiberstudio.simulate.tissue import Tissue
 
-Shares = tuple[tuple[float, ...], tuple[float, ...]]
-"""Of muscle, neurites, matrix and filaments: among single images, and among stacks."""
-EVEN: Shares = (0.34, 0.08, 0.34, 0.24), (0.28, 0.3, 0.14, 0.28)
-MOSTLY_SMOOTH: Shares = (0.12, 0.1, 0.43, 0.35), (0.1, 0.38, 0.15, 0.37)
-MOSTLY_STRIATED: Shares = (0.88, 0, 0, 0.12), (0.88, 0, 0, 0.12)
-
 
 class Dice:
     def __init__(self, seed: int) -> None:
@@ -41,11 +35,16 @@ class Dice:
         return spread @ self.random.standard_normal((cells, cells), np.float32) @ spread.T
 
 
-def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares: Shares, steep: bool) -> Tissue:
-    """Striated muscle, branching neurites, crimped matrix or plain filaments. `zoom` enlarges all but the noise."""
-    z_step = dice.scale(1.5, 10) if dice.chance(0.5) else dice.scale(1.8, 4.5)
-    kinds = (_muscle, _neurites, _matrix, _filaments)
-    kind = kinds[dice.random.choice(4, p=shares[stack])]
+def random_tissue(dice: Dice, kind: str, shape: Shape, zoom: float, z_step: float) -> Tissue:
+    """`zoom` enlarges all but the noise and `z_step`, which is in pixels."""
+    stack = shape[0] > 1
+    looks = {
+        "myofibrils": _myofibrils,
+        "neurites": _neurites,
+        "matrix": _matrix,
+        "vessels": _vessels,
+        "cell": _stress_fibers,
+    }
     settings = {
         "density": dice.scale(0.04, 0.4),
         "mean_angle": dice.between(0, 180),
@@ -66,12 +65,9 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
         "haze": dice.maybe(0.8, 0.05, 1.0),
         "debris": dice.maybe(0.65, 0.2, 6),
         "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
-        **kind(dice),
+        **looks.get(kind, _filaments)(dice),
     }
-    if dice.chance(0.85):
-        # An analysis merges slices that are finer than this.
-        z_step = max(z_step, math.hypot(settings["psf_sigma_z"], 0.3 * settings["fiber_width"]) / 1.3)
-    if kind in (_filaments, _muscle) and dice.chance(0.2):
+    if kind in ("filaments", "myofibrils", "layers") and dice.chance(0.2):
         # As clean as a test pattern.
         settings |= dict.fromkeys(("swelling", "flicker", "gaps", "haze", "debris", "stripe_disorder"), 0.0)
         settings |= {"width_spread": 0.03, "flatness": dice.scale(2, 12), "psf_sigma": dice.scale(0.3, 0.8)}
@@ -81,33 +77,33 @@ def random_tissue(dice: Dice, shape: Shape, zoom: float, *, stack: bool, shares:
         settings[length] *= zoom
     settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
     settings["debris"] /= zoom**2
-    if stack and "striation_period" not in settings and (steep or dice.chance(0.18)):
-        settings |= {"mean_elevation": dice.between(60, 100), "tilt": dice.scale(1, 40)}
-        settings["density"] *= dice.scale(0.25, 1)
-        settings["fiber_length"] = max(settings["fiber_length"], 12 * z_step)
+    if stack and kind not in ("myofibrils", "cell") and dice.chance(0.35 if kind == "filaments" else 0.2):
+        settings |= {"mean_elevation": dice.between(40, 100), "tilt": dice.scale(1, 30)}
+        settings["density"] *= dice.scale(0.5, 1.5)
+        settings["fiber_length"] = max(settings["fiber_length"], 10 * z_step)
     if not stack:
-        settings |= {"tilt": min(settings["tilt"], 8), "mean_elevation": 0}
-    settings["density"] *= dice.random.choice([1, 0.2, 0], p=(0.86, 0.1, 0.04))
+        settings |= {"tilt": 0, "mean_elevation": 0}
+    settings["density"] *= 0.15 if dice.chance(0.2 if stack else 0.12) else 1
     seed = int(dice.random.integers(10**6, 2**31))
-    stack_of = {
-        "shape": shape,
-        "spacing": Spacing(z_step * zoom, 1, 1),
-        "depth_margin": -max(1.5, (14 if kind is _neurites else 8) / z_step),
-    }
+    margin = dice.between(0, 0.35 * shape[0]) if dice.chance(0.4) else -max(1.5, 6 / z_step)
+    stack_of = {"shape": shape, "spacing": Spacing(z_step, 1, 1), "depth_margin": margin}
     return Tissue.model_validate({"seed": seed, **stack_of, **settings})
 
 
-def ruled(dice: Dice, tissue: Tissue) -> Strands:
-    """Long straight fibers at an even pitch, one set or a grid. Only their length tells them from stripes."""
+def ruled(dice: Dice, tissue: Tissue, *, even: bool) -> Strands:
+    """Long straight fibers side by side, one set or a grid. Close and `even` ones look like a sheet's stripes."""
     depth, side, _ = tissue.shape
     arcs = np.arange(-0.75 * side, 0.75 * side, 2.0)
-    pitch = tissue.apparent_width * dice.scale(1.7, 5)
+    pitch = tissue.apparent_width * dice.scale(1.7, 5 if even else 10)
+    may_be_even = even or pitch > max(13, 3.5 * tissue.apparent_width)
+    unevenness = dice.maybe(0.3, 0.02, 0.2) if may_be_even else dice.between(0.12, 0.25)
     z = dice.between(0, depth - 1) * tissue.z_step
     spread, lines = dice.maybe(0.5, 0.03, 0.3), []
     for turn in (0, dice.between(50, 90))[: 1 + dice.chance(0.25)]:
         angle = math.radians(tissue.mean_angle + turn)
         along = arcs[arcs < dice.between(0.1, 1.2) * side]
         for offset in np.arange(dice.between(-1.0, -0.2) * side, 0.75 * side, pitch):
+            offset += unevenness * pitch * dice.between(-1.5, 1.5)
             y = side / 2 - along * math.sin(angle) + offset * math.cos(angle)
             x = side / 2 + along * math.cos(angle) + offset * math.sin(angle)
             brightness = dice.random.lognormal(0, spread)
@@ -115,10 +111,10 @@ def ruled(dice: Dice, tissue: Tissue) -> Strands:
     return Strands(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(line) for line in lines]))
 
 
-def _muscle(dice: Dice) -> dict[str, float]:
-    period = dice.scale(4.8, 11.5)
+def _myofibrils(dice: Dice) -> dict[str, float]:
+    period = dice.scale(6.5, 11) if dice.chance(0.85) else dice.scale(4.6, 6.5)
     return {
-        "density": dice.scale(0.1, 0.8),
+        "density": dice.scale(0.08, 0.9),
         "spread": dice.scale(4, 40) if dice.chance(0.8) else 90,
         "fiber_length": dice.scale(70, 400),
         "fiber_width": period * dice.scale(0.3, 1.5),
@@ -132,6 +128,7 @@ def _muscle(dice: Dice) -> dict[str, float]:
         "stripe_disorder": dice.between(0, 0.6),
         "flatness": dice.between(2.5, 8),
         "psf_sigma": dice.scale(0.45, 1.0),
+        "mean_elevation": dice.maybe(0.3, 8, 35),
     }
 
 
@@ -141,7 +138,7 @@ def _neurites(dice: Dice) -> dict[str, float]:
         "density": dice.scale(0.03, 0.3),
         "spread": 90,
         "tilt": dice.between(20, 75),
-        "fiber_length": dice.scale(16, 110),
+        "fiber_length": dice.scale(14, 110) if dice.chance(0.7) else dice.scale(110, 300),
         "fiber_width": width,
         "width_spread": dice.between(0.25, 0.55),
         "swelling": dice.between(0.1, 0.5),
@@ -153,6 +150,41 @@ def _neurites(dice: Dice) -> dict[str, float]:
         "haze": dice.maybe(0.5, 0.02, 0.3),
         "psf_sigma_z": dice.between(2, 7),
         "mean_elevation": dice.between(0, 65),
+    }
+
+
+def _vessels(dice: Dice) -> dict[str, float]:
+    width = dice.scale(3, 8)
+    return {
+        "density": dice.scale(0.06, 0.3),
+        "spread": 90,
+        "fiber_length": dice.scale(45, 200),
+        "fiber_width": width,
+        "width_spread": dice.between(0.15, 0.6),
+        "bend": dice.scale(15, 45),
+        "bend_length": max(dice.scale(40, 120), 12 * width),
+        "branching": dice.between(0.2, 0.6),
+        "bundling": 0,
+        "clearance": dice.between(1.6, 2.5),
+        "flatness": dice.between(2.5, 8),
+        "flicker": dice.between(0.2, 0.6),
+        "brightness_spread": dice.between(0.3, 0.9),
+        "photons": dice.scale(4, 80),
+        "debris": dice.maybe(0.5, 0.5, 20),
+    }
+
+
+def _stress_fibers(dice: Dice) -> dict[str, float]:
+    return {
+        "density": dice.scale(0.05, 0.7),
+        "spread": dice.scale(2, 45),
+        "bundling": dice.between(0.1, 0.7),
+        "fiber_length": dice.scale(45, 300),
+        "fiber_width": dice.scale(1.2, 6),
+        "bend": dice.scale(1, 8),
+        "bend_length": dice.scale(100, 300),
+        "clearance": dice.between(1.0, 1.6),
+        "brightness_spread": dice.between(0.3, 0.8),
     }
 
 

@@ -3,13 +3,14 @@
 A model that is also asked for the fibers it cannot see learns to guess, and then finds them in any dense texture.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from fiberstudio.core.contrast import compress
 from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, WIDTH, Strands, X, Y, Z
+from fiberstudio.simulate.muscle import Layer
 from fiberstudio.simulate.optics import STRIPE_GAIN
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 
@@ -18,24 +19,25 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 class Exposure:
     """The noise-free stages of some slices' image."""
 
-    first_slice: int
     structure: np.ndarray
     """Fibers, debris and clutter."""
     shading: np.ndarray
     light: np.ndarray
     """The shaded structure on its background."""
+    z_step: float
     photons: float
     black: float
-    gain: float
-    """From light to an image whose bright level is 1."""
+    white: float
+    background: np.ndarray
+    spread: np.ndarray
+    """The local levels that a model sees the image through, for each voxel."""
 
 
 def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float) -> np.ndarray:
     """From 0 to 1 for each point."""
     rows, (depth, height, width) = strands.rows, exposure.light.shape
-    slices = rows[:, Z] / tissue.z_step - exposure.first_slice
+    slices = rows[:, Z] / tissue.z_step
     z = slices.round().clip(0, depth - 1).astype(int)
-    off_focus = np.abs(slices - z) * tissue.z_step / tissue.apparent_thickness * (depth == 1)
     steepness = np.abs(strands.course()[:, Z])
     side = strands.sideways() * (0.85 * np.hypot(rows[:, WIDTH], FWHM_PER_SIGMA * tissue.psf_sigma)[:, None] + 0.5)
 
@@ -44,32 +46,56 @@ def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float
         return image[z, y, x] if image.ndim == 3 else image[y, x]
 
     striped = ~np.isnan(rows[:, PHASE])
-    own = rows[:, BRIGHTNESS] * np.exp(-0.5 * (off_focus * FWHM_PER_SIGMA) ** 2)
-    own *= np.where(striped, tissue.stripe_floor + (STRIPE_GAIN - tissue.stripe_floor) * tissue.stripe_duty, 1)
+    lit = tissue.stripe_floor + (STRIPE_GAIN - tissue.stripe_floor) * tissue.stripe_duty
+    own = rows[:, BRIGHTNESS] * np.where(striped, lit, 1)
     # A steep fiber shines from all the depth of focus at once.
     own *= 1 + steepness**2 * tissue.apparent_thickness / tissue.apparent_width
-    share = _along(own / (at(ndimage.gaussian_filter(exposure.structure, zoom, axes=(1, 2))) + 1e-3), strands, 4)
+    around = np.maximum(at(exposure.structure) - at(exposure.background) / at(exposure.shading), 0)
+    share = _along(np.minimum(own / (around + 1e-3), 1), strands, 4)
 
-    light = np.maximum(ndimage.gaussian_filter(exposure.light, 1.0 * zoom, axes=(1, 2)), exposure.black)
+    light = np.maximum(ndimage.gaussian_filter(exposure.light, zoom, truncate=2, axes=(1, 2)), exposure.black)
     centre, left, right = (_along(at(light, shift), strands, 1) for shift in (0, side, -side))
     # Stripes show a fiber even where its neighbours are as bright.
     ridge = np.minimum(centre - (left + right) / 2, 3 * (centre - np.maximum(left, right)))
     own *= at(exposure.shading)
     contrast = np.minimum(own, np.where(striped, 1.5 * (centre - exposure.black), ridge))
     clarity = contrast * np.sqrt(exposure.photons * 12 * rows[:, WIDTH] / (np.abs(centre) + 1e-3))
-    # People leave out what is very faint beside the rest, unless it is also very clean.
-    level = (centre - exposure.black) * exposure.gain
-    shade = compress(level) - compress(level - contrast * exposure.gain)
-    stands_out = np.maximum(
-        _ramp(shade, 0.025, 0.09) if depth == 1 and not tissue.striation_period else _ramp(shade, 0.015, 0.05),
-        _ramp(clarity, 30, 60) * _ramp(contrast * exposure.gain, 0.005, 0.02),
-    )
+    # People leave out what is very faint beside the rest. Noise plays no part: a dim image has the same fibers.
+    level, spread = np.maximum(centre - at(exposure.background), contrast), at(exposure.spread)
+    shade = np.arcsinh(2 * level / spread) - np.arcsinh(2 * (level - contrast) / spread)
+    # The eye follows a wide or a straight fiber at a lower contrast than a thin and curly one.
+    faintest = np.clip(0.1 * (60 * zoom / tissue.bend_length) ** 0.5 * (3 / tissue.fiber_width) ** 0.5, 0.045, 0.18)
+    stands_out = _ramp(shade / (faintest if depth == 1 and not tissue.striation_period else 0.045), 1, 2.5)
     # In a stack, the neighbouring slices tell a fiber from what outshines it here.
-    own_share = _ramp(share, 0.2, 0.38) if depth == 1 else _ramp(share, 0.12, 0.26)
-    seen = own_share * _ramp(clarity, 2.0, 4.2) * stands_out * _ramp(-off_focus, -0.9, -0.65)
+    own_share = _ramp(share, 0.2, 0.38) if depth == 1 else _ramp(share, 0.07, 0.18)
+    seen = own_share * _ramp(clarity, 1.6, 3.4) * stands_out
+    # Nothing shows within a wide saturated patch.
+    seen *= np.minimum(at(light, 4 * side), at(light, -4 * side)) < exposure.white
     # A crossing or a short gap does not end a fiber.
     reach = 4 if tissue.gaps else 3
     return _along(-_highest(-_highest(seen, strands, reach), strands, reach), strands, 1)
+
+
+def layer_visibility(layer: Layer, blur: float, exposure: Exposure) -> np.ndarray:
+    """(y, x), from 0 to 1: whether the layer's stripes show. `blur` is the sigma of the lens in pixels."""
+    muscle, (depth, *_) = layer.muscle, exposure.light.shape
+    wave = 2 * np.abs(np.fft.rfft(layer.profile)[1]) / len(layer.profile) * (1 - muscle.floor)
+    contrast = wave * math.exp(-2 * (math.pi * blur / muscle.period) ** 2) * layer.strength * exposure.shading
+    slices = np.rint(layer.depth / exposure.z_step).clip(0, depth - 1).astype(np.intp)[None]
+    light, spread = (np.take_along_axis(each, slices, 0)[0] for each in (exposure.light, exposure.spread))
+    side = 2 * round(muscle.period / 2) + 1
+    contrast = ndimage.maximum_filter(contrast, side // 2)
+    mean = ndimage.uniform_filter(light, side)
+    clarity = contrast * np.sqrt(exposure.photons / (np.abs(mean) + 1e-3)) * muscle.period
+    unclipped = (ndimage.maximum_filter(light, side) > exposure.black) & (mean < exposure.white + 0.5 * contrast)
+    # Stripes that are faint beside the rest of the texture cannot be told from it.
+    texture = np.sqrt(np.abs(ndimage.uniform_filter((light - mean) ** 2, 2 * side))) + 1e-6
+    return (
+        _ramp(contrast / texture, 0.2, 0.45)
+        * _ramp(contrast / spread, 0.02, 0.05)
+        * _ramp(clarity, 1.0, 2.0)
+        * unclipped
+    )
 
 
 def _ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:

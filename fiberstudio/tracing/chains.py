@@ -8,8 +8,8 @@ import numpy as np
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Block, Box, box_start, grow_box
-from fiberstudio.tracing.lines import COLUMNS, INTENSITY, PERIOD, STRENGTH, Lines, Z, concatenate, smooth
-from fiberstudio.tracing.profiles import measure_periods, sample_image
+from fiberstudio.tracing.lines import COLUMNS, IN_SHEET, INTENSITY, STRENGTH, Lines, Z, concatenate, smooth
+from fiberstudio.tracing.profiles import sample_image
 from fiberstudio.tracing.ridges import LINK_REACH, find_crests
 from fiberstudio.tracing.settings import TraceSettings
 
@@ -39,13 +39,9 @@ def chains_in_block(
     image: np.ndarray,
     image_box: Box,
     settings: TraceSettings,
-    recorded: tuple[np.ndarray, float] | None = None,
     progress: Progress = SILENT,
 ) -> BlockChains:
-    """`ridges` is overwritten. It holds `block.padded`, which reaches `ridges.CONTEXT` beyond the core.
-
-    `recorded` holds each slice's factor, and the offset, that turn `image` back into the recorded values.
-    """
+    """`ridges` is overwritten. It holds `block.padded`, which reaches `ridges.CONTEXT` beyond the core."""
     depth, height, width = ridges.shape
     around = grow_box(block.inner, (2, 2 * LINK_REACH, 2 * LINK_REACH), (depth, height, width))
     crests = find_crests(ridges, around, settings, progress)
@@ -55,9 +51,8 @@ def chains_in_block(
     rows[:, :STRENGTH] = voxels + crests.shifts
     rows[:, Z] *= settings.slice_pitch
     rows[:, STRENGTH] = crests.strengths
-    rows[:, INTENSITY:PERIOD] = sample_image(image, voxels, crests.shifts, crests.directions, box_start(image_box))
-    if recorded:
-        rows[:, INTENSITY] = rows[:, INTENSITY] * recorded[0][voxels[:, 0]] + recorded[1]
+    rows[:, IN_SHEET] = 0
+    rows[:, INTENSITY:IN_SHEET] = sample_image(image, voxels, crests.shifts, crests.directions, box_start(image_box))
     progress.check()
     keys = voxels[:, 0].astype(np.int64) << 42 | voxels[:, 1].astype(np.int64) << 21 | voxels[:, 2]
 
@@ -69,10 +64,10 @@ def chains_in_block(
     loose = order[np.repeat(leaves, np.diff(offsets)) & ~outside[order]]
     links = crests.links[loose]
     loose_keys = np.column_stack([keys[loose], np.where(links < 0, -1, keys[links])])
-    return BlockChains(_finish(rows, keys, Lines(order, offsets).take(~leaves), settings), rows[loose], loose_keys)
+    return BlockChains(_finish(rows, keys, Lines(order, offsets).take(~leaves)), rows[loose], loose_keys)
 
 
-def join_blocks(parts: list[BlockChains], settings: TraceSettings) -> Lines:
+def join_blocks(parts: list[BlockChains]) -> Lines:
     """Empties `parts`, to free their memory as it goes."""
     keys = np.concatenate([part.loose_keys for part in parts])
     by_key = np.argsort(keys[:, 0])
@@ -82,19 +77,17 @@ def join_blocks(parts: list[BlockChains], settings: TraceSettings) -> Lines:
     own = np.ascontiguousarray(keys[:, 0])
     links = np.searchsorted(own, keys[:, 1:]).clip(max=len(own) - 1).astype(np.int32)
     links[own[links] != keys[:, 1:]] = -1
-    chains.append(_finish(rows, own, Lines(*follow_links(links)), settings))
+    chains.append(_finish(rows, own, Lines(*follow_links(links))))
     order = np.argsort(np.concatenate([part.keys for part in chains]))
     lines = concatenate([part.lines for part in chains])
     del chains, rows, keys
     return lines.take(order)
 
 
-def _finish(rows: np.ndarray, keys: np.ndarray, paths: Lines, settings: TraceSettings) -> Chains:
+def _finish(rows: np.ndarray, keys: np.ndarray, paths: Lines) -> Chains:
     """`paths` holds row numbers."""
     order, offsets = paths.take(paths.counts >= FEWEST_POINTS)
     rows = rows[order]
-    if settings.period:
-        measure_periods(rows, offsets, settings.period, settings.z_step / settings.slice_pitch)
     return Chains(Lines(*smooth(rows, offsets, SMOOTHING, 2 * SMOOTHING)), keys[order[offsets[:-1]]])
 
 

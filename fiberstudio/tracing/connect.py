@@ -17,23 +17,32 @@ END_REACH = 1.25
 """In widths: a fiber that stops this near another, before or beyond it, ends on it."""
 DEPTH_RESOLUTION = 0.7
 """In slices: fibers that are closer in depth meet, however coarse the z step."""
+SIDE_BY_SIDE = math.cos(math.radians(35))
+"""A line of a sheet does not meet a fiber that runs within this angle of it."""
 LONGEST_STEP = 1.25
 SHORTEST_LOOP = 5.0
 """In widths: a fiber meets itself only after this much of its length."""
 
 
-def connect(network: FiberNetwork) -> FiberNetwork:
-    """The same fibers with their junctions."""
+def meeting_width(network: FiberNetwork) -> float:
+    """The distance within which fibers meet, in the frame's unit."""
+    known = network.widths[np.isfinite(network.widths) & ~network.in_sheet]
+    return max(float(np.median(known)) if len(known) else 0.0, NARROWEST * max(network.frame.voxel[1:]))
+
+
+def connect(network: FiberNetwork, width: float | None = None) -> FiberNetwork:
+    """The same fibers with their junctions. `width` stands in for their own `meeting_width`."""
     frame = network.frame
-    known = network.widths[np.isfinite(network.widths)]
-    width = max(float(np.median(known)) if len(known) else 0.0, NARROWEST * frame.voxel[2])
+    width = width or meeting_width(network)
     # In these units the width is 1.
     scale = np.array(frame.voxel, np.float32) / np.float32(width)
     scale[Z] = APART if frame.planar else min(scale[Z], 1 / DEPTH_RESOLUTION)
-    points, offsets, sources = subdivide(network.points * scale, network.offsets, LONGEST_STEP)
+    points, offsets, sources = subdivide(frame.registered(network.points) * scale, network.offsets, LONGEST_STEP)
     owners, index = Lines(points, offsets).owners(), index_points(points, 5.0)
     arcs = _arcs(points, offsets)
-    contacts = in_chunks(lambda start, stop: _contacts(points, offsets, start, stop, owners, arcs, index), len(network))
+    contacts = in_chunks(
+        lambda start, stop: _contacts(points, offsets, start, stop, owners, arcs, index, network.in_sheet), len(network)
+    )
     if not len(contacts):
         return replace(network, junctions=Junctions())
 
@@ -53,8 +62,9 @@ def connect(network: FiberNetwork) -> FiberNetwork:
     degrees = np.bincount(junction, arms).astype(np.int32)
     real = degrees >= 3
     row = row[real[junction]]
+    places = (centres[real] / scale).astype(np.float32)
     junctions = Junctions(
-        points=(centres[real] / scale).astype(np.float32),
+        points=places + frame.shifts_at(places[:, 0]) if frame.shifts else places,
         degrees=degrees[real],
         is_crossing=np.bincount(junction, arms == 2)[real] >= 2,
         offsets=offsets_from_counts(np.bincount(junction)[real]),
@@ -103,9 +113,18 @@ def _crossing(points: np.ndarray, a: int, b: int) -> float:
 
 
 @compiled
+def _lie_side_by_side(points: np.ndarray, a: int, b: int) -> bool:
+    along = 0.0
+    for axis in range(3):
+        along += (points[a + 1, axis] - points[a, axis]) * (points[b + 1, axis] - points[b, axis])
+    return abs(along) > SIDE_BY_SIDE * distance(points, a, a + 1) * distance(points, b, b + 1)
+
+
+@compiled
 def _contacts(
-    points: np.ndarray, offsets: np.ndarray, start: int, stop: int, owners: np.ndarray, arcs: np.ndarray, index: Index
-) -> np.ndarray:
+    points: np.ndarray, offsets: np.ndarray, start: int, stop: int, owners: np.ndarray, arcs: np.ndarray, index: Index,
+    in_sheet: np.ndarray,
+) -> np.ndarray:  # fmt: skip
     """Rows of z, y, x and the nearest row of each of the two fibers."""
     contacts = [(0.0, 0.0, 0.0, 0.0, 0.0)][:0]
     found = np.empty(MOST_NEIGHBOURS, np.int32)
@@ -122,6 +141,10 @@ def _contacts(
                 apart = abs(arcs[other] - arcs[row])
                 if other == offsets[owners[other] + 1] - 1 or (
                     owners[other] == fiber and min(apart, arcs[last] - apart if ring else apart) < SHORTEST_LOOP
+                ):
+                    continue
+                if (in_sheet[fiber] or in_sheet[owners[other]]) and _lie_side_by_side(
+                    points, min(row, last - 1), other
                 ):
                     continue
                 share = _crossing(points, row, other) if row < last and other > row else -1.0

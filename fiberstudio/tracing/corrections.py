@@ -20,7 +20,7 @@ _SHORTEST_PIECE = 0.5
 class _Fiber:
     points: np.ndarray
     traits: np.ndarray
-    """Width, intensity and period."""
+    """Width, intensity, period, and 1 in a sheet."""
 
 
 def _without_repeats(points: np.ndarray) -> np.ndarray:
@@ -51,7 +51,9 @@ class Editor:
         if fiber_id in self.touched or not len(found):
             raise InputError(f"A correction names fiber {fiber_id}, which does not exist. Undo it, or analyse again.")
         index = found[0]
-        traits = np.array([network.widths[index], network.intensities[index], network.periods[index]])
+        traits = np.array(
+            [network.widths[index], network.intensities[index], network.periods[index], network.in_sheet[index]]
+        )
         return _Fiber(network.polyline(index).astype(np.float64), traits)
 
     def length(self, points: np.ndarray) -> float:
@@ -102,7 +104,7 @@ class Editor:
         if self.length(corners) < _SHORTEST_PIECE:
             raise InputError("The drawn fiber has no length inside the image. Draw it again.")
         self.check_in_one_slice(corners)
-        self.add(_Fiber(filled(corners), np.full(3, np.nan)))
+        self.add(_Fiber(filled(corners), np.array([np.nan, np.nan, np.nan, 0])))
 
     def check_in_one_slice(self, points: np.ndarray) -> None:
         if self.network.frame.planar and np.ptp(points[:, 0]) > 0.5:
@@ -113,7 +115,7 @@ class Editor:
         network, lines, start = self.network, [], 0
         places = np.flatnonzero(np.isin(network.ids, list(self.touched)))
         ids, counts = network.ids, np.diff(network.offsets)
-        traits = np.column_stack([network.widths, network.intensities, network.periods])
+        traits = np.column_stack([network.widths, network.intensities, network.periods, network.in_sheet])
         for place in places.tolist():
             lines.append(network.points[start : network.offsets[place]])
             start, counts[place] = network.offsets[place + 1], 0
@@ -123,13 +125,18 @@ class Editor:
         new = {key: fiber for key, fiber in self.touched.items() if fiber and key > self.last_found_id}
         lines += [network.points[start:], *(fiber.points for fiber in new.values())]
         kept = counts > 0
-        widths, intensities, periods = np.vstack([traits[kept], *(fiber.traits for fiber in new.values())]).T
+        widths, intensities, periods, in_sheet = np.vstack(
+            [traits[kept], *(fiber.traits for fiber in new.values())], dtype=np.float32
+        ).T.copy()
         edited = FiberNetwork(
             network.frame,
             np.concatenate(lines, dtype=np.float32),
             offsets_from_counts(np.r_[counts[kept], [len(fiber.points) for fiber in new.values()]].astype(np.int64)),
             np.r_[ids[kept], np.array(list(new), ids.dtype)],
-            *(values.astype(np.float32) for values in (widths, intensities, periods)),
+            widths,
+            intensities,
+            periods,
+            in_sheet > 0.5,
         )
         return reconnect(network, edited, list(self.touched))
 
@@ -147,4 +154,6 @@ def apply_edits(tracing: Tracing, edits: Sequence[Edit]) -> Tracing:
     for edit in edits:
         editor.apply(edit)
     run = tracing.run.model_copy(update={"edits": tuple(edit.model_dump(mode="json") for edit in edits)})
-    return replace(tracing, network=editor.finish(), run=run)
+    network, touched = editor.finish(), np.array(list(editor.touched))
+    sarcomeres = tracing.sarcomeres and tracing.sarcomeres.on_fibers(network, touched, touched)
+    return replace(tracing, network=network, run=run, sarcomeres=sarcomeres)

@@ -8,7 +8,7 @@ import numpy as np
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.network import gather_runs, offsets_from_counts
 
-Z, Y, X, STRENGTH, INTENSITY, WIDTH, PERIOD = range(7)
+Z, Y, X, STRENGTH, INTENSITY, WIDTH, IN_SHEET = range(7)
 COLUMNS = 7
 STEP = 3.0
 """Pixels between the points of a smoothed line."""

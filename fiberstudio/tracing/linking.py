@@ -71,6 +71,13 @@ def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
     return lines
 
 
+def join_ends(lines: Lines, settings: TraceSettings) -> Lines:
+    """Only the surest joins, with no crests to support them."""
+    nothing = _Evidence(index_points(np.empty((0, 3), np.float32), 8.0), np.empty((0, 3), np.int8))
+    partners = _pair_ends(lines, nothing, COSTS.limits[0], 1, settings.max_gap)
+    return Lines(*subdivide(*_join(lines.rows, lines.offsets, partners, 1), 1.6 * STEP)[:2])
+
+
 def _pair_ends(lines: Lines, evidence: _Evidence, limit: float, tip: int, max_gap: float) -> np.ndarray:
     """For end 2i (the start of line i) and end 2i + 1, the end that it is joined to, or -1."""
     ends = _describe_ends(lines.rows, lines.offsets, tip, COSTS.tangent_points)

@@ -1,17 +1,15 @@
-"""What the image says along and across a crest: brightness, width and striation."""
+"""What the image says along and across a crest: brightness and width."""
 
 import math
 
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
-from fiberstudio.tracing.lines import INTENSITY, PERIOD, X, Y, Z
+from fiberstudio.tracing.lines import X, Y, Z
 
 WIDTH_REACH = 14
 WIDTH_EVERY = 6
 """Width is measured at one point in this many, chosen by position so that blocks agree."""
-LEAST_STRIPE_CORRELATION = 0.2
-CHANCE_CORRELATION = 0.8
 
 
 @compiled
@@ -69,43 +67,3 @@ def sample_image(
                 )
         values[point, 1] = _full_width(profile)
     return values
-
-
-@compiled
-def measure_periods(rows: np.ndarray, offsets: np.ndarray, expected: float, z_stretch: float) -> None:
-    """Fill in each line's period, from the autocorrelation of its brightness near the `expected` lag."""
-    shortest, longest = max(int(0.62 * expected), 2), int(1.5 * expected) + 2
-    for line in range(len(offsets) - 1):
-        start, count = offsets[line], offsets[line + 1] - offsets[line]
-        if count < 3 * expected:
-            continue
-        # Steps are taken over several points, since the jitter of single ones would add length.
-        arcs = np.zeros(count)
-        for point in range(1, count):
-            low, high = start + max(point - 5, 0), start + min(point + 4, count - 1)
-            dz = (rows[high, Z] - rows[low, Z]) * z_stretch
-            chord = math.sqrt(dz * dz + (rows[high, Y] - rows[low, Y]) ** 2 + (rows[high, X] - rows[low, X]) ** 2)
-            arcs[point] = arcs[point - 1] + chord / (high - low)
-        size = int(arcs[-1])
-        if size < 2 * longest:
-            continue
-        even, point = np.empty(size), 0
-        for place in range(size):
-            while arcs[point + 1] < place:
-                point += 1
-            share = (place - arcs[point]) / (arcs[point + 1] - arcs[point] + 1e-9)
-            even[place] = rows[start + point, INTENSITY] * (1 - share) + rows[start + point + 1, INTENSITY] * share
-        ripple, reach = np.empty(size), int(expected / 2 + 0.5)
-        for place in range(size):
-            ripple[place] = even[place] - even[max(place - reach, 0) : place + reach + 1].mean()
-        correlation = np.zeros(longest + 1)
-        for lag in range(longest + 1):
-            for place in range(size - lag):
-                correlation[lag] += ripple[place] * ripple[place + lag]
-            correlation[lag] /= size - lag
-        lag = shortest + int(correlation[shortest:longest].argmax())
-        before, peak, after = correlation[lag - 1], correlation[lag], correlation[lag + 1]
-        # A short stretch of mere mottle often repeats by chance.
-        by_chance = CHANCE_CORRELATION * math.sqrt(expected / (size - lag))
-        if peak > max(before, after, (LEAST_STRIPE_CORRELATION + by_chance) * correlation[0]):
-            rows[start : start + count, PERIOD] = lag + (after - before) / (2 * (2 * peak - before - after))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fiberstudio.core.network import FiberNetwork, Junctions, gather_runs, offsets_from_counts
-from fiberstudio.tracing.connect import NARROWEST, connect
+from fiberstudio.tracing.connect import connect, meeting_width
 
 _CELL_WIDTHS = 8
 """The side of a cell, in fiber widths: several times the reach of a junction."""
@@ -35,8 +35,7 @@ def _together(first: Junctions, second: Junctions) -> Junctions:
 def reconnect(before: FiberNetwork, after: FiberNetwork, changed_ids: list[int]) -> FiberNetwork:
     """`after` with its junctions. Fibers meet within the typical width of `before`, whatever was deleted."""
     frame, old = before.frame, before.junctions
-    known = before.widths[np.isfinite(before.widths)]
-    width = max(float(np.median(known)) if len(known) else 0.0, NARROWEST * frame.voxel[2])
+    width = meeting_width(before)
     per_voxel = (np.array(frame.voxel[1:]) / (_CELL_WIDTHS * width)).astype(np.float32)
     shape = (np.array(frame.shape[1:]) * per_voxel).astype(int) + 1
 
@@ -55,7 +54,7 @@ def reconnect(before: FiberNetwork, after: FiberNetwork, changed_ids: list[int])
 
     is_near = _grown(redone)[cells_of(after.points)]
     nearby = after.take(np.logical_or.reduceat(is_near, after.offsets[:-1]) if len(after) else is_near)
-    nearby = connect(replace(nearby, widths=np.full(len(nearby), width, np.float32)))
+    nearby = connect(nearby, width)
     kept = _carried(old, ~redone[cells_of(old.points)], before, after)
     found = _carried(nearby.junctions, redone[cells_of(nearby.junctions.points)], nearby, after)
     return replace(after, junctions=_together(kept, found))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.field import RIDGE_SIGMA_Z
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
 from fiberstudio.tracing.settings import TraceSettings
@@ -47,12 +48,21 @@ def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress:
     floor, planar, found = settings.floor * SOFTENED_PEAK, settings.planar, []
     for z in range(*bounds[0]):
         progress.check()
-        found.append(_crests_in_slice(ridges, z, bounds, floor, planar, settings.depth_weight))
+        over, under = (ridges[z] if planar else _slice_beside(ridges, z, way) for way in (-1, 1))
+        found.append(_crests_in_slice(ridges, over, under, z, bounds, floor, planar, settings.depth_weight))
     table = np.concatenate(found)
     voxels = table[:, :3].astype(np.int32)
     shifts, directions = np.ascontiguousarray(table[:, 3:6]), np.ascontiguousarray(table[:, 6:9])
     links = _link(voxels, shifts, directions, ridges.shape[1], ridges.shape[2], planar)
     return Crests(voxels, shifts, directions, table[:, 9] / np.float32(SOFTENED_PEAK), links)
+
+
+def _slice_beside(ridges: np.ndarray, z: int, way: int) -> np.ndarray:
+    """Beyond the stack, what a Gaussian ridge through the last two slices would give there."""
+    if 0 <= z + way < len(ridges) or len(ridges) == 1:
+        return ridges[min(max(z + way, 0), len(ridges) - 1)]
+    last, inner = ridges[z], ridges[z - way]
+    return np.minimum(np.float32(math.exp(-1 / RIDGE_SIGMA_Z**2)) * last**2 / (inner + np.float32(1e-6)), 0.8 * last)
 
 
 @compiled
@@ -131,12 +141,12 @@ def _mark_likely(
 
 @compiled
 def _crests_in_slice(
-    ridges: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool, depth_weight: float
-) -> np.ndarray:
+    ridges: np.ndarray, over: np.ndarray, under: np.ndarray, z: int, bounds: np.ndarray, floor: float, planar: bool,
+    depth_weight: float,
+) -> np.ndarray:  # fmt: skip
     """A crest has one point for each step along its main axis: the highest voxel of the plane across that axis."""
     depth, height, width = ridges.shape
-    up, down = (z, z) if planar else _beside(z, depth)
-    over, plane, under = ridges[up], ridges[z], ridges[down]
+    plane, flat = ridges[z], planar or depth == 1
     found = np.empty(((bounds[1, 1] - bounds[1, 0]) * (bounds[2, 1] - bounds[2, 0]), 10), np.float32)
     likely = np.ones(width, np.bool_)
     count = 0
@@ -150,12 +160,12 @@ def _crests_in_slice(
             p = float(plane[y, x])
             if p <= floor:
                 continue
-            top_z = up == z or (p > over[y, x] and p >= under[y, x])
-            top_z = top_z and (up == z or not _is_shoulder(ridges, z, y, x))
+            top_z = flat or (p > over[y, x] and p >= under[y, x])
+            top_z = top_z and (flat or not _is_shoulder(ridges, z, y, x))
             top_y = p > plane[north, x] and p >= plane[south, x]
             top_x = p > plane[y, west] and p >= plane[y, east]
             yy, xx = plane[north, x] + plane[south, x] - 2 * p, plane[y, west] + plane[y, east] - 2 * p
-            zz = -4 * p if up == z else over[y, x] + under[y, x] - (2 + FLAT_BIAS) * p
+            zz = -4 * p if flat else over[y, x] + under[y, x] - (2 + FLAT_BIAS) * p
             yx = (plane[south, east] - plane[south, west] - plane[north, east] + plane[north, west]) / 4
             zy = (under[south, x] - under[north, x] - over[south, x] + over[north, x]) / 4
             zx = (under[y, east] - under[y, west] - over[y, east] + over[y, west]) / 4

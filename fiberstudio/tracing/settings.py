@@ -15,8 +15,6 @@ class TraceSettings:
     threshold: float = Recipe().threshold
     min_length: float = 7.0
     max_gap: float = 12.0
-    period: float | None = None
-    """Of the striation, if there is one."""
     from_mask: bool = False
 
     @property

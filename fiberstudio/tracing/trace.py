@@ -9,41 +9,75 @@ from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.sarcomeres import Sarcomeres
 from fiberstudio.core.tiles import blocks
+from fiberstudio.tracing import stripes
 from fiberstudio.tracing.chains import BlockChains, chains_in_block, join_blocks
 from fiberstudio.tracing.connect import connect
-from fiberstudio.tracing.lines import INTENSITY, PERIOD, WIDTH, Lines, smooth
+from fiberstudio.tracing.lines import IN_SHEET, INTENSITY, WIDTH, Lines, Z, smooth
 from fiberstudio.tracing.linking import link
 from fiberstudio.tracing.pruning import prune
 from fiberstudio.tracing.settings import TraceSettings
 
 SMOOTHING = 5.0
+MASK_SMOOTHING = 8.0
+"""Radii in pixels. The pixel steps of a mask's outline need more smoothing than a model's crest."""
 
 
 def assemble(
     parts: list[BlockChains], settings: TraceSettings, grid: Grid, frame: Frame, *, progress: Progress = SILENT
 ) -> FiberNetwork:
-    """Empties `parts`."""
+    """The fibers that the blocks' chains make up, with their junctions. `parts` is emptied to save memory."""
+    return connect(network_of(whole_lines(parts, settings, progress), settings, grid, frame))
+
+
+def whole_lines(parts: list[BlockChains], settings: TraceSettings, progress: Progress = SILENT) -> Lines:
+    """The blocks' chains linked into whole fibers, pruned and smoothed. `parts` is emptied to save memory."""
     progress.update(0, "Joining fibers")
-    lines = prune(link(join_blocks(parts, settings), settings, progress.part(0.1, 0.7)), settings)
-    progress.update(0.7, "Joining fibers")
-    # The pixel steps of a mask's outline need more smoothing than a model's crest.
-    radius = 8.0 if settings.from_mask else SMOOTHING
-    lines = Lines(*smooth(*lines, radius, max(2 * SMOOTHING, 3.5 * settings.z_step)))
-    points = grid.to_input(lines.rows[:, :3] / np.array([settings.slice_pitch, 1, 1], np.float32))
-    points = points.clip(-0.5, np.array(frame.shape, np.float32) - 0.5, out=points)
-    if settings.planar:
-        points[:, 0] = points[:, 0].round()
-    pixel = np.float32(grid.step[2] * frame.voxel[2])
-    network = replace(
+    lines = prune(link(join_blocks(parts), settings, progress.part(0.1, 0.9)), settings)
+    progress.update(0.9, "Joining fibers")
+    radius = MASK_SMOOTHING if settings.from_mask else SMOOTHING
+    return Lines(*smooth(*lines, radius, max(2 * SMOOTHING, 3.5 * settings.z_step)))
+
+
+def network_of(lines: Lines, settings: TraceSettings, grid: Grid, frame: Frame) -> FiberNetwork:
+    """The lines in the input's own voxels, without junctions."""
+    points = input_points(lines.rows[:, :3] / np.array([settings.slice_pitch, 1, 1], np.float32), grid, frame)
+    return replace(
         FiberNetwork.from_arrays(frame, points, lines.offsets),
         intensities=_typical(*lines, INTENSITY, False),
-        widths=_typical(*lines, WIDTH, True) * pixel,
-        periods=_typical(*lines, PERIOD, True) * pixel,
+        widths=_typical(*lines, WIDTH, True) * np.float32(grid.step[2] * frame.voxel[2]),
+        in_sheet=_typical(*lines, IN_SHEET, False) > 0.5,
     )
-    del lines
-    progress.update(0.8, "Finding junctions")
-    return connect(network)
+
+
+def as_recorded(lines: Lines, settings: TraceSettings, factors: np.ndarray, offset: float) -> None:
+    """Turn the lines' intensities back into the recording's values, by each slice's factor and an offset."""
+    slices = np.rint(lines.rows[:, Z] / np.float32(settings.slice_pitch)).astype(np.int32).clip(0, len(factors) - 1)
+    lines.rows[:, INTENSITY] = lines.rows[:, INTENSITY] * factors.astype(np.float32)[slices] + offset
+
+
+def input_points(working: np.ndarray, grid: Grid, frame: Frame) -> np.ndarray:
+    points = grid.to_input(working)
+    if frame.planar:
+        points[:, 0] = points[:, 0].round()
+    if frame.shifts:
+        points += frame.shifts_at(points[:, 0])
+    return points.clip(-0.5, np.array(frame.shape, np.float32) - 0.5, out=points)
+
+
+def sarcomeres_of(table: np.ndarray, grid: Grid, frame: Frame) -> Sarcomeres:
+    """From the rows that `measure_stripes` gives. Line i is the fiber with the id i + 1."""
+    start, end = (table[:, first : first + 3] for first in (stripes.START, stripes.END))
+    lengths = table[:, stripes.LENGTH]
+    regularity = table[:, stripes.AGREEMENT], table[:, stripes.LONG_PERIOD] / lengths, table[:, stripes.POWER]
+    return Sarcomeres(
+        table[:, stripes.LINE].astype(np.int32) + 1,
+        input_points((start + end) / 2, grid, frame),
+        ((end - start) * grid.step).astype(np.float16),
+        lengths * np.float32(grid.step[2] * frame.voxel[2]),
+        np.column_stack(regularity).astype(np.float16),
+    )
 
 
 def trace_ridges(probability: np.ndarray, frame: Frame, threshold: float = TraceSettings.threshold) -> FiberNetwork:

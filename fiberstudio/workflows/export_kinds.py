@@ -13,6 +13,7 @@ from fiberstudio.export.vtk import write_graph_vtk, write_tensor_vtk
 from fiberstudio.export.workbook import write_workbook
 from fiberstudio.metrics.graph import fiber_graph
 from fiberstudio.metrics.maps import local_map, tensor_grid
+from fiberstudio.metrics.sarcomeres import sarcomere_table
 from fiberstudio.results.tables import result_sheets
 
 _OF_VOLUMES = ("ome-tiff", "ome-zarr")
@@ -42,6 +43,8 @@ def write_kinds(
         match job:
             case "xlsx":
                 write_workbook(folder / "results.xlsx", result_sheets(result), progress=part)
+            case "sarcomeres":
+                write_csv(sarcomere_table(result.sarcomeres, result.network.frame), folder / "sarcomeres.csv", dialect)
             case "graphs":
                 _write_graphs(result, folder, members, dialect, part)
             case "tensors":

@@ -21,7 +21,8 @@ from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.workflows.centerlines import Finder, probability
 from fiberstudio.workflows.method import method_of
-from fiberstudio.workflows.prepare import Prepared, prepare
+from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.prepared import Prepared
 
 _BLOCK = (48, 1024, 1024)
 _BLOCKS_AT_ONCE = 2

@@ -7,12 +7,14 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
+from fiberstudio.core.field import FAR
 from fiberstudio.core.grid import Grid
+from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.tiles import Box, box_shape, box_start, grow_box
-from fiberstudio.workflows.centerlines import probability
-from fiberstudio.workflows.prepare import Prepared
+from fiberstudio.core.tiles import Box, box_shape, box_start, box_within, grow_box
+from fiberstudio.workflows.centerlines import model_inputs, probability, with_levels
+from fiberstudio.workflows.prepared import Prepared
 from fiberstudio.workflows.trace import trace
 
 
@@ -30,20 +32,27 @@ class Feed:
         return self.prepared.frame.planar
 
     @property
-    def model_name(self) -> str:
-        return self.prepared.model_name
-
-    @property
     def width(self) -> float | None:
         """Of the fibers, in working pixels."""
-        return self.prepared.sizes.width and self.prepared.sizes.width / self.grid.step[2]
+        return self.prepared.sizes.width and self.prepared.sizes.width / max(self.grid.step[1:])
 
     def changed(self, **settings: object) -> Self:
         """With another model, refiner, threshold or filter: none of these changes the estimates."""
         return replace(self, prepared=replace(self.prepared, recipe=self.prepared.recipe.changed(**settings)))
 
     def read(self, working_box: Box) -> np.ndarray:
-        return self.prepared.read(working_box)
+        """The filtered image."""
+        return self.prepared.filtered(working_box)
+
+    def inputs(self, working_box: Box, card: ModelCard) -> tuple[np.ndarray, np.ndarray]:
+        """The planes that a model is fed for a box, and for each of its slices the channels among them."""
+        reach = 0 if self.planar else FAR if card.has_field else card.in_channels // 2
+        context = grow_box(working_box, (reach, 0, 0), self.grid.shape)
+        context = with_levels(self.prepared, context) if card.has_field else context
+        slices, *area = box_within(working_box, context)
+        image = np.ascontiguousarray(self.read(context))
+        planes, order = model_inputs(self.prepared, card, image, range(slices.start, slices.stop))
+        return planes[:, *area], order
 
     def fibers(self, boxes: Sequence[Box]) -> list[FiberNetwork]:
         """For each box of input voxels, the fibers in and around it."""

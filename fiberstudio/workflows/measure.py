@@ -1,7 +1,7 @@
 """From a tracing to its tables."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.result import Result, Tracing
+from fiberstudio.core.sarcomeres import Sarcomeres
 from fiberstudio.core.volume import Volume
 from fiberstudio.export.kinds import check_kinds
 from fiberstudio.export.tables import Dialect
@@ -16,6 +17,8 @@ from fiberstudio.filters.tissue import Outline, cell_size, find_outline
 from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.metrics.clipping import Clipped, clip
 from fiberstudio.metrics.fibers import Geometry, fiber_table, junction_table, measure_geometry
+from fiberstudio.metrics.limits import emptied_summary, emptied_table
+from fiberstudio.metrics.sarcomeres import fiber_medians, is_striated
 from fiberstudio.metrics.selection import Selection, cell_areas, slice_areas
 from fiberstudio.metrics.steps import map_steps
 from fiberstudio.metrics.summary import Tissue, slice_table, summarize
@@ -84,7 +87,7 @@ def _outline(tracing: Tracing, geometry: Geometry) -> Outline:
 
 def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
     """Apply the regions, rim margin, slices and axis of the tracing's recipe, and measure what is left."""
-    recipe = tracing.run.recipe
+    recipe, limits = tracing.run.recipe, tracing.run.unmeasurable
     progress.update(0.0, _STAGE)
     geometry = measure_geometry(tracing.network)
     progress.update(0.2, _STAGE)
@@ -97,6 +100,16 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
         kept = clip(tracing.network, selection.holds)
         progress.update(0.6, _STAGE)
         geometry = measure_geometry(kept.network)
+    sarcomeres, muscle = tracing.sarcomeres, tracing.thumbnail.muscle
+    if sarcomeres is not None:
+        if not selection.is_everything:
+            sarcomeres = sarcomeres.take(selection.holds(sarcomeres.middles.T))
+            sarcomeres = sarcomeres.on_fibers(
+                kept.network, kept.traced_ids[kept.was_cut], kept.network.ids[kept.was_cut]
+            )
+        if not is_striated(sarcomeres):
+            sarcomeres, muscle = Sarcomeres(), None if muscle is None else np.zeros_like(muscle)
+        kept = replace(kept, network=replace(kept.network, periods=fiber_medians(sarcomeres, kept.network.ids)))
     progress.update(0.7, _STAGE)
 
     axis = outline.axis if recipe.axis_angle is None else recipe.axis_angle
@@ -105,6 +118,9 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
         slice_areas=slice_areas(tracing, mask).ravel(),
         slices=selection.slices,
         axis=None if axis is None else float(wrap_angle(axis)),
+        muscle_areas=None
+        if muscle is None
+        else slice_areas(tracing, muscle * mask).ravel() / np.iinfo(muscle.dtype).max,
     )
     fibers = fiber_table(
         kept.network,
@@ -119,10 +135,11 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
         tracing=tracing,
         network=kept.network,
         tissue=mask,
-        fibers=fibers,
+        fibers=emptied_table(fibers, {kind: why for kind, why in limits.items() if kind != "amount"}),
         junctions=junction_table(kept.network),
-        slices=slice_table(kept.network, geometry, fibers, tissue),
-        summary=summarize(tracing.name, kept.network, geometry, fibers, tissue),
+        slices=emptied_table(slice_table(kept.network, geometry, fibers, tissue, sarcomeres), limits),
+        summary=emptied_summary(summarize(tracing.name, kept.network, geometry, fibers, tissue, sarcomeres), limits),
+        sarcomeres=sarcomeres or Sarcomeres(),
     )
     if tracing.components is None:
         return analysis

@@ -5,7 +5,8 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Tracing
 from fiberstudio.core.volume import Volume
 from fiberstudio.workflows.feed import Feed
-from fiberstudio.workflows.prepare import Prepared, prepare
+from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.prepared import Prepared
 from fiberstudio.workflows.trace import trace
 
 _LOW_CUTS_IN_WIDTHS = (32, 16, 8, 4)

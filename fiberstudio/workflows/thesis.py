@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -18,8 +18,9 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Estimates, RunRecord, Thumbnail, Tracing
 from fiberstudio.core.tiles import Block, Box, blocks, box_shape, box_within, parallel_map
 from fiberstudio.core.volume import Volume
+from fiberstudio.export.notes import notes_of
 from fiberstudio.filters.chain import apply_filters, filter_margin
-from fiberstudio.filters.levels import Levels, mask_levels, take_sample
+from fiberstudio.filters.levels import Levels
 from fiberstudio.filters.resample import cell_means
 from fiberstudio.filters.thesis import hard_ring, slice_range
 from fiberstudio.io.identity import identify
@@ -28,9 +29,10 @@ from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.ridges import CONTEXT
 from fiberstudio.tracing.thinning import mask_ridges
 from fiberstudio.tracing.trace import assemble
-from fiberstudio.workflows.centerlines import Finder
+from fiberstudio.workflows.centerlines import Finder, model_inputs
 from fiberstudio.workflows.feed import Feed
-from fiberstudio.workflows.prepare import Prepared, choose_channel, frame_of, notes_of, prepare
+from fiberstudio.workflows.prepare import choose_channel, frame_of, prepare, surveyed
+from fiberstudio.workflows.prepared import Prepared
 from fiberstudio.workflows.trace import thumbnail_cell, trace_settings
 
 PATCH = 256
@@ -38,18 +40,18 @@ _PATCHES_AT_ONCE = 8
 _SLAB_VOXELS = 2**26
 """Slices are read a few at a time, because an Imaris file decodes several to give one."""
 _BLOCK_SIDE = 1024
+_FLOOR = 0.05
+"""Of a slice's range, for a model that sees local levels."""
 _STAGE = "Finding fibers as the thesis does"
 
 
 def _unscaled(volume: Volume, recipe: Recipe) -> Prepared:
     """The volume at its own resolution and with its own values; a mask as 0 and 1."""
-    channel, depth = choose_channel(volume, recipe), volume.shape[0]
-    levels = Levels(0.0, 1.0, 0.0, np.ones(depth))
+    channel, grid = choose_channel(volume, recipe), Grid(volume.shape, volume.shape)
     if recipe.from_mask:
-        levels = mask_levels(
-            take_sample(partial(volume.read, channel=channel, time=recipe.time - 1), volume.shape), volume
-        )
-    return Prepared(volume, recipe, channel, frame_of(volume, recipe), levels, Grid(volume.shape, volume.shape))
+        return surveyed(volume, recipe, channel)[0]
+    levels = Levels(0.0, 1.0, 0.0, np.ones(volume.shape[0]))
+    return Prepared(volume, recipe, channel, frame_of(volume, recipe), levels, grid, floor=_FLOOR, as_recorded=True)
 
 
 def _slabs(source: Prepared) -> list[Box]:
@@ -88,32 +90,42 @@ def _scaled_slices(source: Prepared, progress: Progress) -> Iterator[np.ndarray]
         yield from _read_slab(source, slab, progress, ranges)
 
 
-def _model_input(plane: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """The tone curve is not the thesis's, but every model here was trained on it."""
-    return compress(hard_ring(plane, recipe.thesis_low_cut, recipe.thesis_high_cut))
+def _band_passed(plane: np.ndarray, recipe: Recipe) -> np.ndarray:
+    return np.ascontiguousarray(hard_ring(plane, recipe.thesis_low_cut, recipe.thesis_high_cut), np.float32)
 
 
 def _probability(finder: Finder, plane: np.ndarray, progress: Progress) -> np.ndarray:
-    """Patches are predicted apart and put side by side; those at the edges are filled up with black."""
+    """Patches are predicted apart and put side by side; those at the edges are filled up with black.
+
+    The tone curve ahead of the model is not the thesis's, but the model was trained on it.
+    """
     if finder.model is None:
         return plane
-    image = _model_input(plane, finder.prepared.recipe)
+    image = _band_passed(plane, finder.prepared.recipe)
+    planes, (order,) = model_inputs(finder.prepared, finder.model.card, image[None], range(1))
     boxes = [block.core[1:] for block in blocks((1, plane.shape[0], plane.shape[1]), (1, PATCH, PATCH))]
+
+    def patches(planes: np.ndarray, boxes: list[tuple[slice, slice]]) -> np.ndarray:
+        cut = (planes[:, *box] for box in boxes)
+        return np.stack([np.pad(each, [(0, 0), *((0, PATCH - size) for size in each.shape[1:])]) for each in cut])
+
     for first in range(0, len(boxes), _PATCHES_AT_ONCE):
         progress.update(first / len(boxes), _STAGE)
-        patches = [image[box] for box in boxes[first : first + _PATCHES_AT_ONCE]]
-        fed = np.stack([np.pad(patch, [(0, PATCH - size) for size in patch.shape]) for patch in patches])[:, None]
-        found = finder.model(fed.repeat(finder.model.card.in_channels, axis=1))
+        some = boxes[first : first + _PATCHES_AT_ONCE]
+        found = finder.model(patches(planes, some)[:, order])
         if finder.refiner:
-            found = finder.refiner(np.concatenate([found, fed], axis=1)[:, : finder.refiner.card.in_channels])
-        for patch, probability in zip(patches, found[:, 0], strict=True):
+            local = finder.refiner.card.local_levels and finder.model.card.has_field
+            shown = patches(planes[order[:1]], some) if local else compress(patches(image[None], some))
+            found = finder.refiner(np.concatenate([found, shown], axis=1)[:, : finder.refiner.card.in_channels])
+        for box, probability in zip(some, found[:, 0], strict=True):
+            patch = image[box]
             patch[:] = probability[: patch.shape[0], : patch.shape[1]]  # No patch is read again.
     return image
 
 
 def thesis_inputs(volume: Volume, recipe: Recipe) -> Iterator[np.ndarray]:
-    """Each slice as a model is fed it, float32 (y, x)."""
-    return (_model_input(plane, recipe) for plane in _scaled_slices(_unscaled(volume, recipe), SILENT))
+    """Each slice scaled and band-passed, float32 (y, x)."""
+    return (_band_passed(plane, recipe) for plane in _scaled_slices(_unscaled(volume, recipe), SILENT))
 
 
 def thesis_probabilities(volume: Volume, recipe: Recipe, progress: Progress = SILENT) -> Iterator[np.ndarray]:
@@ -165,7 +177,7 @@ def _stacked(slices: list[FiberNetwork]) -> FiberNetwork:
         slices[0].frame,
         ids=np.arange(1, fibers[-1] + 1),
         junctions=Junctions(**joined(moved, "points", "degrees", "is_crossing", "members", "member_points")),
-        **joined(slices, "points", "widths", "intensities", "periods"),
+        **joined(slices, "points", "widths", "intensities", "periods", "in_sheet"),
     )
 
 
@@ -173,7 +185,10 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
     """One slice at a time: scale, band-pass, predict, threshold, thin, merge."""
     started, recipe = time.perf_counter(), recipe.changed(mode="2d")
     source = _unscaled(volume, recipe)
-    notes = (*notes_of(source), "The thesis's method was followed; its own measures are in the thesis_ columns.")
+    notes = (
+        *notes_of(volume, recipe, source.frame, source.estimates),
+        "The thesis's method was followed; its own measures are in the thesis_ columns.",
+    )
     for note in notes:
         progress.note(f"{volume.name}: {note}")
     finder, cell, depth = Finder.of(source), thumbnail_cell(source), volume.shape[0]
@@ -197,6 +212,7 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
         model_hash=finder.model.card.sha256 if finder.model else None,
         refiner_hash=finder.refiner.card.sha256 if finder.refiner else None,
         device=finder.model.device.name if finder.model else "cpu",
+        precision=finder.model.precision if finder.model else None,
         timings={"find": time.perf_counter() - started},
         notes=notes,
     )
@@ -207,13 +223,8 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
 class ThesisFeed(Feed):
     """The thesis scales and filters whole slices, so those are worked on whatever part is asked for."""
 
-    @property
-    def model_name(self) -> str:
-        """The thesis's method does not look for stripes."""
-        return self.prepared.recipe.model
-
     def read(self, working_box: Box) -> np.ndarray:
-        return self._inputs[working_box]
+        return self._images[working_box]
 
     def fibers(self, boxes: Sequence[Box]) -> list[FiberNetwork]:
         return [trace_thesis(self.prepared.volume, self.prepared.recipe, self.progress).network] * len(boxes)
@@ -223,10 +234,10 @@ class ThesisFeed(Feed):
         return np.stack([plane[box[1:]] for plane in islice(planes, box[0].start, box[0].stop)])
 
     @cached_property
-    def _inputs(self) -> np.ndarray:
+    def _images(self) -> np.ndarray:
         return np.stack(list(thesis_inputs(self.prepared.volume, self.prepared.recipe)))
 
 
 def thesis_feed(volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
     prepared = prepare(volume, recipe.changed(mode="2d"), progress=progress)
-    return ThesisFeed(replace(prepared, grid=Grid(volume.shape, volume.shape)), progress)
+    return ThesisFeed(replace(prepared, grid=Grid(volume.shape, volume.shape), floor=_FLOOR), progress)

@@ -2,42 +2,54 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from fiberstudio.core.field import FIELD_CELL, MUSCLE
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe, Region
-from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
+from fiberstudio.core.result import RunRecord, Tracing
+from fiberstudio.core.sarcomeres import Sarcomeres, concatenated
 from fiberstudio.core.tiles import (
     WHOLE,
+    Answer,
     Block,
     Box,
+    Shape,
     blocks,
     box_between,
     box_shape,
+    box_start,
     box_within,
     clip_box,
     core_count,
     grow_box,
     parallel_map,
 )
-from fiberstudio.filters.resample import cell_means
+from fiberstudio.filters.picture import Picture
 from fiberstudio.io.identity import identify
+from fiberstudio.metrics.sarcomeres import why_not_sarcomeres
 from fiberstudio.tracing.chains import BlockChains, chains_in_block
+from fiberstudio.tracing.connect import connect
+from fiberstudio.tracing.lines import Lines
+from fiberstudio.tracing.muscle_field import MuscleField, sure_share
 from fiberstudio.tracing.ridges import CONTEXT
 from fiberstudio.tracing.settings import TraceSettings
-from fiberstudio.tracing.trace import assemble
+from fiberstudio.tracing.sheets import with_sheets
+from fiberstudio.tracing.stripes import MARGIN as STRIPE_MARGIN
+from fiberstudio.tracing.stripes import bounds_of, lines_in, measure_stripes
+from fiberstudio.tracing.trace import as_recorded, network_of, sarcomeres_of, whole_lines
 from fiberstudio.workflows.centerlines import Finder
-from fiberstudio.workflows.prepare import Prepared
+from fiberstudio.workflows.prepared import Prepared
 
 BLOCK_VOXELS = 64 * 2**20
 THUMBNAIL_SIDE = 1500
 THUMBNAIL_CELLS = 40e6
 LARGEST_CELL = 32
-FEWEST_SARCOMERES = 3
 LONGEST_GAP = 100.0
 PREVIEW_CONTEXT = 96
 """Working pixels traced around a preview, so that fibers which leave it are joined as in the full run."""
@@ -46,17 +58,38 @@ PREVIEW_CONTEXT = 96
 def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) -> Tracing:
     """With a `box` of input voxels, only that part is traced, and the record's recipe leaves out the rest."""
     started = time.perf_counter()
-    volume, grid, finder, settings = prepared.volume, prepared.grid, Finder.of(prepared), trace_settings(prepared)
-    cell = thumbnail_cell(prepared)
-    thumbnail = np.zeros((grid.shape[0], -(-grid.shape[1] // cell), -(-grid.shape[2] // cell)), np.float32)
-    todo = _blocks(prepared, box)
-    workers = min(len(todo), max(2, min(core_count() // 2, 4)), core_count())
-    shares = _Shares(todo, progress.part(0, 0.85))
-    work = partial(_trace_block, finder=finder, settings=settings, thumbnail=thumbnail, cell=cell)
-    with finder.model.sharing_cores(workers) if finder.model else nullcontext():
-        parts = list(parallel_map(lambda index: work(todo[index], shares.of(index)), range(len(todo)), workers))
+    volume, grid, frame, finder = prepared.volume, prepared.grid, prepared.frame, Finder.of(prepared)
+    settings, todo = trace_settings(prepared), _blocks(prepared, box)
+    picture = Picture(grid, thumbnail_cell(prepared), with_muscle=bool(finder.model))
+    area = box_between(box_start(todo[0].core), (part.stop for part in todo[-1].core))
+    muscle = (
+        MuscleField.over(area, prepared.z_step) if finder.describer and prepared.recipe.striation_period != 0 else None
+    )
+    work = partial(_trace_block, finder=finder, settings=settings, picture=picture, muscle=muscle)
+    with finder.model.sharing_cores(_workers(todo)) if finder.model else nullcontext():
+        parts = _on_blocks(work, todo, progress.part(0, 0.8))
     found = time.perf_counter()
-    network = assemble(parts, settings, grid, prepared.frame, progress=progress.part(0.85, 1))
+    lines = whole_lines(parts, settings, progress.part(0.8, 0.88))
+    sarcomeres = Sarcomeres() if finder.model else None
+    if muscle:
+        progress.update(0.88, "Following the muscle")
+        muscle = muscle.corrected()
+        # A model without a field decides the fibers by itself.
+        lines = with_sheets(lines, muscle, settings) if finder.model is finder.describer else lines
+        measure = partial(_measure_block, prepared=prepared, lines=lines, bounds=bounds_of(lines), muscle=muscle)
+        sarcomeres = concatenated(_on_blocks(measure, todo, progress.part(0.9, 0.97)))
+        del measure, muscle, work
+    progress.update(0.97, "Finding junctions")
+    if not prepared.recipe.from_mask:
+        as_recorded(lines, settings, 1 / prepared.gains, prepared.levels.background)
+    network = network_of(lines, settings, grid, frame)
+    del lines
+    unmeasurable = dict(prepared.unmeasurable)
+    if sarcomeres and (doubt := why_not_sarcomeres(sarcomeres, frame)):
+        sarcomeres, unmeasurable["sarcomeres"] = Sarcomeres(), doubt
+    for reason in unmeasurable.values():
+        progress.note(f"{volume.name}: {reason}")
+    network = connect(network)
     run = RunRecord(
         recipe=_limited_to(prepared, box),
         estimates=prepared.estimates,
@@ -64,11 +97,21 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
         model_hash=finder.model.card.sha256 if finder.model else None,
         refiner_hash=finder.refiner.card.sha256 if finder.refiner else None,
         device=finder.model.device.name if finder.model else "cpu",
+        precision=finder.model.precision if finder.model else None,
         timings={"prepare": prepared.seconds, "find": found - started, "link": time.perf_counter() - found},
-        notes=prepared.notes,
+        notes=(*prepared.notes, *unmeasurable.values()),
+        unmeasurable=unmeasurable,
     )
-    step = grid.step[0], grid.step[1] * cell, grid.step[2] * cell
-    return Tracing(volume.name, network, Thumbnail(thumbnail, step), run)
+    return Tracing(volume.name, network, picture.thumbnail, run, sarcomeres=sarcomeres)
+
+
+def _workers(todo: list[Block]) -> int:
+    return min(len(todo), max(2, min(core_count() // 2, 4)), core_count())
+
+
+def _on_blocks(work: Callable[[Block, Progress], Answer], todo: list[Block], progress: Progress) -> list[Answer]:
+    shares = _Shares(todo, progress)
+    return list(parallel_map(lambda index: work(todo[index], shares.of(index)), range(len(todo)), _workers(todo)))
 
 
 class _Shares:
@@ -88,14 +131,10 @@ class _Shares:
 
 def trace_settings(prepared: Prepared) -> TraceSettings:
     recipe, (z_step, _, pixel) = prepared.recipe, prepared.voxel
-    period = prepared.sizes.period and prepared.sizes.period / prepared.grid.step[2]
-    settings = TraceSettings(
-        prepared.frame.planar, z_step / pixel, recipe.threshold, period=period, from_mask=recipe.from_mask
-    )
-    shortest = FEWEST_SARCOMERES * period if period else settings.min_length
+    settings = TraceSettings(prepared.frame.planar, z_step / pixel, recipe.threshold, from_mask=recipe.from_mask)
     return replace(
         settings,
-        min_length=shortest if recipe.min_length is None else recipe.min_length / pixel,
+        min_length=settings.min_length if recipe.min_length is None else recipe.min_length / pixel,
         max_gap=settings.max_gap if recipe.max_gap is None else min(recipe.max_gap / pixel, LONGEST_GAP),
     )
 
@@ -121,22 +160,58 @@ def _blocks(prepared: Prepared, box: Box) -> list[Block]:
 
 
 def _trace_block(
-    block: Block, progress: Progress, *, finder: Finder, settings: TraceSettings, thumbnail: np.ndarray, cell: int
+    block: Block,
+    progress: Progress,
+    *,
+    finder: Finder,
+    settings: TraceSettings,
+    picture: Picture,
+    muscle: MuscleField | None,
 ) -> BlockChains:
-    prepared, context = finder.prepared, finder.context(block.padded)
+    prepared, context, core = finder.prepared, finder.context(block.padded), block.core
+
+    def keep(start: Shape, cells: np.ndarray, plane_at: Callable[[int], np.ndarray]) -> None:
+        if muscle and core[0].start <= start[0] < core[0].stop:
+            rows, columns = (
+                slice((part.start - at) // FIELD_CELL, -((at - part.stop) // FIELD_CELL))
+                for part, at in zip(core[1:], start[1:], strict=True)
+            )
+            muscle.put(
+                start[0],
+                core[1].start,
+                core[2].start,
+                cells[:, rows, columns],
+                plane_at,
+                (rows.start * FIELD_CELL, columns.start * FIELD_CELL),
+            )
+            picture.put_muscle(start[0], core, sure_share(cells[MUSCLE, rows, columns]))
+
     progress.update(0, "Finding fibers")
     image = np.ascontiguousarray(prepared.filtered(context))
-    ridges = finder.ridges(image, context, block.padded, progress.part(0, 0.9))
+    ridges = finder.ridges(image, context, block.padded, progress.part(0, 0.9), keep)
     if prepared.is_filtered:
         image = prepared.scaled(context)
-    top, left = block.core[1].start // cell, block.core[2].start // cell
-    for z, plane in enumerate(image[box_within(block.core, context)], block.core[0].start):
-        means = cell_means(plane, cell)
-        thumbnail[z, top : top + means.shape[0], left : left + means.shape[1]] = means
-    recorded = None if prepared.recipe.from_mask else (1 / prepared.gains, prepared.levels.background)
-    chains = chains_in_block(ridges, block, image, context, settings, recorded, progress)
+    picture.put_image(core, image[box_within(core, context)])
+    chains = chains_in_block(ridges, block, image, context, settings, progress)
     progress.update(1, "Finding fibers")
     return chains
+
+
+def _measure_block(
+    block: Block, progress: Progress, *, prepared: Prepared, lines: Lines, bounds: np.ndarray, muscle: MuscleField
+) -> Sarcomeres:
+    """The image is read a second time, since the lines in sheets are known only once all of the field is."""
+    progress.update(0, "Measuring sarcomeres")
+    if not muscle.shows_any(block.core):
+        return Sarcomeres()
+    pitch, grid = trace_settings(prepared).slice_pitch, prepared.grid
+    around = grow_box(
+        block.core, (0 if prepared.frame.planar else STRIPE_MARGIN // 4, STRIPE_MARGIN, STRIPE_MARGIN), grid.shape
+    )
+    chosen = lines_in(bounds, block.core, pitch)
+    table = measure_stripes(lines, chosen, muscle, prepared.scaled(around), around, block.core, pitch)
+    progress.update(1, "Measuring sarcomeres")
+    return sarcomeres_of(table, grid, prepared.frame)
 
 
 def _limited_to(prepared: Prepared, box: Box) -> Recipe:

@@ -4,13 +4,15 @@ import pytest
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.filters.fibrous import fibrousness
 from fiberstudio.filters.levels import estimate_levels, is_empty, take_sample
-from fiberstudio.filters.scale import axial_sigma
+from fiberstudio.filters.survey import SPOTS
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
 
 
 def levels_of(array):
-    return estimate_levels(take_sample(ArrayVolume(array).read, array.shape), len(array), correct_depth=True)
+    return estimate_levels(
+        take_sample(ArrayVolume(array).read, array.shape, np.zeros((1, 3), int)), len(array), correct_depth=True
+    )
 
 
 def stripes(amplitudes, noise):
@@ -43,21 +45,14 @@ def test_noise_alone_is_empty_and_a_faint_line_is_not():
     assert not is_empty(plane, noise)
 
 
-def test_a_sample_of_a_huge_volume_is_small_and_spread_out():
+def test_a_sample_of_a_huge_volume_is_small_and_holds_the_spots():
     shape = (500, 5400, 9300)
-    sample = take_sample(ArrayVolume(np.broadcast_to(np.uint8(0), shape)).read, shape)
+    spots = np.random.default_rng(0).integers(0, shape, (SPOTS, 3))
+    sample = take_sample(ArrayVolume(np.broadcast_to(np.uint8(0), shape)).read, shape, spots)
     assert sum(column.size for column in sample.columns) < 1.3e8
-    assert len({(box[1].start * 2 // shape[1], box[2].start * 3 // shape[2]) for box in sample.boxes}) == 6
-
-
-@pytest.mark.parametrize("sigma", [1, 2.5])
-def test_the_blur_in_depth_is_recovered_despite_noise(sigma):
-    from scipy import ndimage
-
-    random = np.random.default_rng(0)
-    column = ndimage.gaussian_filter(random.normal(size=(60, 128, 128)), (sigma, 2, 2))
-    column += random.normal(0, column.std(), column.shape)
-    assert axial_sigma([column], np.arange(60), 4) == pytest.approx(sigma, rel=0.15)
+    assert all(
+        any(y.start <= spot[1] < y.stop and x.start <= spot[2] < x.stop for _, y, x in sample.boxes) for spot in spots
+    )
 
 
 @pytest.mark.parametrize("period", [None, 8])

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from fiberstudio.simulate.confocal import SimulatedVolume
-from fiberstudio.simulate.examples import training_example
+from fiberstudio.simulate.examples import training_examples
 from fiberstudio.simulate.targets import ridge_target
 from fiberstudio.simulate.tissue import Tissue
 
@@ -40,10 +40,12 @@ def test_the_target_is_a_gaussian_of_the_distance():
 
 
 def test_training_labels_lie_on_bright_pixels():
-    examples = [training_example(seed) for seed in range(30)]
-    assert all(np.isfinite(inputs).all() and target.min() >= 0 and target.max() <= 1 for inputs, target, _ in examples)
+    examples = [training_examples(seed)[0] for seed in range(40)]
+    assert all(
+        np.isfinite(each.field).all() and 0 <= each.centerline.min() <= each.centerline.max() <= 1 for each in examples
+    )
     brighter = [
-        inputs[2][target[0] > 0.8].mean() > inputs[2].mean() for inputs, target, _ in examples if target.max() > 0.8
+        inputs[3][target > 0.8].mean() > inputs[3].mean() for inputs, target, *_ in examples if target.max() > 0.8
     ]
     assert len(brighter) > 20
     assert np.mean(brighter) > 0.9

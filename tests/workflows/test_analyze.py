@@ -62,7 +62,7 @@ def test_a_name_is_no_recipe(plane):
         analyze(plane, "thesis")
 
 
-@pytest.mark.parametrize(("elevation", "shortfall"), [(45, 0.08), (70, 0.12), (90, 0.25)])
+@pytest.mark.parametrize(("elevation", "shortfall"), [(45, 0.08), (70, 0.1), (90, 0.1)])
 def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevation, shortfall):
     volume = SimulatedVolume(Tissue(shape=(32, 192, 192), seed=15, density=0.06, mean_elevation=elevation, tilt=4))
     result = analyze(volume)
@@ -75,13 +75,19 @@ def test_steep_fibers_are_traced_and_their_cross_sections_are_no_stripes(elevati
 def test_striated_fibers_are_traced_along_and_give_their_period(period, width):
     size = {"fiber_width": width, "fiber_length": 25 * period, "bend_length": 25 * period, "debris": 0}
     tissue = Tissue(
-        shape=(1, 50 * period, 50 * period), seed=13, striation_period=period, mean_angle=60, spread=8, **size
+        shape=(1, 50 * period, 50 * period),
+        seed=13,
+        striation_period=period,
+        mean_angle=60,
+        spread=8,
+        spacing=Spacing(1, 2 / period, 2 / period),
+        **size,
     )
     volume = SimulatedVolume(tissue)
     summary = analyze(volume).summary
     assert summary["mean_angle_deg"] == pytest.approx(60, abs=8)
     assert summary["total_length_um"] == pytest.approx(total_length(volume.truth), rel=0.06)
-    assert summary["sarcomere_length_um"] == pytest.approx(0.3 * period, rel=0.03)
+    assert summary["sarcomere_length_um"] == pytest.approx(2, rel=0.015)
 
 
 @pytest.mark.parametrize("settings", [{}, {"mode": "2d"}, {"fiber_width": 2.2}, {"from_mask": True}], ids=str)
@@ -231,7 +237,7 @@ def test_the_stored_estimates_repeat_the_run():
     first = analyze(volume)
     width = first.tracing.run.estimates.fiber_width
     assert first.tracing.run.estimates.shrink > 1.3
-    assert analyze(volume, Recipe(fiber_width=width, striation_period=0)).fibers.equals(first.fibers)
+    assert analyze(volume, Recipe(fiber_width=width)).fibers.equals(first.fibers)
 
 
 def test_cancel_stops_a_run(stack):
@@ -246,7 +252,7 @@ def test_cancel_stops_a_run(stack):
         ({"channel": 3}, "no channel 3"),
         ({"channel": "GFP"}, "no channel GFP"),
         ({"time": 2}, "no time point 2"),
-        ({"model": "scale"}, "scale"),
+        ({"model": "refiner"}, "is a refiner model"),
     ],
 )
 def test_a_setting_that_does_not_fit_is_named(plane, settings, cause):
@@ -277,19 +283,23 @@ def test_a_thin_section_whose_slices_all_show_the_same(depth):
     assert analyze(image).fibers["length_px"].to_list() == pytest.approx([200, 200], rel=0.03)
 
 
-@pytest.mark.parametrize(("pitch", "turns"), [(7, 0), (8, 1), (12, 0)])
-def test_ruled_lines_are_fibers_and_not_stripes(pitch, turns):
+@pytest.mark.parametrize(
+    ("pitch", "turns", "settings"),
+    [(7, 0, {"pixel_size": 1}), (8, 1, {"striation_period": 0}), (12, 0, {"pixel_size": 1}), (24, 0, {})],
+)
+def test_ruled_lines_that_cannot_be_sarcomeres_are_fibers(pitch, turns, settings):
     mask = np.zeros((256, 256), bool)
     mask[24:232:pitch, 20:236] = True
-    summary = analyze(np.rot90(imaged(mask), turns)).summary
+    summary = analyze(np.rot90(imaged(mask), turns), Recipe(**settings)).summary
+    unit = "um" if "pixel_size" in settings else "px"
     assert summary["fiber_count"] == mask[:, 100].sum()
-    assert summary["total_length_px"] == pytest.approx(mask.sum(), rel=0.03)
-    assert summary["sarcomere_length_px"] is None
+    assert summary[f"total_length_{unit}"] == pytest.approx(mask.sum(), rel=0.03)
+    assert summary[f"sarcomere_length_{unit}"] is None
 
 
 def test_diagonal_ruled_lines_are_not_taken_for_noise():
     y, x = np.indices((200, 200))
-    summary = analyze(imaged((y + x) % 11 < 2)).summary
+    summary = analyze(imaged((y + x) % 11 < 2), Recipe(striation_period=0)).summary
     assert summary["total_length_px"] == pytest.approx(200**2 * 2**0.5 / 11, rel=0.05)
     assert summary["mean_angle_deg"] == pytest.approx(45, abs=1)
 

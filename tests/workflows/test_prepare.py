@@ -19,7 +19,7 @@ def crossed(depth=1):
 def test_a_stack_of_two_slices_keeps_its_fibers(depth, merge):
     result = analyze(crossed(depth), Recipe(merge_slices=merge))
     assert result.fibers["length_px"].to_list() == pytest.approx([200, 200], rel=0.05)
-    assert any(f"{depth} slices were averaged" in note for note in result.notes)
+    assert any(f"{depth} slices were averaged" in note for note in result.notes) == (merge is None)
 
 
 def test_two_slices_traced_alone_stay_apart():
@@ -52,7 +52,7 @@ def test_dark_fibers_on_white_measure_like_bright_ones_on_black(depth):
 
 def test_bright_fibers_in_a_hazy_tissue_with_a_dark_rim_are_not_inverted():
     image = crossed() + 400
-    image[..., :30] = 0
+    image[..., :30] -= 398
     levels = prepare(ArrayVolume(image), Recipe()).levels
     assert levels.looks_inverted and levels.span > 0
 

@@ -70,7 +70,8 @@ def test_a_stored_result_keeps_the_measures(tmp_path):
 class Echo:
     """A model that answers with its input, and keeps what it was shown."""
 
-    card, device = SimpleNamespace(in_channels=3, sha256=""), SimpleNamespace(name="cpu")
+    card, device = SimpleNamespace(in_channels=3, has_field=False, sha256=""), SimpleNamespace(name="cpu")
+    precision = "float32"
 
     def __init__(self):
         self.seen = []
@@ -91,8 +92,8 @@ def test_slices_are_scaled_alone_and_cut_into_patches(monkeypatch):
     (fed,), (answer,) = (
         steps(ArrayVolume(plane), THESIS) for steps in (thesis.thesis_inputs, thesis.thesis_probabilities)
     )
-    assert fed[:, :256] ** 2 == pytest.approx(model.seen[0][0, :140] ** 2, abs=1e-4)
-    assert np.array_equal(answer, fed**2)
+    assert fed[:, :256].clip(0) == pytest.approx(model.seen[0][0, :140] ** 2, abs=1e-4)
+    assert answer == pytest.approx(fed.clip(0), abs=1e-6)
 
 
 @pytest.mark.parametrize("image", [np.zeros((2, 40, 40)), np.full((1, 1), 7), np.full((30, 30), np.nan)])

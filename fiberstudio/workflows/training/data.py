@@ -9,6 +9,7 @@ import numpy as np
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.geometry import overlap
 from fiberstudio.core.grid import Grid
+from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import (
@@ -60,7 +61,7 @@ class Split:
 def split_dataset(
     dataset: Dataset,
     recipe: Recipe,
-    channels: int,
+    card: ModelCard,
     share: float,
     seed: int,
     progress: Progress,
@@ -81,7 +82,7 @@ def split_dataset(
             else:
                 learn, hold = _strips(labels, share)
             for part, sheets in (learn, split.training), (hold, split.validation):
-                for sheet in _sheets(labels, feed, part, channels) if part else ():
+                for sheet in _sheets(labels, feed, part, card) if part else ():
                     progress.check()
                     sheets.append(adapt(sheet))
                     voxels += sheet.target.size
@@ -116,7 +117,7 @@ def _working(grid: Grid, box: Box) -> Box:
     return clip_box(box_between(start, stop), grid.shape)
 
 
-def _sheets(labels: Labels, feed: Feed, part: Box, channels: int) -> Iterator[Sheet]:
+def _sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[Sheet]:
     grid = feed.grid
     inside = _working(grid, part)
     if not labels.truth.frame.planar:
@@ -125,7 +126,7 @@ def _sheets(labels: Labels, feed: Feed, part: Box, channels: int) -> Iterator[Sh
             box = overlap(grow_box(block.core, (0, _CONTEXT, _CONTEXT), grid.shape), inside)
             weight = np.zeros(box_shape(box), bool)
             weight[box_within(block.core, box)] = True
-            yield _sheet(feed, box, channels, truth.points, truth.offsets, weight)
+            yield _sheet(feed, box, card, truth.points, truth.offsets, weight)
         return
 
     levels = labels.truth.points[labels.truth.offsets[:-1], 0].round()
@@ -136,9 +137,7 @@ def _sheets(labels: Labels, feed: Feed, part: Box, channels: int) -> Iterator[Sh
         points = grid.to_working(truth.points)
         points[:, 0] = nearest
         for box, weight in _known(labels, grid, z, (level, inside[1], inside[2])):
-            yield _sheet(
-                feed, box, channels, points, truth.offsets, weight, thin=method_of(labels.recipe).has_thin_targets
-            )
+            yield _sheet(feed, box, card, points, truth.offsets, weight, thin=method_of(labels.recipe).has_thin_targets)
 
 
 def _known(labels: Labels, grid: Grid, z: int, inside: Box) -> Iterator[tuple[Box, np.ndarray]]:
@@ -173,7 +172,7 @@ def _known(labels: Labels, grid: Grid, z: int, inside: Box) -> Iterator[tuple[Bo
 def _sheet(
     feed: Feed,
     box: Box,
-    channels: int,
+    card: ModelCard,
     points: np.ndarray,
     offsets: np.ndarray,
     weight: np.ndarray,
@@ -182,9 +181,5 @@ def _sheet(
 ) -> Sheet:
     """`thin` gives lines one pixel wide."""
     target = draw_ridges(points - np.array(box_start(box), float), offsets, np.ones(len(points)), box_shape(box))
-    reach = 0 if feed.planar else channels // 2
-    deeper = grow_box(box, (reach, 0, 0), feed.grid.shape)
-    neighbours = (np.arange(channels) - channels // 2) * (reach > 0)
-    slices = np.arange(box[0].start, box[0].stop)[:, None] + neighbours - deeper[0].start
-    images = feed.read(deeper).astype(np.float16)
-    return Sheet(images, slices.clip(0, len(images) - 1), (target > 0.9 if thin else target).astype(np.float16), weight)
+    images, slices = feed.inputs(box, card)
+    return Sheet(images.astype(np.float16), slices, (target > 0.9 if thin else target).astype(np.float16), weight)

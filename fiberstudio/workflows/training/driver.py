@@ -22,6 +22,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.nn import losses
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.fit import fit
+from fiberstudio.nn.keeping import keeping_the_field
 from fiberstudio.nn.weights import save_model, set_weights
 from fiberstudio.project.training_folder import LAST_STAGE, write_losses
 
@@ -73,18 +74,19 @@ class Driver:
         minutes = self.settings.minutes
         settings = self.settings.model_copy(update={"minutes": minutes / 2} if self.batches.of_all and minutes else {})
         self.folder.mkdir(parents=True, exist_ok=True)
-        return fit(
-            self.module,
-            self._until_enough(self.batches.training),
-            settings,
-            loss=self._loss,
-            validation=self.batches.validation,
-            folder=self.folder,
-            card=self.card,
-            epoch_steps=self.batches.epoch_steps,
-            on_check=on_check,
-            progress=progress,
-        )
+        with keeping_the_field(self.module, self._loss) as loss:
+            return fit(
+                self.module,
+                self._until_enough(self.batches.training),
+                settings,
+                loss=loss,
+                validation=self.batches.validation,
+                folder=self.folder,
+                card=self.card,
+                epoch_steps=self.batches.epoch_steps,
+                on_check=on_check,
+                progress=progress,
+            )
 
     def last(self, first: FitHistory, progress: Progress) -> FitHistory:
         """Returns the history of both."""
@@ -94,16 +96,17 @@ class Driver:
             set_weights(self.module, self.start_weights)
         minutes = max(self.settings.minutes - first.seconds / 60, self.settings.minutes / 4)
         changes = {"minutes": minutes, "epochs": _LAST_CHECKS, "checkpoint_epochs": ()}
-        history = fit(
-            self.module,
-            self._until_enough(self.batches.of_all),
-            self.settings.model_copy(update=changes),
-            loss=self._loss,
-            folder=self.folder / LAST_STAGE,
-            epoch_steps=max(first.best.step, _FEWEST_LAST_STEPS) // _LAST_CHECKS,
-            on_check=lambda history, _: self._report(Glimpse(first.followed_by(history), None)),
-            progress=progress,
-        )
+        with keeping_the_field(self.module, self._loss) as loss:
+            history = fit(
+                self.module,
+                self._until_enough(self.batches.of_all),
+                self.settings.model_copy(update=changes),
+                loss=loss,
+                folder=self.folder / LAST_STAGE,
+                epoch_steps=max(first.best.step, _FEWEST_LAST_STEPS) // _LAST_CHECKS,
+                on_check=lambda history, _: self._report(Glimpse(first.followed_by(history), None)),
+                progress=progress,
+            )
         return first.followed_by(history)
 
     def save(self, history: FitHistory, path: Path, *, half: bool = False) -> ModelCard:
@@ -132,5 +135,5 @@ class Driver:
 
     def _sample(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         inputs, target, weight = (part[0] for part in self.batches.validation[0])
-        image = inputs[-1 if self._is_refiner else len(inputs) // 2]
+        image = inputs[-1 if self._is_refiner else self.card.middle_channel]
         return image * weight[0], target[0] * weight[0], found[0] * weight[0]

@@ -72,7 +72,7 @@ def evaluate(
         for label, changes in candidates.items():
             traced[label] = scorer.trace(**changes)
             own_fibers.append((label, measured_fibers(traced[label])))
-            card = None if recipe.from_mask else read_card(find_model(scorer.feed.changed(**changes).model_name))
+            card = None if recipe.from_mask else read_card(find_model(recipe.changed(**changes).model))
             own_rows.append(
                 {"name": name, "model": label}
                 | scorer.line_scores(traced[label])

@@ -15,16 +15,14 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.breaking import broken
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
-from fiberstudio.nn.predict import Predictor, load_predictor
-from fiberstudio.project.default_model import model_for
-from fiberstudio.project.models import find_model
-from fiberstudio.simulate.variety import EVEN, MOSTLY_SMOOTH, MOSTLY_STRIATED, Shares
+from fiberstudio.nn.predict import Predictor
+from fiberstudio.simulate.examples import Example
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.data import HeldOut, Split, split_dataset
 from fiberstudio.workflows.training.driver import Batches
 from fiberstudio.workflows.training.labels import Dataset, was_learned
 from fiberstudio.workflows.training.settings import TrainSettings
-from fiberstudio.workflows.training.simulated_batches import pooled_batches, simulated_example, validation_batches
+from fiberstudio.workflows.training.simulated_batches import centerline_only, pooled_batches, validation_batches
 
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
@@ -48,20 +46,17 @@ def examples_for(
     progress: Progress,
 ) -> Examples:
     """`base` is the model that a refiner is to mend."""
-    channels = (base.card if base else card).in_channels
+    fed = base.card if base else card
     is_slow = card.architecture != "compact" and choose_device(settings.device).name == "cpu"
     size, seed = settings.batch_size or (2 if is_slow else 8), settings.seed
     # Checks must not eat the budget of a slow network.
     checked = 4 if is_slow else 32
-    make: Callable[[int], Batch] = partial(simulated_example, channels=channels)
-    if base:
-        mended = _mended(settings.refines or "", settings.device)
-        make = partial(_predicted_example, mended, card.in_channels)
-    simulated = partial(pooled_batches, make, size, seed)
+    make = partial(_predicted_example, base, card.in_channels) if base else partial(centerline_only, card)
+    simulated = partial(pooled_batches, make, fed.has_field, size, seed)
     if dataset.is_simulated:
         if not method_of(recipe).works_in_blocks:
             raise SettingError(f"The {recipe.method} method trains on images with masks, not on the simulator.")
-        validation = validation_batches(make, size, checked) if settings.validation_share else []
+        validation = validation_batches(make, fed.has_field, size, checked) if settings.validation_share else []
         held_out = [HeldOut(image) for image in dataset.images] if validation else []
         batches = partial(_for_refiner, simulated, None, seed) if base else simulated
         return Examples(Batches(batches, validation, _SIMULATED_EPOCH), held_out, [], "fibers 1.5 to 10 px wide")
@@ -69,7 +64,7 @@ def examples_for(
     def adapt(sheet: Sheet) -> Sheet:
         return _predicted_sheet(sheet, base, card.in_channels) if base else sheet
 
-    split = split_dataset(dataset, recipe, channels, settings.validation_share, seed, progress, adapt)
+    split = split_dataset(dataset, recipe, fed, settings.validation_share, seed, progress, adapt)
     side, distort = settings.patch_size, settings.augment
     patches = partial(random_batches, distort=distort, vary_light=distort and not base)
     own = partial(patches, split.training, side, size, seed)
@@ -97,23 +92,14 @@ def _scale(split: Split) -> str:
     return f"fibers {low if low == high else f'{low} to {high}'} px wide"
 
 
-def _mended(name: str, device: str) -> list[tuple[Predictor, Shares]]:
-    """The models that a name stands for, each with the kinds of tissue that an analysis gives it."""
-    smooth, striated = (load_predictor(find_model(model_for(name, is_striated=each)), device) for each in (False, True))
-    if smooth is striated:
-        return [(smooth, EVEN)]
-    return [(smooth, MOSTLY_SMOOTH), (smooth, MOSTLY_SMOOTH), (striated, MOSTLY_STRIATED)]
-
-
-def _predicted_example(mended: list[tuple[Predictor, Shares]], channels: int, seed: int) -> Batch:
-    base, shares = mended[seed % len(mended)]
-    inputs, target, weight = simulated_example(seed, base.card.in_channels, shares)
-    return np.stack([base(inputs[None])[0, 0], inputs[len(inputs) // 2]][:channels]), target, weight
+def _predicted_example(base: Predictor, channels: int, example: Example, random: np.random.Generator) -> Batch:
+    inputs, target, weight = centerline_only(base.card, example, random)
+    return np.stack([base(inputs[None])[0, 0], inputs[base.card.middle_channel]][:channels]), target, weight
 
 
 def _predicted_sheet(sheet: Sheet, base: Predictor, channels: int) -> Sheet:
     found = np.stack([base(sheet.images[slices][None])[0, 0] for slices in sheet.slices])
-    middles = len(found) + sheet.slices[:, sheet.slices.shape[1] // 2]
+    middles = len(found) + sheet.slices[:, base.card.middle_channel]
     slices = np.column_stack([np.arange(len(found)), middles])[:, :channels]
     return replace(sheet, images=np.concatenate([found, sheet.images], dtype=np.float16), slices=slices)
 

@@ -1,6 +1,6 @@
-"""Training the shipped fiber and scale models, on simulated images alone.
+"""Training the shipped fiber model, on simulated images alone.
 
-python -m fiberstudio.workflows.training.shipped default --minutes 60 --out resources/models
+python -m fiberstudio.workflows.training.shipped --minutes 100 --out resources/models
 """
 
 from datetime import date
@@ -9,88 +9,54 @@ from pathlib import Path
 
 import typer
 
-from fiberstudio.core.fitting import Batch, FitSettings
+from fiberstudio.core.field import INPUTS
+from fiberstudio.core.fitting import FitSettings
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.filters.scale import encode_sizes
-from fiberstudio.nn import losses
-from fiberstudio.nn.architectures import build
+from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.fit import fit
-from fiberstudio.nn.weights import load_module, save_model
-from fiberstudio.simulate.examples import SLICES, random_example, training_example
-from fiberstudio.simulate.variety import MOSTLY_SMOOTH, MOSTLY_STRIATED, Dice
-from fiberstudio.workflows.training.simulated_batches import pooled_batches, validation_batches
+from fiberstudio.nn.losses import centerline_and_field
+from fiberstudio.nn.weights import save_model
+from fiberstudio.workflows.training.simulated_batches import pooled_batches, with_field
 
-BATCH = 16
+BATCH = 12
+USES = 8
 
-CARDS = {
-    "default": ModelCard(
-        name="default",
-        architecture="compact",
-        in_channels=SLICES,
-        description="Centerlines of fibers, in single images and in stacks.",
-        scale="fibers 1.5 to 10 px wide, stripes 5 to 11 px apart, slices 1.5 to 10 px apart",
-        data="simulated tissue only",
-    ),
-    "striated": ModelCard(
-        name="striated",
-        architecture="compact",
-        in_channels=SLICES,
-        description="Centerlines of myofibrils. It takes the default model's place where stripes are found.",
-        scale="fibers 2 to 15 px wide, stripes 5 to 11 px apart, slices 1.5 to 10 px apart",
-        data="simulated tissue only",
-    ),
-    "scale": ModelCard(
-        name="scale",
-        purpose="scale",
-        architecture="scale",
-        out_channels=4,
-        description="Estimates fiber width and striation period, to bring an image to a fiber model's scale.",
-        scale="fibers 1.5 to 40 px wide, stripes 5 to 50 px apart",
-        data="simulated tissue only",
-    ),
-}
-
-
-def scale_example(seed: int) -> Batch:
-    dice = Dice(seed)
-    # Stacks bring fibers that are cut across, whose dots must not be taken for stripes.
-    stack = dice.chance(0.3)
-    zoom = 1.0 if dice.chance(0.25 + 0.25 * stack) else dice.scale(1, 5)
-    example = random_example(dice, stack=stack, zoom=zoom, steep=dice.chance(0.7))
-    return example.images[None, len(example.images) // 2], *encode_sizes(example.width, example.period)
+CARD = ModelCard(
+    name="default",
+    architecture="compact",
+    options={"field": True},
+    in_channels=INPUTS,
+    description="Centerlines of fibers, and where muscle is striated and which way it runs, in images and stacks.",
+    scale="fibers 1.5 to 24 px wide, stripes 4.6 to 35 px apart, slices 1.7 to 18 px apart",
+    data="simulated tissue only",
+)
 
 
 def train_shipped(
-    name: str,
     minutes: float = typer.Option(help="Processor time."),
     out: Path = typer.Option(help="Folder for the model."),  # noqa: B008
-    checkpoints: Path | None = None,
-    init: Path | None = None,
+    checkpoints: Path | None = typer.Option(None, help="A stopped run goes on from this folder."),  # noqa: B008
     seed: int = 0,
-    rate: float = 4e-3,
+    rate: float = 3e-3,
 ) -> None:
-    """Train the shipped model NAME: default, striated or scale."""
-    card = CARDS[name]
-    module, earlier = load_module(init) if init else (build(card), card)
-    shares = MOSTLY_STRIATED if name == "striated" else MOSTLY_SMOOTH
-    make = scale_example if name == "scale" else partial(training_example, shares=shares)
+    """Train the shipped model."""
     settings = FitSettings(
         minutes=minutes, clock="cpu", optimizer="muon", learning_rate=rate, weight_decay=0.03, seed=seed
     )
+    module = FieldNet()
+    module.gives_field = True
     history = fit(
         module,
-        partial(pooled_batches, make, BATCH, seed, uses=16),
+        partial(pooled_batches, with_field, True, BATCH, seed, uses=USES),
         settings,
-        loss=losses.cross_entropy if name == "scale" else losses.bce_dice,
-        validation=validation_batches(make, BATCH, 128),
+        loss=centerline_and_field,
         folder=checkpoints,
-        card=card,
         on_check=lambda history, _: print(history.checks[-1], flush=True),
     )
-    stages = [*earlier.training.get("stages", []), {**settings.model_dump(exclude_unset=True), "steps": history.step}]
-    done = {"created": date.today().isoformat(), "training": {"stages": stages}}
-    card = save_model(module, card.model_copy(update=done), out / name)
-    (out / f"{name}.json").write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    training = {**settings.model_dump(exclude_unset=True), "steps": history.step}
+    card = CARD.model_copy(update={"created": date.today().isoformat(), "training": training})
+    card = save_model(module, card, out / CARD.name, half=True)
+    (out / f"{CARD.name}.json").write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """What a training run starts from: a new network or a trained one, and for a refiner the model that it mends."""
 
 from dataclasses import dataclass
-from statistics import mode
 from typing import TYPE_CHECKING
 
 from fiberstudio.core.errors import SettingError
@@ -12,17 +11,14 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.predict import Predictor, load_predictor
 from fiberstudio.nn.weights import load_module, weights_of
-from fiberstudio.project.default_model import models_behind
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
 from fiberstudio.workflows.method import method_of
-from fiberstudio.workflows.training.labels import Dataset, feed_of
+from fiberstudio.workflows.training.labels import Dataset
 from fiberstudio.workflows.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     from torch import nn
-
-_IMAGES_ASKED = 5
 
 
 @dataclass(frozen=True)
@@ -40,29 +36,20 @@ def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress
     if (settings.pretrained or settings.encoder != "resnet34") and (init or settings.architecture != "unet++"):
         raise SettingError("Only a new U-Net++ has a choice of encoder and ImageNet weights. Choose that architecture.")
     if settings.refines:
-        base = load_predictor(find_model(_as_analysed(settings.refines, dataset, recipe, progress)), settings.device)
+        base = load_predictor(find_model(settings.refines), settings.device)
         if base.card.purpose != "fibers":
             raise SettingError(f"{settings.refines} is a {base.card.purpose} model. A refiner mends a fiber model.")
     if not init:
-        card = _new_card(settings, recipe, purpose)
+        card = _new_card(settings, recipe, purpose).model_copy(
+            update={"local_levels": bool(base and base.card.has_field)}
+        )
         return Start(build(card, pretrained=settings.pretrained, seed=settings.seed), card, base)
-    module, card = load_module(find_model(_as_analysed(init, dataset, recipe, progress)))
+    module, card = load_module(find_model(init))
     if card.purpose != purpose:
         raise SettingError(f"{init} is a {card.purpose} model, so it cannot be the start of a {purpose} model.")
     if settings.architecture not in ("auto", card.architecture):
         raise SettingError(f"{init} is a {card.architecture} network, not {settings.architecture}. Leave one out.")
     return Start(module, card, base, weights_of(module))
-
-
-def _as_analysed(model: str, dataset: Dataset, recipe: Recipe, progress: Progress) -> str:
-    """`default` stands for the shipped model that an analysis would choose for most of the images."""
-    if len(models_behind(model)) == 1 or dataset.is_simulated:
-        return model
-    chosen = []
-    for image in dataset.images[:: -(-len(dataset.images) // _IMAGES_ASKED)]:
-        with image.open(recipe.changed(model=model)) as labels:
-            chosen.append(feed_of(labels.volume, labels.recipe, progress).model_name)
-    return mode(chosen)
 
 
 def _new_card(settings: TrainSettings, recipe: Recipe, purpose: str) -> ModelCard:

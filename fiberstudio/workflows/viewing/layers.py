@@ -13,7 +13,8 @@ from fiberstudio.core.tiles import Box, box_shape, box_start, grow_box
 from fiberstudio.core.volume import Volume
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.workflows.centerlines import probability
-from fiberstudio.workflows.prepare import Prepared, prepare
+from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.prepared import Prepared
 
 
 class Preparer:

@@ -174,8 +174,7 @@ def test_a_graphics_card_that_runs_out_of_memory_leaves_the_earlier_result(done,
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     inputs, out, before = done
-    # The float network is the one that a graphics card runs.
-    monkeypatch.setattr(torch.nn.Module, "__call__", exhausted)
+    monkeypatch.setattr("fiberstudio.nn.field_net.FieldNet.wiring", exhausted)
     assert run(["analyze", str(inputs / "a.tif"), "--out", str(out)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "a.tif" in line and "smaller block size" in line

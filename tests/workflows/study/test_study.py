@@ -155,8 +155,8 @@ def test_striated_volumes_are_not_redone_and_the_methods_name_their_model(images
     command = ["analyze", images[0], "--out", str(tmp_path / "out"), "--striation-period", "2.4"]
     assert run(command) == run([*command, "--export", "report"]) == 0
     assert "finished earlier" in capsys.readouterr().out
-    model = read_model(find_model("striated"))[1]
-    assert f"“striated” (SHA-256 {model.sha256[:12]})" in Page(tmp_path / "out" / "report.html").text
+    model = read_model(find_model("default"))[1]
+    assert f"“default” (SHA-256 {model.sha256[:12]})" in Page(tmp_path / "out" / "report.html").text
 
 
 def test_a_project_is_analysed_with_its_corrections_and_never_loses_them(tmp_path):

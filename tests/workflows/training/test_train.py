@@ -11,12 +11,14 @@ from filelock import FileLock
 from PIL import Image
 
 import fiberstudio
+from benchmarks.muscle import simulated_muscle
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import Cancelled, InputError
 from fiberstudio.core.model_file import read_card, read_model
 from fiberstudio.core.progress import Progress
 from fiberstudio.nn import fit
 from fiberstudio.project.models import can_resume, checkpoint_folder, find_model
+from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.workflows.training import driver
 from fiberstudio.workflows.training.labels import folder_dataset, simulated_dataset
 from fiberstudio.workflows.training.settings import PRESETS, TrainSettings
@@ -85,9 +87,15 @@ def test_scarce_labels_are_all_learned_in_the_end_and_that_stage_resumes_too(lab
     assert [check.validation_loss is None for check in resumed.history.checks[-11:]] == [False] + [True] * 10
 
 
-def test_striated_images_start_from_the_model_that_analysis_uses(labelled):
-    trained = train(folder_dataset(labelled()), "mine", QUICK.changed(epochs=1), fiberstudio.Recipe(striation_period=8))
-    assert trained.card.parent.startswith("striated")
+def test_fine_tuning_on_smooth_fibers_keeps_what_the_model_knew_of_muscle(labelled):
+    trained = train(
+        folder_dataset(labelled()), "mine", QUICK.changed(epochs=12, validation_share=0, learning_rate=1e-3)
+    )
+    image, truth = simulated_muscle(Muscle(cover=0.6), 192)
+    summary = fiberstudio.analyze(image, fiberstudio.Recipe(model=str(trained.path))).summary
+    assert trained.card.parent.startswith("default")
+    assert summary["total_length_px"] == pytest.approx(truth.length, rel=0.15)
+    assert summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
 
 
 def test_enough_ends_a_run_with_a_model(labelled):
@@ -174,7 +182,7 @@ def test_the_thesis_preset_has_the_published_settings_and_keeps_checkpoints(labe
         (["--minutes", "0"], "minutes"),
         (["--architecture", "vgg"], "architecture"),
         (["--init", "default", "--architecture", "unet"], "is a compact network"),
-        (["--init", "scale"], "cannot be the start"),
+        (["--init", "refiner"], "cannot be the start"),
         (["--pretrained"], "Only a new U-Net++"),
         (["--model", "default"], "--init"),
     ],

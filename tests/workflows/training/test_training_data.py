@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import tifffile
 
+from fiberstudio.core.contrast import compress
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import SILENT
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import WHOLE
@@ -14,11 +16,12 @@ from fiberstudio.workflows.prepare import prepare
 from fiberstudio.workflows.training import labels
 from fiberstudio.workflows.training.data import split_dataset
 
-THIN = Recipe(fiber_width=3)
+THIN = Recipe(fiber_width=4)
+FIVE_SLICES = ModelCard(name="new", architecture="compact", in_channels=5)
 
 
 def split(dataset, share=0.0, recipe=THIN):
-    return split_dataset(dataset, recipe, 5, share, 0, SILENT)
+    return split_dataset(dataset, recipe, FIVE_SLICES, share, 0, SILENT)
 
 
 def annotated(image, annotations):
@@ -36,10 +39,10 @@ def test_a_thick_mask_gives_the_same_ridges_as_a_thin_one(labelled, thickness):
 
 
 def test_training_sees_what_analysis_sees_at_any_scale(labelled):
-    folder, recipe = labelled(), Recipe(fiber_width=10, low_cut=40)
+    folder, recipe = labelled(), Recipe(fiber_width=9, low_cut=40)
     (sheet,) = split(labels.folder_dataset(folder), recipe=recipe).training
     with open_volume(folder / "images" / "a.png") as volume:
-        np.testing.assert_allclose(sheet.images, prepare(volume, recipe).read(WHOLE), atol=2e-3)
+        np.testing.assert_allclose(sheet.images, compress(prepare(volume, recipe).filtered(WHOLE)), atol=2e-3)
     assert sheet.target.shape == (1, 48, 80)
     assert sheet.target[0, 12:24, 40].argmax() == sheet.images[0, 12:24, 40].argmax() == 6
 

@@ -1,0 +1,36 @@
+"""A volume's thumbnail, put together from the blocks that it is traced in."""
+
+import numpy as np
+
+from fiberstudio.core.field import FIELD_CELL
+from fiberstudio.core.grid import Grid
+from fiberstudio.core.result import Thumbnail
+from fiberstudio.core.tiles import Box
+from fiberstudio.filters.resample import cell_means
+
+
+class Picture:
+    """Cells are `side` working pixels wide, a power of two, and blocks start on whole cells."""
+
+    def __init__(self, grid: Grid, side: int, *, with_muscle: bool) -> None:
+        shape = grid.shape[0], -(-grid.shape[1] // side), -(-grid.shape[2] // side)
+        step = grid.step[0], grid.step[1] * side, grid.step[2] * side
+        self._side = side
+        self.thumbnail = Thumbnail(
+            np.zeros(shape, np.float32), step, np.zeros(shape, np.uint8) if with_muscle else None
+        )
+
+    def put_image(self, box: Box, image: np.ndarray) -> None:
+        for z, plane in enumerate(image, box[0].start):
+            self._put(self.thumbnail.voxels[z], box, cell_means(plane, self._side))
+
+    def put_muscle(self, z: int, box: Box, shares: np.ndarray) -> None:
+        """`shares` are on the field's cells."""
+        if self.thumbnail.muscle is not None and shares.any():
+            zoom = max(FIELD_CELL // self._side, 1)
+            shares = cell_means(shares, max(self._side // FIELD_CELL, 1)).repeat(zoom, 0).repeat(zoom, 1)
+            self._put(self.thumbnail.muscle[z], box, np.rint(255 * shares))
+
+    def _put(self, plane: np.ndarray, box: Box, cells: np.ndarray) -> None:
+        target = plane[tuple(slice(part.start // self._side, -(-part.stop // self._side)) for part in box[1:])]
+        target[:] = cells[: target.shape[0], : target.shape[1]]

@@ -1,0 +1,157 @@
+"""Slices brought into register, by the shift that nearly every part of two neighbours agrees on."""
+
+import math
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+
+import numpy as np
+from scipy import fft, ndimage
+
+from fiberstudio.core.compiled import compiled
+from fiberstudio.core.frame import Shifts
+from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, clip_box
+
+LARGEST_STEP = 12
+"""Pixels from one slice to the next."""
+_SMALLEST_STEP = 0.4
+_PATCH = 24
+_LEAST_LIKENESS = 0.25
+_AGREEING_SHARE = 0.78
+_LEAST_SIGNIFICANCE = 2.5
+"""Of a sign test over the patches, in sigmas."""
+_LEAST_EVIDENCE = 0.05
+"""Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant."""
+_SMALLEST_JITTER = 0.55
+_SHORTEST_PIECE = 10
+
+
+def detail_of(column: np.ndarray, size: float) -> np.ndarray:
+    """The structure about `size` pixels wide in float32 slices, with the brightest held down. Fill has none."""
+    known = np.isfinite(column)
+    planes = np.where(known, column, np.float32(np.median(column[known][::7]) if known.any() else 0))
+    fine = ndimage.gaussian_filter(planes, 0.25 * size, truncate=2.5, axes=(1, 2))
+    detail = fine - ndimage.uniform_filter(fine, 2 * round(1.2 * size) + 1, axes=(1, 2))
+    # Without its noise, or one fiber in an empty frame would count for nothing.
+    noise = np.median(np.abs(planes[:, ::3, ::3] - fine[:, ::3, ::3]))
+    detail -= detail.clip(-noise, noise)
+    if not known.all():
+        detail *= ndimage.minimum_filter(known, round(3 * size), axes=(1, 2))
+    return np.asarray(np.arcsinh(detail / (2 * np.abs(detail).mean() + noise + np.float32(1e-20))))
+
+
+def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each slice but the last: the (y, x) shift to the next, and how alike the two are, from 0 to 1.
+
+    `details` are columns through the stack, whose pixels are `shrink` of the input's.
+    """
+    steps, likeness = np.zeros((len(details[0]) - 1, 2)), np.zeros(len(details[0]) - 1)
+    shape = [fft.next_fast_len(max(each.shape[axis] for each in details) + LARGEST_STEP, True) for axis in (1, 2)]
+    lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
+    spectra = (np.stack([fft.rfft2(each[z], shape) for each in details]) for z in range(len(steps) + 1))
+    powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
+    for z, (upper, lower) in enumerate(pairwise(spectra)):
+        surface = fft.irfft2((upper.conj() * lower).sum(0), shape)[np.ix_(lags % shape[0], lags % shape[1])]
+        peak = np.array(np.unravel_index(surface[1:-1, 1:-1].argmax(), (len(lags) - 2,) * 2)) + 1
+        likeness[z] = surface[tuple(peak)] / math.sqrt(powers[z] * powers[z + 1])
+        step = lags[peak] + [
+            _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1]]),
+            _vertex(surface[peak[0], peak[1] - 1 : peak[1] + 2]),
+        ]
+        if np.hypot(*step) * shrink >= _SMALLEST_STEP and likeness[z] > 0.1:
+            wins, losses = sum(_votes(each[z], _moved(each[z + 1], step), each[z + 1], _PATCH) for each in details)  # type: ignore[misc]
+            if wins >= _AGREEING_SHARE * (wins + losses) and wins - losses > _LEAST_SIGNIFICANCE * math.sqrt(
+                wins + losses
+            ):
+                steps[z] = step
+    return steps, likeness
+
+
+def without_slant(
+    steps: np.ndarray, pairs: Iterable[tuple[int, np.ndarray, np.ndarray, np.ndarray]], shrink: float
+) -> np.ndarray:
+    """The steps less the steady part that only moves fibers along themselves, which is how slanted fibers look.
+
+    `pairs` are a slice's number, its detail, the next slice's, and a map of exp(2i x the fibers' angle from +x
+    towards +y), which is 0 between them. Only motion across a fiber shows drift: this is Lucas and Kanade's fit to
+    the normal flow.
+    """
+    steps, moving = steps.copy(), steps.any(axis=1)
+    steady = steps[moving].mean(axis=0)
+    normal_matrix, pull = np.zeros((2, 2)), np.zeros(2)
+    for z, upper, lower, directions in pairs:
+        lower = _moved(lower, steps[z])
+        half = np.angle(directions) / 2
+        normals = np.stack([np.cos(half), -np.sin(half)])
+        slopes = normals * (normals * np.gradient((upper + lower) / 2)).sum(0) * np.sqrt(np.abs(directions))
+        its_matrix = np.tensordot(slopes, slopes, ((1, 2), (1, 2)))
+        normal_matrix += its_matrix
+        pull += its_matrix @ steady - np.tensordot(slopes, (lower - upper) * np.sqrt(np.abs(directions)), 2)
+    evidences, axes = np.linalg.eigh(normal_matrix)
+    for evidence, axis in zip(evidences, axes.T, strict=True):
+        is_drift = (
+            evidence > _LEAST_EVIDENCE * evidences.sum()
+            and (pull @ axis) * (steady @ axis) > evidence * (steady @ axis) ** 2 / 2
+        )
+        if not is_drift and abs(steady @ axis) * shrink > _SMALLEST_STEP / 2:
+            along = steps[moving] @ axis
+            jitter = along - np.median(along)
+            is_jitter = np.median(np.abs(jitter)) * shrink > _SMALLEST_JITTER
+            steps[moving] -= np.outer(along - jitter * is_jitter, axis)
+    return steps
+
+
+def long_pieces(cells: np.ndarray) -> np.ndarray:
+    """Of a mask of fibers on the field's cells. The cross-sections of steep fibers show no direction."""
+    pieces, _ = ndimage.label(cells, np.ones((3, 3)))
+    extents = [math.hypot(y.stop - y.start, x.stop - x.start) for y, x in ndimage.find_objects(pieces)]
+    return np.asarray((np.array([0, *extents]) >= _SHORTEST_PIECE)[pieces])
+
+
+def shifts_of(steps: np.ndarray) -> Shifts:
+    """Whole pixels for each slice, about the middle one; none if nothing moves."""
+    steps = steps * (np.hypot(*steps.T) >= _SMALLEST_STEP)[:, None]
+    places = np.cumsum(np.vstack([[0, 0], steps]), 0)
+    shifts = np.rint(places - np.median(places, 0)).astype(int)
+    return tuple(map(tuple, shifts.tolist())) if shifts.any() else ()
+
+
+def read_registered(read: Callable[[Box], np.ndarray], shifts: Shifts, shape: Shape, box: Box) -> np.ndarray:
+    """`read` gives float32. What a shift brings in from beyond the frame is NaN."""
+    own = np.array([(0, *shift) for shift in shifts[box[0]]])
+    start, size = np.array(box_start(box)), np.array(box_shape(box))
+    around = clip_box(box_between(start + own.min(0), start + size + own.max(0)), shape)
+    source, out = read(around), np.full(size, np.nan, np.float32)
+    for plane, recorded, shift in zip(out, source, own, strict=True):
+        corner = (start + shift - box_start(around))[1:]
+        low, high = (
+            np.maximum(corner, 0),
+            np.maximum(np.minimum(corner + size[1:], recorded.shape), np.maximum(corner, 0)),
+        )
+        plane[tuple(map(slice, low - corner, high - corner))] = recorded[tuple(map(slice, low, high))]
+    return out
+
+
+def _vertex(three: np.ndarray) -> float:
+    return float(np.clip((three[2] - three[0]) / (2 * (2 * three[1] - three[0] - three[2]) + 1e-20), -1, 1))
+
+
+def _moved(plane: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Back by `step`. Linear interpolation would smooth the noise, and so favour any fractional step."""
+    spectrum = ndimage.fourier_shift(fft.rfft2(plane), -step, plane.shape[1])
+    return np.asarray(fft.irfft2(spectrum, plane.shape), np.float32)
+
+
+@compiled
+def _votes(upper: np.ndarray, moved: np.ndarray, unmoved: np.ndarray, patch: int) -> np.ndarray:
+    """Of the patches that two slices share structure in: how many the move makes more alike, and how many less."""
+    votes = np.zeros(2, np.int64)
+    for top in range(0, upper.shape[0] - patch + 1, patch):
+        for left in range(0, upper.shape[1] - patch + 1, patch):
+            own = other = after = before = 1e-20
+            for y in range(top, top + patch):
+                for x in range(left, left + patch):
+                    own, other = own + upper[y, x] ** 2, other + unmoved[y, x] ** 2
+                    after, before = after + upper[y, x] * moved[y, x], before + upper[y, x] * unmoved[y, x]
+            if max(after, before) > 2 * _LEAST_LIKENESS * math.sqrt(own * other) and own > 0.05 * patch**2:
+                votes[int(after <= before)] += 1
+    return votes

@@ -1,0 +1,102 @@
+"""Convolutions that commute with the eight turns and mirrors of a square (the group D4; Cohen and Welling, 2016).
+
+A network that only learns this from examples keeps a bias, and a bias inflates alignment.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fiberstudio.nn.compact import fold
+
+_MIRRORS = (lambda y, x: (-y, x), lambda y, x: (y, -x), lambda y, x: (x, y))
+"""Top to bottom, left to right, and about the diagonal. Together they generate the group."""
+
+
+class Representation(NamedTuple):
+    """What each of the three mirrors does to the channels: channel c becomes `signs[m, c]` x `sources[m, c]`."""
+
+    sources: Tensor
+    signs: Tensor
+
+    @property
+    def size(self) -> int:
+        return self.sources.shape[1]
+
+
+def _orbit(*points: tuple[int, int]) -> Representation:
+    """A channel for each of these (y, x) directions, which the mirrors permute."""
+    sources = torch.tensor([[points.index(mirror(*point)) for point in points] for mirror in _MIRRORS])
+    return Representation(sources, torch.ones(sources.shape))
+
+
+SCALAR = _orbit((0, 0))
+SIDES = _orbit((-1, 0), (0, -1), (0, 1), (1, 0))
+CORNERS = _orbit((-1, -1), (-1, 1), (1, -1), (1, 1))
+REGULAR = _orbit((-2, -1), (-2, 1), (-1, -2), (-1, 2), (1, -2), (1, 2), (2, -1), (2, 1))
+DOUBLE_ANGLE = Representation(torch.tensor([[0, 1]] * 3), torch.tensor([[1.0, -1], [1, -1], [-1, 1]]))
+"""The cosine and sine of twice an angle."""
+
+
+def direct_sum(parts: Sequence[Representation]) -> Representation:
+    starts = torch.tensor([0, *(part.size for part in parts)]).cumsum(0)
+    sources = [part.sources + start for part, start in zip(parts, starts, strict=False)]
+    return Representation(torch.cat(sources, 1), torch.cat([part.signs for part in parts], 1))
+
+
+class GroupConv(nn.Module):
+    """The weight is a plain kernel as a matrix, as the Muon optimizer wants it, and is averaged over the group."""
+
+    orbits: Tensor
+    signs: Tensor
+    bias_orbits: Tensor
+    bias_signs: Tensor
+
+    def __init__(
+        self, takes: Representation, gives: Representation, size: int, stride: int = 1, gain: float = 2.0
+    ) -> None:
+        super().__init__()
+        self.stride, self.padding = stride, (size - stride) // 2
+        self.kernel_shape = (gives.size, size, size, takes.size)
+        for prefix, tied in (("", _tied(takes, gives, size)), ("bias_", _tied(SCALAR, gives, 1))):
+            self.register_buffer(f"{prefix}orbits", tied[0], persistent=False)
+            self.register_buffer(f"{prefix}signs", tied[1], persistent=False)
+        fan_in = takes.size * size * size
+        free = torch.randn(len(self.orbits)) * math.sqrt(gain / fan_in)
+        self.weight = nn.Parameter((free[self.orbits] * self.signs.sign()).view(gives.size, fan_in))
+        self.bias = nn.Parameter(torch.zeros(gives.size))
+
+    def fast_kernel(self) -> tuple[Tensor, Tensor, int, int]:
+        """Weight, bias, stride and padding. A 6 x 6 kernel is folded: processors are faster with many channels."""
+        weight = _averaged(self.weight, self.orbits, self.signs).view(self.kernel_shape).permute(0, 3, 1, 2)
+        bias = _averaged(self.bias, self.bias_orbits, self.bias_signs)
+        return (fold(weight), bias, 1, 1) if weight.shape[2] == 6 else (weight, bias, self.stride, self.padding)
+
+    def forward(self, features: Tensor) -> Tensor:
+        weight, bias, stride, padding = self.fast_kernel()
+        fitting = features if features.shape[1] == weight.shape[1] else fold(features)
+        return functional.conv2d(fitting, weight, bias, stride, padding)
+
+
+def _averaged(weights: Tensor, orbits: Tensor, signs: Tensor) -> Tensor:
+    flat = weights.flatten().float() * signs
+    return (torch.zeros_like(flat).index_add_(0, orbits, flat).index_select(0, orbits) * signs).to(weights.dtype)
+
+
+def _tied(takes: Representation, gives: Representation, size: int) -> tuple[Tensor, Tensor]:
+    """For each weight: the first one that the group ties it to, and its sign over the root of their number."""
+    places = torch.arange(gives.size * size * size * takes.size).view(gives.size, size, size, takes.size)
+    images, flips = [places.flatten()], [torch.ones(places.numel())]
+    for mirror, moved in enumerate((places.flip(1), places.flip(2), places.transpose(1, 2))):
+        source = moved[gives.sources[mirror]][..., takes.sources[mirror]].flatten()
+        sign = (gives.signs[mirror].view(-1, 1, 1, 1) * takes.signs[mirror]).expand(places.shape).flatten()
+        images, flips = images + [each[source] for each in images], flips + [each[source] * sign for each in flips]
+    stacked = torch.stack(images)
+    first = stacked.amin(0)
+    reaching = stacked == first
+    # A weight that the group ties to its own negative is zero.
+    return first, (torch.stack(flips) * reaching).sum(0).sign() * (reaching.sum(0) / len(images)).sqrt()

@@ -1,0 +1,100 @@
+"""The detector, and the ordinary flaws that a recording picks up before anyone analyses it."""
+
+import io
+import math
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from fiberstudio.simulate.variety import Dice
+
+_MANY_PHOTONS = 30
+
+
+class Recording(NamedTuple):
+    images: np.ndarray
+    """float32 (z, y, x), in the light's units. NaN is fill."""
+    black: float
+    white: float
+    """The light beyond which the images are clipped."""
+
+
+def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool) -> Recording:
+    """`photons` are counted for a light of 1. `burnt` images are clipped hard at both ends."""
+    random, side = dice.random, light.shape[1]
+    light = light * _seams(dice, side) if dice.chance(0.08) else light
+    noise = random.standard_normal(light.shape, np.float32)
+    read = dice.maybe(0.6, 0.03, 0.4) / math.sqrt(photons)
+    if photons < _MANY_PHOTONS and len(light) == 1:
+        images = (random.poisson(light * photons) / photons + read * noise).astype(np.float32)
+    else:
+        # Poisson noise to its second order, which costs a fifth as much.
+        images = np.maximum(light + np.sqrt(light / photons) * noise + (noise**2 - 1) / (6 * photons), 0)
+        images += read * noise[::-1, ::-1, ::-1]
+    if dice.chance(0.07):
+        rows = random.standard_normal((len(light), side, 1), np.float32)
+        images += dice.scale(0.01, 0.1) * ndimage.gaussian_filter1d(rows, dice.scale(0.2, 0.8), axis=1)
+    if dice.chance(0.06):
+        # Interference in a scanner's electronics, about as strong as the noise.
+        waves = dice.random.normal(0, 1, 2)
+        y, x = np.indices((side, side)) * (waves / np.hypot(*waves) * 2 * math.pi / dice.scale(2.5, 9))[:, None, None]
+        images += min(dice.scale(0.3, 1.2) * (read + 0.1 / math.sqrt(photons)), 0.06) * np.sin(y + x, dtype=np.float32)
+    images = _processed(images, dice, zoom)
+    black, white = -math.inf, math.inf
+    sample = images[:, ::3, ::3]
+    if dice.chance(0.6 if burnt else 0.2):
+        black = float(np.quantile(sample, dice.between(0.05, 0.85 if burnt else 0.6)))
+    if burnt or dice.chance(0.2):
+        white = (dice.scale(0.08, 1.0) if burnt else dice.scale(0.6, 3)) + max(black, float(np.median(sample)))
+        white = max(white, float(np.quantile(sample, dice.between(0.88, 0.98))))
+    images = images.clip(black, white)
+    if len(light) == 1 and dice.chance(0.1):
+        images = _in_few_bits(images, dice)
+    if dice.chance(0.1):
+        _fill(images, dice)
+    return Recording(images.astype(np.float32), black, white)
+
+
+def _seams(dice: Dice, side: int) -> np.ndarray:
+    """The tiles of a mosaic differ in brightness, and are brighter or darker where they overlap."""
+    gain = np.ones((side, side), np.float32)
+    for lines in (gain, gain.T):
+        for start in dice.random.integers(0, side, dice.random.integers(0, 3)):
+            width = int(dice.scale(3, 24)) if dice.chance(0.7) else side
+            lines[start : start + width] *= dice.scale(1.1, 1.8) ** (1 if dice.chance(0.75) else -1)
+    return gain
+
+
+def _processed(images: np.ndarray, dice: Dice, zoom: float) -> np.ndarray:
+    """Denoised, resampled or sharpened."""
+    if len(images) == 1 and dice.chance(0.05):
+        images = ndimage.median_filter(images, (1, 3, 3))
+    if dice.chance(0.4):
+        sigma = dice.scale(0.4, 1.3) * zoom ** dice.between(0, 1)
+        images = ndimage.gaussian_filter(images, sigma, truncate=2.5, axes=(1, 2))
+    if len(images) == 1 and dice.chance(0.1):
+        images = images - dice.between(0.3, 0.9) * ndimage.gaussian_filter(images, dice.scale(2, 6), axes=(1, 2))
+    return images
+
+
+def _in_few_bits(images: np.ndarray, dice: Dice) -> np.ndarray:
+    low, high = np.quantile(images, [0, 0.999])
+    step = max(high - low, 0.3) / dice.scale(25, 255)
+    counts = np.rint((images[0] - low) / step).clip(0, 255).astype(np.uint8)
+    if dice.chance(0.5):
+        Image.fromarray(counts).save(file := io.BytesIO(), "JPEG", quality=int(dice.between(50, 95)))
+        counts = np.asarray(Image.open(file))
+    return (counts * step + low)[None]
+
+
+def _fill(images: np.ndarray, dice: Dice) -> None:
+    """A margin, the corner of a turned image, or a missing tile."""
+    side = images.shape[1]
+    y, x = np.ogrid[-side // 2 : side // 2, -side // 2 : side // 2]
+    angle = dice.between(0, 7) if dice.chance(0.5) else 0.0
+    outside = x * math.cos(angle) + y * math.sin(angle) > dice.between(0, 0.45) * side
+    if dice.chance(0.4):
+        outside &= y * math.cos(angle) - x * math.sin(angle) > dice.between(-0.3, 0.3) * side
+    images[:, outside] = np.nan

@@ -1,0 +1,191 @@
+"""The model's field over a whole volume, in four bytes a cell, and its values between the cells."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from fiberstudio.core import field
+from fiberstudio.core.compiled import compiled
+from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
+from fiberstudio.core.tiles import Box, box_shape
+from fiberstudio.tracing import waves
+from fiberstudio.tracing.waves import WAVE_CELL
+
+TERRITORY, DIRECTION, RISE, PERIOD = range(4)
+FULL = 255
+DOUBTFUL = 0.3, 0.7
+"""The model's territory counts for nothing below the first, and in full above the second."""
+
+WAVE_SMOOTHING = 1.3
+"""Sigma in the cells of `tracing.waves`. Within about that distance, the direction varies as the model says."""
+FAINT_WAVE = 0.03
+"""A wave that explains less of the variance than this corrects the model by less than half."""
+SKEWED = math.radians(9), math.radians(27)
+"""Stripes that are further from square than the first count for less, and beyond the second for nothing: Z-lines may
+be skewed, and the model also sees the myofibrils' edges."""
+SURE_ADVANCE = 0.15, 0.35
+"""The same for how alike the stripes of neighbouring slices are, from no say in the tilt to all of it."""
+
+_ANGLES = np.arange(256) * math.pi / 256
+_LEVEL = 128.0
+_PERIOD_STEPS = 64
+"""Bytes to a factor of e."""
+_DECODED = np.array(
+    [
+        np.cos(2 * _ANGLES),
+        np.sin(2 * _ANGLES),
+        np.sin(_ANGLES),
+        np.cos(_ANGLES),
+        MODEL_PERIOD * np.exp((np.arange(256) - 128) / _PERIOD_STEPS),
+    ],
+    np.float32,
+).T.copy()
+
+
+class MuscleField(NamedTuple):
+    cells: np.ndarray
+    """uint8 (z, y, x, 4). Memory is used only where muscle is written."""
+    evidence: np.ndarray
+    """float32 (z, y, x, channels) on the coarser cells of `tracing.waves`."""
+    z: int
+    y: int
+    x: int
+    """The working voxel where the cells start."""
+    z_step: float
+    """In working pixels; infinite where each slice stands alone."""
+
+    @classmethod
+    def over(cls, box: Box, z_step: float | None) -> "MuscleField":
+        depth, height, width = box_shape(box)
+        cells = np.zeros((depth, -(-height // FIELD_CELL), -(-width // FIELD_CELL), 4), np.uint8)
+        evidence = np.zeros((depth, -(-height // WAVE_CELL), -(-width // WAVE_CELL), waves.CHANNELS), np.float32)
+        return cls(cells, evidence, box[0].start, box[1].start, box[2].start, z_step or math.inf)
+
+    def put(
+        self, z: int, y: int, x: int, cells: np.ndarray, plane_at: Callable[[int], np.ndarray], corner: tuple[int, int]
+    ) -> None:
+        """`cells` are the model's (channels, rows, columns), from this working voxel on.
+
+        `plane_at` gives the equalized slice so many further on, in which that voxel lies at `corner`.
+        """
+        if cells[field.TERRITORY].max() > DOUBTFUL[0]:
+            cells, y, x, in_depth = np.ascontiguousarray(cells), y - self.y, x - self.x, math.isfinite(self.z_step)
+            _encode(cells, self.cells[z - self.z, y // FIELD_CELL :, x // FIELD_CELL :])
+            planes = (plane_at(offset * in_depth) for offset in (-1, 0, 1))
+            waves.add_evidence(
+                *planes, cells, corner, in_depth, self.evidence[z - self.z, y // WAVE_CELL :, x // WAVE_CELL :]
+            )
+
+    def corrected(self) -> "MuscleField":
+        """The cells, changed in place by the evidence around them."""
+        reach = int(math.isfinite(self.z_step))
+        for z in np.flatnonzero(self.evidence[..., waves.POWER].any(axis=(1, 2))):
+            around = self.evidence[max(z - reach, 0) : z + reach + 1].sum(0) + self.evidence[z]
+            _correct(
+                self.cells[z],
+                ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
+                self.z_step,
+            )
+        return self._replace(evidence=self.evidence[:0].copy())
+
+    def shows_any(self, box: Box) -> bool:
+        z, y, x = box
+        rows = slice((y.start - self.y) // FIELD_CELL, -((self.y - y.stop) // FIELD_CELL))
+        columns = slice((x.start - self.x) // FIELD_CELL, -((self.x - x.stop) // FIELD_CELL))
+        return bool(self.cells[z.start - self.z : z.stop - self.z, rows, columns, TERRITORY].any())
+
+
+def sure_share(probability: np.ndarray) -> np.ndarray:
+    return np.clip((probability - DOUBTFUL[0]) / (DOUBTFUL[1] - DOUBTFUL[0]), 0, 1)
+
+
+@compiled
+def _encode(cells: np.ndarray, out: np.ndarray) -> None:
+    for j in range(cells.shape[1]):
+        for i in range(cells.shape[2]):
+            share = (cells[field.TERRITORY, j, i] - DOUBTFUL[0]) / (DOUBTFUL[1] - DOUBTFUL[0])
+            if share > 0:
+                out[j, i, TERRITORY], out[j, i, RISE] = round(FULL * min(share, 1)), _LEVEL
+                out[j, i, DIRECTION] = (
+                    round(math.atan2(cells[field.SIN, j, i], cells[field.COS, j, i]) / math.pi * 128) % 256
+                )
+                out[j, i, PERIOD] = round(min(max(128 + _PERIOD_STEPS * cells[field.PERIOD, j, i], 64), 255))
+
+
+@compiled
+def _ramp(value: float, limits: tuple[float, float]) -> float:
+    return min(max((value - limits[0]) / (limits[1] - limits[0]), 0.0), 1.0)
+
+
+@compiled
+def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
+    sums = np.empty(waves.CHANNELS)
+    for j in range(cells.shape[0]):
+        for i in range(cells.shape[1]):
+            cell = cells[j, i]
+            if not cell[TERRITORY]:
+                continue
+            y = min(max((j + 0.5) * FIELD_CELL / WAVE_CELL - 0.5, 0), len(evidence) - 1)
+            x = min(max((i + 0.5) * FIELD_CELL / WAVE_CELL - 0.5, 0), evidence.shape[1] - 1)
+            sums[:] = 0
+            for row in range(int(y), math.ceil(y) + 1):
+                for column in range(int(x), math.ceil(x) + 1):
+                    for channel in range(waves.CHANNELS):
+                        sums[channel] += (1 - abs(row - y)) * (1 - abs(column - x)) * evidence[row, column, channel]
+            if sums[waves.POWER] <= 0:
+                continue
+            power = math.hypot(sums[waves.POWER], 1.7 * FAINT_WAVE * sums[waves.VARIANCE])
+            along, across = max(1 + sums[waves.STRETCH] / power, 0.6), sums[waves.TURN] / power
+            turn = math.atan2(across, along)
+            direction = round(cell[DIRECTION] + turn * (1 - _ramp(abs(turn), SKEWED)) * 256 / math.pi) % 256
+            wavenumber, tilt = along * 2 * math.pi / _DECODED[cell[PERIOD], 4], 0.0
+            if math.isfinite(z_step):
+                sine = sums[waves.ADVANCE_Y] * _DECODED[direction, 2] + sums[waves.ADVANCE_X] * _DECODED[direction, 3]
+                likeness = math.hypot(sine, sums[waves.STANDING]) / (2 * sums[waves.POWER])
+                tilt = math.atan2(math.atan2(sine, sums[waves.STANDING]) / z_step, wavenumber) * _ramp(
+                    likeness, SURE_ADVANCE
+                )
+            cell[DIRECTION], cell[RISE] = direction, round(_LEVEL + 127 * math.sin(tilt))
+            period = 2 * math.pi * math.cos(tilt) / wavenumber
+            cell[PERIOD] = round(min(max(128 + _PERIOD_STEPS * math.log(period / MODEL_PERIOD), 64), 255))
+
+
+@compiled
+def cell_place(muscle: MuscleField, z: float, y: float, x: float) -> tuple[float, float, float]:
+    """Of a working voxel, among the cells."""
+    return z - muscle.z, (y - muscle.y + 0.5) / FIELD_CELL - 0.5, (x - muscle.x + 0.5) / FIELD_CELL - 0.5
+
+
+@compiled
+def field_at(muscle: MuscleField, z: float, y: float, x: float) -> tuple[float, float, float, float, float]:
+    """The territory from 0 to 1, a unit (y, x) direction, the sine of the elevation along that, and the period."""
+    cells = muscle.cells
+    k, j, i = cell_place(muscle, z, y, x)
+    k, j, i = min(max(k, 0), len(cells) - 1), min(max(j, 0), cells.shape[1] - 1), min(max(i, 0), cells.shape[2] - 1)
+    total = cos2 = sin2 = rise_y = rise_x = period = 0.0
+    for layer in range(int(k), math.ceil(k) + 1):
+        for row in range(int(j), math.ceil(j) + 1):
+            for column in range(int(i), math.ceil(i) + 1):
+                weight = (
+                    (1 - abs(layer - k))
+                    * (1 - abs(row - j))
+                    * (1 - abs(column - i))
+                    * cells[layer, row, column, TERRITORY]
+                )
+                if weight > 0:
+                    code, rise = (
+                        cells[layer, row, column, DIRECTION],
+                        weight * (cells[layer, row, column, RISE] - _LEVEL) / 127,
+                    )
+                    total, period = total + weight, period + weight * _DECODED[cells[layer, row, column, PERIOD], 4]
+                    cos2, sin2 = cos2 + weight * _DECODED[code, 0], sin2 + weight * _DECODED[code, 1]
+                    rise_y, rise_x = rise_y + rise * _DECODED[code, 2], rise_x + rise * _DECODED[code, 3]
+    if total == 0:
+        return 0.0, 0.0, 1.0, 0.0, MODEL_PERIOD
+    cos2 /= math.sqrt(cos2 * cos2 + sin2 * sin2) + 1e-9
+    dy, dx = math.copysign(math.sqrt((1 - cos2) / 2), sin2), math.sqrt((1 + cos2) / 2)
+    rise = 0.0 if math.isinf(muscle.z_step) else (rise_y * dy + rise_x * dx) / total
+    return total / FULL, dy, dx, rise, period / total

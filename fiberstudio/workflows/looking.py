@@ -1,0 +1,119 @@
+"""The shipped model's first looks at a few windows of a volume, which settle its scale and its register."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fiberstudio.core import field
+from fiberstudio.core.contrast import LocalLevels, equalize, local_levels
+from fiberstudio.core.field import FIELD_CELL, MODEL_WIDTH, input_planes
+from fiberstudio.core.frame import SQUARE_WITHIN, Frame, Shifts
+from fiberstudio.core.grid import Grid
+from fiberstudio.core.progress import Progress
+from fiberstudio.core.tiles import Box, box_between, parallel_map
+from fiberstudio.filters.registration import detail_of, long_pieces, shifts_of, slice_steps, without_slant
+from fiberstudio.filters.scale import Likeness, Look
+from fiberstudio.project.models import find_model
+from fiberstudio.workflows.prepared import Prepared
+
+_WINDOW = 320
+_PIXELS_LOOKED_AT = 2**20
+_COARSER = 3.0
+"""From one first look to the next. The model's own range of sizes spans more than this."""
+_SMALLEST_SIDE = 40
+_ROUNDS = 3
+_SETTLED = 0.04
+_FIRST_FLOOR = 0.15
+"""Of a window's highest local spread, while the fibers' brightness is not yet known."""
+_COLUMN_SIDE = 256
+_COLUMN_VOXELS = 2**24
+
+
+def working_grid(frame: Frame, shrink: float, merge: float = 1.0) -> Grid:
+    """Working pixels are square. `shrink` counts in the shorter side of the input's."""
+    _, y, x = frame.voxel
+    sides = (min(y, x) / y, min(y, x) / x) if abs(x / y - 1) > SQUARE_WITHIN else (1.0, 1.0)
+    return Grid.shrunk(frame.shape, (merge, shrink * max(sides[0], 0.25), shrink * max(sides[1], 0.25)))
+
+
+def windows(grid: Grid, spots: np.ndarray, side: int = _WINDOW, pixels: float = _PIXELS_LOOKED_AT) -> list[Box]:
+    """Working boxes of one slice around the first spots. A slice that is small enough is taken whole."""
+    extent = np.array(grid.shape[1:])
+    size = extent if extent.prod() <= pixels / min(grid.shape[0], 4) else np.minimum(extent, side)
+    corners = np.column_stack([spots[:, 0], (spots[:, 1:] / grid.step[1:] - size / 2).clip(0, extent - size)])
+    distinct = list(dict.fromkeys(map(tuple, corners.astype(int))))[: max(round(pixels / size.prod()), 2)]
+    return [box_between(corner, np.add(corner, (1, *size))) for corner in distinct]
+
+
+def look_at(native: Prepared, spots: np.ndarray, shrink: float) -> Look:
+    view = replace(native, grid=working_grid(native.frame, shrink))
+
+    def look(box: Box) -> Look:
+        plane = view.scaled(box)[0]
+        return Look.of(shrink, plane, *_answer(native, plane))
+
+    # A coarse window takes longer to read.
+    looks = [look(box) for box in windows(view.grid, spots, pixels=_PIXELS_LOOKED_AT / max(shrink, 1))]
+    return Look.pooled(looks)
+
+
+def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
+    """The look at the scale where the fibers have the size that the model knows best."""
+    look = look_at(native, spots, 1.0)
+    for shrink in (_COARSER, _COARSER**2):
+        progress.check()
+        if min(native.frame.shape[1:]) < _SMALLEST_SIDE * shrink or look.covers[1] > 0.3:
+            break
+        if (coarser := look_at(native, spots, shrink)).explains_more_than(look, native.pixel_um):
+            look = coarser
+        elif sum(look.covers) > 0.01:
+            break
+    for _ in range(_ROUNDS):
+        progress.check()
+        if abs(math.log(look.sizes.shrink / look.shrink)) < _SETTLED:
+            break
+        closer = look_at(native, spots, look.sizes.shrink)
+        if not (closer.sizes.width or closer.sizes.period):
+            break
+        look = closer
+    return look
+
+
+def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[Shifts, Likeness]:
+    """Each slice's shift, and how alike the slices are."""
+    depth, shrink = native.frame.shape[0], max(native.sizes.shrink, 1)
+    view = replace(native, grid=Grid.shrunk(native.frame.shape, (1, shrink, shrink)))
+    from_above = Grid((1, *view.grid.input_shape[1:]), (1, *view.grid.shape[1:]))
+    boxes = windows(from_above, spots * (0, 1, 1), _COLUMN_SIDE, min(_COLUMN_VOXELS / depth, 4 * _COLUMN_SIDE**2))
+    columns = [view.scaled((slice(0, depth), *box[1:])) for box in boxes]
+    details = list(parallel_map(lambda column: detail_of(column, MODEL_WIDTH), columns))
+    progress.check()
+    steps, likeness = slice_steps(details, view.grid.step[2])
+    if steps.any():
+        moving = np.flatnonzero(steps.any(axis=1))
+        pairs = [
+            (z, detail[z], detail[z + 1], _directions(native, column[z]))
+            for z in moving[np.argsort(-likeness[moving])[:6]]
+            for column, detail in zip(columns, details, strict=True)
+        ]
+        steps = without_slant(steps, pairs, view.grid.step[2])
+    _, (ends,) = slice_steps([detail[:: depth - 1] for detail in details], view.grid.step[2])
+    return shifts_of(steps * view.grid.step[1:]), Likeness(float(np.quantile(likeness, 0.75)), ends)
+
+
+def _answer(native: Prepared, plane: np.ndarray) -> tuple[LocalLevels, np.ndarray, np.ndarray]:
+    from fiberstudio.nn.predict import load_predictor
+
+    model = load_predictor(find_model("default"), native.recipe.device)
+    levels = local_levels(plane[None], planar=True)
+    folded = model.fold(equalize(plane, levels.floored(_FIRST_FLOOR * levels.spread.max()), 0))
+    return levels, *model.with_field(input_planes(lambda _: folded, 0, 1, None, native.doubts_stripes))
+
+
+def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
+    _, ridge, cells = _answer(native, plane)
+    rows, columns = cells.shape[1:]
+    there = np.maximum(cells[field.TERRITORY], ridge.reshape(rows, FIELD_CELL, columns, FIELD_CELL).max((1, 3)))
+    directions = (cells[field.COS] + 1j * cells[field.SIN]) * long_pieces(there > 0.4)
+    return np.asarray(directions.repeat(FIELD_CELL, 0).repeat(FIELD_CELL, 1)[: plane.shape[0], : plane.shape[1]])
