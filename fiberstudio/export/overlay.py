@@ -16,6 +16,7 @@ _FINE = 2
 """Lines are drawn this much larger and then reduced, which smooths them."""
 _MOST_STROKES = 12_000_000
 _OUTLINE = (150, 159, 176)
+_FILL = (53, 39, 90)
 
 
 def picture_size(frame: Frame, most: tuple[int, int]) -> tuple[int, int]:
@@ -29,7 +30,7 @@ def _length_in_pixels(result: Result, size: tuple[int, int]) -> tuple[float, flo
     """The length of all fibers in pixels of the picture, and the side of one such pixel."""
     frame = result.network.frame
     pixel = max(frame.shape[2] * frame.voxel[2] / size[0], frame.shape[1] * frame.voxel[1] / size[1])
-    return (result.summary.get(f"total_length_{frame.unit}") or 0) / pixel, pixel
+    return float(result.fibers[f"length_{frame.unit}"].sum()) / pixel, pixel
 
 
 def stroke_spacing(result: Result, size: tuple[int, int]) -> float:
@@ -46,12 +47,14 @@ def _fitted(cells: np.ndarray, result: Result, size: tuple[int, int]) -> Image.I
 
 
 def _background(result: Result, size: tuple[int, int]) -> Image.Image:
-    """The maximum projection, darker outside the analysed tissue, whose edge is drawn."""
-    projection = np.nan_to_num(result.tracing.thumbnail.voxels.max(axis=0)).clip(0)
+    """The maximum projection, darker outside the analysed tissue, whose edge is drawn. Fill is violet."""
+    projection = np.fmax.reduce(result.tracing.thumbnail.voxels)
+    fill, projection = np.isnan(projection), np.nan_to_num(projection).clip(0)
     bright = max(float(np.quantile(projection[::3, ::3], 0.997)), 0.25)
     grey = np.asarray(_fitted((np.minimum(projection / bright, 1) ** 0.75 * 190).astype(np.uint8), result, size))
     tissue = np.asarray(_fitted(result.tissue.max(axis=0) * np.uint8(255), result, size)) > 127
     picture = Image.fromarray(np.where(tissue, grey, grey // 2)).convert("RGB")
+    picture.paste(_FILL, mask=_fitted(fill * np.uint8(255), result, size))
     edge = np.diff(tissue, axis=0, prepend=tissue[:1]) | np.diff(tissue, axis=1, prepend=tissue[:, :1])
     picture.paste(_OUTLINE, mask=Image.fromarray(edge))
     return picture

@@ -13,7 +13,7 @@ from fiberstudio.export.colors import angle_colors
 PICTURE_ROOM = (1080, 860)
 """The largest (width, height) of the traced image."""
 _MARGIN, _GAP, _HEADER, _FOOTER, _CHARTS = 28, 12, 172, 62, 400
-_LEAST_ROOM = (700, 600)
+_LEAST_ROOM = (700, 660)
 
 
 def _describe(result: Result) -> str:
@@ -42,6 +42,7 @@ def _headlines(result: Result) -> dict[str, str]:
         "Mean angle": readable(None if angle is None else round(angle, 1) + 0.0, "°"),
         "Alignment": readable(None) if alignment is None else f"{alignment:.2f}",
         "Junctions": readable(summary.get("junction_count")),
+        "Sarcomere length": readable(summary.get(f"sarcomere_length_{unit}"), suffix),
     }
 
 
@@ -88,6 +89,9 @@ def _charts(canvas: Canvas, box: Rectangle, result: Result, histograms: pl.DataF
         (f"Width, {unit_label(unit)}", " fibers", bins(f"width_{unit}")),
         ("Junctions on a fiber", " fibers", bins("junction_count")),
     ]
+    if len(result.sarcomeres):
+        sarcomeres = bins(f"local_sarcomere_length_{unit}", "sarcomere_count")
+        charts.insert(1, (f"Sarcomeres, {unit_label(unit)}", "", sarcomeres))
     if len(result.slices) > 1 and f"total_length_{unit}" in result.slices.columns:
         number = pl.col("z_px") + 1
         profile = result.slices.select(start=number - 0.5, end=number + 0.5, height=f"total_length_{unit}")
@@ -105,6 +109,8 @@ def write_overview(result: Result, picture: Image.Image, histograms: pl.DataFram
     room = max(picture.width, _LEAST_ROOM[0]), max(picture.height, _LEAST_ROOM[1])
     width = room[0] + _CHARTS + 3 * _MARGIN
     canvas = Canvas(width, _HEADER + room[1] + _FOOTER)
+    if reason := result.summary.get("empty_because"):
+        canvas.text((_MARGIN, canvas.image.height - 6), reason.replace(" um ", " µm "), 12, room=width - 2 * _MARGIN)
     canvas.text((_MARGIN, 46), result.tracing.name, 24, INK, bold=True, room=width - 2 * _MARGIN)
     canvas.text((_MARGIN, 70), _describe(result), 14, room=width - 2 * _MARGIN)
 
@@ -113,8 +119,8 @@ def write_overview(result: Result, picture: Image.Image, histograms: pl.DataFram
     for column, (title, value) in enumerate(headlines.items()):
         left = round(_MARGIN + column * pitch)
         canvas.card((left, 88, left + pitch - _GAP, 154))
-        canvas.text((left + 16, 111), title)
-        canvas.text((left + 16, 140), value, 21 if len(value) < 11 else 16, INK, bold=True)
+        canvas.text((left + 14, 111), title)
+        canvas.text((left + 14, 140), value, 21 if len(value) < 11 else 16, INK, bold=True)
 
     left, top = _MARGIN + (room[0] - picture.width) // 2, _HEADER + (room[1] - picture.height) // 2
     stage = _MARGIN, _HEADER, _MARGIN + room[0] - 1, _HEADER + room[1] - 1

@@ -14,11 +14,13 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QLineEdit,
+    QMenu,
     QPushButton,
     QScrollArea,
     QToolButton,
     QVBoxLayout,
     QWidget,
+    QWidgetAction,
 )
 
 from fiberstudio.gui import theme
@@ -83,6 +85,18 @@ def link(text: str, callback: Callable[[], object], tip: str = "") -> QPushButto
     made = button(text, callback, tip=tip)
     made.setProperty("role", "link")
     made.setCursor(Qt.CursorShape.PointingHandCursor)
+    return made
+
+
+def pop_up(text: str, content: QLayout) -> QPushButton:
+    """A button that drops a small panel, which stays open while it is used."""
+    made = button(text)
+    menu = QMenu(made)
+    action = QWidgetAction(menu)
+    action.setDefaultWidget(panel(content, ""))
+    menu.addAction(action)
+    made.setMenu(menu)
+    made.setProperty("role", "pop-up")
     return made
 
 

@@ -1,4 +1,4 @@
-"""Distributions of the fibers' measures."""
+"""Distributions of the measures of fibers and sarcomeres."""
 
 from dataclasses import dataclass
 
@@ -36,14 +36,18 @@ def round_step(least: float) -> float:
     return float(next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least))
 
 
+def _round_edges(low: float, high: float) -> np.ndarray:
+    width = round_step((high - low or 1) / _MOST_BINS)
+    return (np.arange(np.floor(low / width), np.floor(high / width + 1e-9) + 2) * width).round(12)
+
+
 def _edges(values: pl.Series) -> np.ndarray:
     if values.name in _FIXED_EDGES:
         return _FIXED_EDGES[values.name]
     low, high = float(values.to_numpy().min(initial=0)), float(values.to_numpy().max(initial=0))
     if values.dtype.is_integer():
         return np.arange(low, high + 2) - 0.5
-    width = round_step((high - low or 1) / _MOST_BINS)
-    return (np.arange(np.floor(low / width), np.floor(high / width + 1e-9) + 2) * width).round(12)
+    return _round_edges(low, high)
 
 
 def histogram(fibers: pl.DataFrame, column: str, edges: np.ndarray | None = None) -> Histogram:
@@ -55,6 +59,16 @@ def histogram(fibers: pl.DataFrame, column: str, edges: np.ndarray | None = None
     bins = np.minimum(np.searchsorted(edges, values[held], side="right"), len(edges) - 1) - 1
     lengths = np.bincount(bins, known["weight"].to_numpy()[held], len(edges) - 1)
     return Histogram(column, edges, np.bincount(bins, minlength=len(edges) - 1), lengths)
+
+
+def sarcomere_histogram(result: Result) -> Histogram:
+    """Of single sarcomeres. The bins start at the shortest, since all lie far from 0."""
+    lengths, column = result.sarcomeres.lengths, f"local_sarcomere_length_{result.network.frame.unit}"
+    if not len(lengths):
+        return Histogram(column, np.array([0.0, 1.0]), np.zeros(1, np.int64), np.zeros(1))
+    edges = _round_edges(float(lengths.min()), float(lengths.max()))
+    lengths = lengths.astype(np.float64).clip(edges[0], edges[-1])
+    return Histogram(column, edges, np.histogram(lengths, edges)[0], np.histogram(lengths, edges, weights=lengths)[0])
 
 
 def local_angle_lengths(network: FiberNetwork) -> np.ndarray:
@@ -78,9 +92,13 @@ def _rows(measure: str, edges: np.ndarray, counts: np.ndarray | None, lengths: n
 
 
 def histogram_table(result: Result) -> pl.DataFrame:
-    """A row a bin, for every measure that some fiber has."""
+    """A row a bin, for every measure that some fiber has, and for the sarcomeres."""
     unit = result.network.frame.unit
     columns = [f"length_{unit}", f"width_{unit}", f"sarcomere_length_{unit}", "junction_count", *_FIXED_EDGES]
     found = [histogram(result.fibers, column) for column in columns if column in result.fibers.columns]
     tables = [_rows(one.column, one.edges, one.counts, one.lengths) for one in found if one.counts.any()]
-    return pl.concat([*tables, _rows("local_angle_deg", ANGLE_EDGES, None, local_angle_lengths(result.network))])
+    tables.append(_rows("local_angle_deg", ANGLE_EDGES, None, local_angle_lengths(result.network)))
+    if (single := sarcomere_histogram(result)).counts.any():
+        rows = _rows(single.column, single.edges, None, single.lengths)
+        tables.append(rows.with_columns(sarcomere_count=pl.Series(single.counts, dtype=pl.Int64)))
+    return pl.concat(tables, how="diagonal")

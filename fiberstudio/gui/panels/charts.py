@@ -33,9 +33,9 @@ class HistogramPlot(_PointedPlot):
         self.addItem(self._bars)
         self.setToolTip("Drag over the bars to light up those fibers. Right-click to save.")
 
-    def show_counts(self, edges: np.ndarray, counts: np.ndarray, title: str, *, is_angle: bool) -> None:
+    def show_counts(self, edges: np.ndarray, counts: np.ndarray, title: str, counted: str, *, is_angle: bool) -> None:
         self._edges, self._counts, self._is_angle, self.chosen = edges, counts, is_angle, None
-        self.set_labels(title, "Fibers")
+        self.set_labels(title, counted)
         self.getAxis("bottom").setTicks([[(tick, str(tick)) for tick in range(-90, 91, 45)]] if is_angle else None)
         self.setRange(xRange=(edges[0], edges[-1]), yRange=(0, max(counts.max(initial=0), 1) * 1.04), padding=0)
         self.restyle()
@@ -83,16 +83,22 @@ class DepthPlot(_PointedPlot):
     def __init__(self) -> None:
         super().__init__()
         self._curve, self._marker = pg.PlotCurveItem(connect="finite"), pg.InfiniteLine()
+        self._dots = pg.ScatterPlotItem(size=4, pen=None)  # A value between two empty ones has no line.
         self.addItem(self._curve)
+        self.addItem(self._dots)
         self.addItem(self._marker, ignoreBounds=True)
         self.setToolTip("Click to go to a slice. Right-click to save.")
         self.restyle()
 
-    def show_profile(self, slices: np.ndarray, values: np.ndarray, title: str) -> None:
+    def show_profile(self, slices: np.ndarray, values: np.ndarray, title: str, *, from_zero: bool = True) -> None:
         self._curve.setData(slices, values)
+        self._dots.setData(slices[np.isfinite(values)], values[np.isfinite(values)])
         self.set_labels("Slice", title)
         known = values[np.isfinite(values)]
-        self.setRange(xRange=(slices[0], slices[-1]), yRange=(known.min(initial=0), known.max(initial=0) or 1))
+        low, high = known.min(initial=0), known.max(initial=0) or 1
+        if not from_zero and len(known):
+            low, high = known.min() - abs(high) / 50, known.max() + abs(high) / 50
+        self.setRange(xRange=(slices[0], slices[-1]), yRange=(low, high))
 
     def mark_slice(self, z: int) -> None:
         self._marker.setValue(z + 1)
@@ -100,6 +106,7 @@ class DepthPlot(_PointedPlot):
     def restyle(self) -> None:
         super().restyle()
         self._curve.setPen(pg.mkPen(theme.colors().accent, width=2))
+        self._dots.setBrush(theme.colors().accent)
         self._marker.setPen(pg.mkPen(theme.colors().muted, style=Qt.PenStyle.DashLine))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QLabel, QTabBar, QWidget
+from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Result
@@ -14,26 +14,34 @@ from fiberstudio.gui.form import Choice
 from fiberstudio.gui.panels.charts import DepthPlot, HistogramPlot, Rose
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import STRETCH, Section, column, label, panel, row
+from fiberstudio.gui.widgets import STRETCH, Section, column, label, panel, row, set_style
 from fiberstudio.gui.wording import number, quantity, tooltip
 from fiberstudio.metrics.definitions import Definition, define
-from fiberstudio.metrics.histograms import Histogram, histogram, local_angle_lengths
+from fiberstudio.metrics.histograms import Histogram, histogram, local_angle_lengths, sarcomere_histogram
 
 # U stands for the unit of length.
-_HEADLINES = ("fiber_count", "total_length_U", "median_length_U", "alignment", "mean_angle_deg", "junction_count")
-_BESIDE_THE_ROSE = ("axis_angle_deg", "axis_alignment", "mean_width_U", "sarcomere_length_U", "connectivity")
+_OF_MUSCLE = ("sarcomere_length_U", "sarcomere_order", "muscle_share")
+_HEADLINES = (
+    *("fiber_count", "total_length_U", "median_length_U", "alignment", "mean_angle_deg", "junction_count"),
+    *_OF_MUSCLE,
+)
+_BESIDE_THE_ROSE = ("axis_angle_deg", "axis_alignment", "mean_width_U", "connectivity", "sarcomere_count")
 _HISTOGRAMS = {
-    "Length": "length_U",
+    "Sarcomere length": "sarcomere_length_U",
+    "Fiber length": "length_U",
     "Angle": "angle_deg",
     "Width": "width_U",
     "Straightness": "straightness",
-    "Junctions": "junction_count",
+    "Junctions on a fiber": "junction_count",
 }
-_PROFILES = ("total_length_U", "fiber_count", "alignment", "mean_angle_deg", "mean_width_U", "junction_count")
+_PROFILES = (
+    *("total_length_U", "fiber_count", "alignment", "mean_angle_deg", "mean_width_U", "junction_count"),
+    *_OF_MUSCLE,
+)
 _SHORT_TITLES = {
     "axis_alignment": "Along the axis",
-    "sarcomere_length_um": "Sarcomere",
-    "sarcomere_length_px": "Sarcomere",
+    "sarcomere_length_U": "Sarcomere",
+    "sarcomere_order": "Stripe order",
 }
 
 
@@ -49,16 +57,25 @@ def _axis_title(name: str) -> str:
 def _text(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if "alignment" in name and value is not None:
+    if ("alignment" in name or name in _OF_MUSCLE) and value is not None:
         return f"{value:.2f}"
     return (
         value if isinstance(value, str) else quantity(value, "deg" if name.endswith("_deg") else _definition(name).unit)
     )
 
 
-def _distributions(result: Result, _: Progress) -> tuple[list[Histogram], np.ndarray]:
-    columns = (name.replace("U", result.network.frame.unit) for name in _HISTOGRAMS.values())
-    return [histogram(result.fibers, name) for name in columns], local_angle_lengths(result.network)
+def _distributions(result: Result, _: Progress) -> tuple[dict[str, Histogram], np.ndarray]:
+    histograms = {
+        name: sarcomere_histogram(result)
+        if name == "sarcomere_length_U"
+        else histogram(result.fibers, name.replace("U", result.network.frame.unit))
+        for name in _HISTOGRAMS.values()
+    }
+    return histograms, local_angle_lengths(result.network)
+
+
+def _with_micro(text: str) -> str:
+    return re.sub(r"(?<=\d) um\b", " µm", text)
 
 
 class NumberList(QWidget):
@@ -93,31 +110,37 @@ class Figures(QWidget):
     def __init__(self, state: State, viewer: SliceViewer) -> None:
         super().__init__()
         self._state, self._viewer = state, viewer
-        self._histograms: list[Histogram] = []
+        self._histograms: dict[str, Histogram] = {}
+        self._wanted_histogram = "sarcomere_length_U"
         tiles = QGridLayout()
         tiles.setSpacing(5)
         self.headlines = {name: (label(role="figure"), label(role="muted")) for name in _HEADLINES}
-        for index, (value, title) in enumerate(self.headlines.values()):
-            tiles.addWidget(panel(column(value, title, margin=(8, 5, 2, 5), spacing=0), "tile"), *divmod(index, 3))
-        self.measures = QTabBar(expanding=False, usesScrollButtons=False)
-        self.measures.setProperty("role", "compact")
-        for measure in _HISTOGRAMS:
-            self.measures.addTab(measure)
+        self._tiles = {
+            name: panel(column(*parts, margin=(8, 5, 2, 5), spacing=0), "tile")
+            for name, parts in self.headlines.items()
+        }
+        for index, tile in enumerate(self._tiles.values()):
+            tiles.addWidget(tile, *divmod(index, 3))
+            tiles.setColumnStretch(index % 3, 1)
+        self.reason, self.measures = label(role="muted", wrap=True), Choice()
+        self.measures.setFixedWidth(170)
         self.histogram, self.rose, self.depth_plot, self.profile = HistogramPlot(), Rose(), DepthPlot(), Choice()
         self.histogram.setFixedHeight(160)
         self.depth_plot.setFixedHeight(140)
         self.profile.offer([(_definition(name.replace("U", "px")).title, name) for name in _PROFILES], _PROFILES[0])
-        self.profile.setFixedWidth(130)
+        self.profile.setFixedWidth(170)
         self._by_depth = panel(
             column(row(label("By depth", "heading"), STRETCH, self.profile), self.depth_plot, spacing=0), ""
         )
         self.beside_rose, self.numbers, self.notes = NumberList(), NumberList(), label(role="muted", wrap=True)
         directions = row(self.rose, column(STRETCH, self.beside_rose, STRETCH), spacing=14)
-        plots = column(self.measures, self.histogram, spacing=0)
+        plots = column(row(label("Histogram", "heading"), STRETCH, self.measures), self.histogram, spacing=0)
         self.setLayout(
-            column(tiles, plots, directions, self.notes, self._by_depth, Section("All numbers", self.numbers))
+            column(
+                tiles, self.reason, plots, directions, self.notes, self._by_depth, Section("All numbers", self.numbers)
+            )
         )
-        self.measures.currentChanged.connect(self._show_histogram)
+        self.measures.currentIndexChanged.connect(self._choose_histogram)
         self.histogram.range_chosen.connect(self._select_range)
         self.profile.currentIndexChanged.connect(self._show_profile)
         self.depth_plot.slice_chosen.connect(viewer.set_z)
@@ -126,49 +149,74 @@ class Figures(QWidget):
 
     def show_result(self, result: Result) -> None:
         summary, unit = result.summary, result.network.frame.unit
-        for name, (value, title) in self.headlines.items():
-            name = name.replace("U", unit)
+        reason = _with_micro(summary.get("empty_because") or "")
+        self.reason.setText(reason)
+        self.reason.setVisible(bool(reason))
+        is_limited = bool(result.tracing.run.unmeasurable)
+        set_style(self.reason, role="warning" if is_limited else "muted")
+        for key, (value, title) in self.headlines.items():
+            name = key.replace("U", unit)
             value.setText(_text(name, summary.get(name)))
             if name == "total_length_um" and (summary.get(name) or 0) >= 1e4:
                 value.setText(
                     f"{number(summary[name] / 1e3)} mm" if summary[name] < 1e7 else f"{summary[name] / 1e6:.3g} m"
                 )
-            title.setText(_definition(name).title)
-            title.parentWidget().setToolTip(tooltip(_definition(name).meaning))  # type: ignore[union-attr]
+            title.setText(_SHORT_TITLES.get(key) or _definition(name).title)
+            why = reason if summary.get(name) is None else ""
+            self._tiles[key].setToolTip(tooltip(f"{_definition(name).meaning}\n{why}".strip()))
+        is_muscle = len(result.sarcomeres) > 0
+        was_sought = result.tracing.sarcomeres is not None or summary.get(f"sarcomere_length_{unit}") is not None
+        for key in _OF_MUSCLE:
+            self._tiles[key].setVisible(was_sought)
+        offered = [(title, name) for title, name in _HISTOGRAMS.items() if is_muscle or name not in _OF_MUSCLE]
+        self.measures.offer(
+            offered, self._wanted_histogram if is_muscle or self._wanted_histogram not in _OF_MUSCLE else "length_U"
+        )
         names = (name.replace("U", unit) for name in _BESIDE_THE_ROSE)
         self.beside_rose.show_numbers({name: summary[name] for name in names if name in summary}, _SHORT_TITLES)
-        self.numbers.show_numbers({name: value for name, value in summary.items() if name != "name"}, {})
-        self.notes.setText(re.sub(r"(?<=\d) um\b", " µm", " ".join(result.tracing.run.notes)))
-        self.notes.setVisible(bool(result.tracing.run.notes))
+        self.numbers.show_numbers(
+            {name: value for name, value in summary.items() if name not in ("name", "empty_because")}, {}
+        )
+        notes = [note for note in map(_with_micro, result.tracing.run.notes) if note not in reason]
+        self.notes.setText(" ".join(notes))
+        self.notes.setVisible(bool(notes))
         self._by_depth.setVisible(len(result.slices) > 1)
         self._show_profile()
-        self._histograms = []
+        self._histograms = {}
         self._state.quick.submit("Plotting", partial(_distributions, result), self._show_distributions, key="plots")
 
-    def _show_distributions(self, answer: tuple[list[Histogram], np.ndarray]) -> None:
+    def _show_distributions(self, answer: tuple[dict[str, Histogram], np.ndarray]) -> None:
         if self._state.analysis:
             self._histograms, directions = answer
             self.rose.show_directions(directions, self._state.analysis.summary.get("mean_angle_deg"))
             self._show_histogram()
 
+    def _choose_histogram(self) -> None:
+        self._wanted_histogram = self.measures.currentData()
+        self._show_histogram()
+
+    def _histogram_column(self, result: Result) -> str:
+        return str(self.measures.currentData()).replace("U", result.network.frame.unit)
+
     def _show_histogram(self) -> None:
-        if self._histograms:
-            shown = self._histograms[self.measures.currentIndex()]
-            title = "Junctions on a fiber" if shown.column == "junction_count" else _axis_title(shown.column)
-            self.histogram.show_counts(shown.edges, shown.counts, title, is_angle=shown.column == "angle_deg")
+        if self._histograms and (result := self._state.analysis):
+            shown, name = self._histograms[self.measures.currentData()], self._histogram_column(result)
+            title = "Junctions on a fiber" if name == "junction_count" else _axis_title(name)
+            counted = "Sarcomeres" if self.measures.currentData() in _OF_MUSCLE else "Fibers"
+            self.histogram.show_counts(shown.edges, shown.counts, title, counted, is_angle=name == "angle_deg")
 
     def _show_profile(self) -> None:
         if (result := self._state.analysis) and len(result.slices):
             name = self.profile.currentData().replace("U", result.network.frame.unit)
             slices, values = (result.slices[column].to_numpy().astype(float) for column in ("slice", name))
-            self.depth_plot.show_profile(slices, values, _axis_title(name))
+            self.depth_plot.show_profile(slices, values, _axis_title(name), from_zero="sarcomere_length" not in name)
             self.depth_plot.mark_slice(self._viewer.z)
 
     def _select_range(self, edges: tuple[float, float] | None) -> None:
         if not (edges and self._state.analysis and self._histograms):
             self._state.select([])
             return
-        shown = self._histograms[self.measures.currentIndex()]
-        values = self._state.analysis.fibers[shown.column].to_numpy()
+        shown = self._histograms[self.measures.currentData()]
+        values = self._state.analysis.fibers[self._histogram_column(self._state.analysis)].to_numpy()
         below = values <= edges[1] if edges[1] == shown.edges[-1] else values < edges[1]
         self._state.select(np.flatnonzero((values >= edges[0]) & below))

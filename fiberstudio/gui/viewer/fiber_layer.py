@@ -12,8 +12,16 @@ from fiberstudio.core.result import Result
 from fiberstudio.core.tiles import Box
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.viewer.canvas import Canvas
-from fiberstudio.gui.viewer.painting import blank_picture, paint_color_key, paint_junctions, paint_strokes
+from fiberstudio.gui.viewer.painting import (
+    blank_picture,
+    paint_caption,
+    paint_color_key,
+    paint_junctions,
+    paint_stripes,
+    paint_strokes,
+)
 from fiberstudio.gui.viewer.scene import NOTHING, FiberScene
+from fiberstudio.gui.viewer.tissue_marks import TissueMarks
 from fiberstudio.gui.viewer.tools import Point
 
 _PICK_PIXELS = 7
@@ -28,6 +36,11 @@ class Look:
     selection: np.ndarray = field(default_factory=NOTHING.copy)
     fibers: bool = True
     junctions: bool = False
+    stripes: bool = False
+    tissue: bool = False
+    """Its outline, and what was taken as fill."""
+    opacity: float = 1.0
+    thickness: float = 1.0
     belongs: bool = True
     """False while the viewer shows another time point or series than the analysed one."""
 
@@ -36,9 +49,27 @@ class Look:
     ) -> None:
         if self.scene and self.belongs and self.fibers:
             strokes = self.scene.strokes(corners, voxels_per_pixel, self.coloring, self.selection)
-            paint_strokes(painter, strokes, to_screen, self.scene.keys[self.coloring])
+            paint_strokes(painter, strokes, to_screen, self.scene.keys[self.coloring], self.thickness)
         if self.scene and self.belongs and self.junctions:
             paint_junctions(painter, *self.scene.junctions(corners), to_screen)
+
+    def paint_slice(self, painter: QPainter, box: Box, to_screen: np.ndarray, voxels_per_pixel: float) -> list[str]:
+        """With the marks that only the view from above has. Gives the parts of a legend."""
+        if not (self.scene and self.belongs):
+            return []
+        corners, legend = self.scene.slice_box(box), []
+        if self.tissue:
+            marks = TissueMarks.of(self.scene.result, box[0].start if box[0].stop == box[0].start + 1 else None)
+            marks.paint(painter, to_screen)
+            legend += ["Violet: fill"] * bool(marks.fill.any())
+        self.paint(painter, corners, to_screen, voxels_per_pixel)
+        legend += ["Dashed: sheet"] * (self.fibers and self.scene.has_sheets)
+        if self.stripes:
+            if found := self.scene.stripes(corners, voxels_per_pixel):
+                paint_stripes(painter, *found, to_screen)
+            else:
+                legend.append("Zoom in for stripes")
+        return legend
 
 
 class FiberLayer(QObject):
@@ -52,6 +83,7 @@ class FiberLayer(QObject):
         self._result: Result | None = None
         self._box: Box | None = None
         self._picture: tuple[QImage, QRectF] | None = None
+        self.legend: list[str] = []
         canvas.decorations.append(self._decorate)
 
     def set_result(self, result: Result | None) -> None:
@@ -74,18 +106,18 @@ class FiberLayer(QObject):
         """Draw the fibers of this part of the volume."""
         self._box, look, canvas = box, self.look, self._canvas
         if not self._result or not box:
-            self._picture = None
+            self._picture, self.legend = None, []
             canvas.viewport().update()
         if not look.scene or not box:
             return
-        corners, to_screen, scale = look.scene.slice_box(box), canvas.to_screen(), canvas.voxels_per_pixel
+        to_screen, scale = canvas.to_screen(), canvas.voxels_per_pixel
         size, ratio = canvas.size(), canvas.devicePixelRatioF()
 
-        def draw(_: Progress) -> QImage:
+        def draw(_: Progress) -> tuple[QImage, list[str]]:
             picture, painter = blank_picture(size, ratio)
-            look.paint(painter, corners, to_screen, scale)
+            legend = look.paint_slice(painter, box, to_screen, scale)
             painter.end()
-            return picture
+            return picture, legend
 
         self.queue.submit_latest("draw", draw, partial(self._show, canvas.box.viewRect()))
 
@@ -95,14 +127,15 @@ class FiberLayer(QObject):
             return None
         return self.look.scene.pick(self._box, point[1], point[2], _PICK_PIXELS * self._canvas.voxels_per_pixel)
 
-    def _show(self, area: QRectF, picture: QImage) -> None:
-        self._picture = picture, area
+    def _show(self, area: QRectF, answer: tuple[QImage, list[str]]) -> None:
+        self._picture, self.legend = (answer[0], area), answer[1]
         self._canvas.viewport().update()
 
     def _decorate(self, painter: QPainter, saving: bool) -> None:
         look, canvas = self.look, self._canvas
-        if saving and look.scene and self._box:
-            look.paint(painter, look.scene.slice_box(self._box), canvas.to_screen(), canvas.voxels_per_pixel / 2)
+        painter.setOpacity(look.opacity)
+        if saving and self._box:
+            look.paint_slice(painter, self._box, canvas.to_screen(), canvas.voxels_per_pixel)
         elif self._picture:
             picture, area = self._picture
             (_, _), (_, down), (across, _), (left, top) = canvas.to_screen().tolist()
@@ -110,5 +143,10 @@ class FiberLayer(QObject):
                 area.x() * across + left, area.y() * down + top, area.width() * across, area.height() * down
             )
             painter.drawImage(target, picture)
+        painter.setOpacity(1)
+        if self.legend and not saving:
+            paint_caption(
+                painter, "  ·  ".join(self.legend), canvas.width() - 10, canvas.height() - 67, from_right=True
+            )
         if look.scene and look.fibers and look.belongs:
             paint_color_key(painter, canvas.size(), look.scene.keys[look.coloring])

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSlider, QWidget
 
 from fiberstudio.core.recipe import Recipe, changed_settings
 from fiberstudio.core.volume import Volume
@@ -12,7 +13,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.painting import paint_caption
 from fiberstudio.gui.viewer.scene import COLORINGS
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import check_box, link, row
+from fiberstudio.gui.widgets import check_box, column, label, link, pop_up, row, rule
 
 if TYPE_CHECKING:
     from fiberstudio.gui.preview import Preview
@@ -21,6 +22,23 @@ _STAGES: dict[Literal["filtered", "probability"], tuple[str | None, tuple[float,
     "filtered": (None, (0.0, 1.2)),
     "probability": ("#ff9f1c", (0.0, 1.0)),
 }
+_SWITCHES = {
+    "fibers": "The traced fibers (Space). Dim where they leave this slice, and dashed in a sheet.",
+    "stripes": "A mark on each stripe that a sarcomere was measured from (Z)",
+    "tissue": "The outline of the measured tissue, its axis, and in violet what was taken as fill",
+    "junctions": "A dot for a branch, a cross for a crossing",
+    "filtered": "The image as the model gets it, in place of the raw one",
+    "probability": "How sure the model is of a fiber's centerline",
+}
+_KEYS = {ord(" "): "fibers", ord("Z"): "stripes"}
+
+
+def _slider(name: str, least: int, most: int) -> QSlider:
+    """In percent."""
+    made = QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, value=100)
+    made.setAccessibleName(name)
+    made.setMinimumSize(150, 18)
+    return made
 
 
 class LayerBar(QWidget):
@@ -28,23 +46,27 @@ class LayerBar(QWidget):
         super().__init__()
         self._state, self._viewer, self._preview = state, viewer, preview
         self._computed: dict[str, tuple[Volume, Recipe]] = {}
-        self.switches = {
-            "filtered": check_box("Filtered", tip="The image as the model gets it, in place of the raw one"),
-            "probability": check_box("Probability", tip="How sure the model is of a fiber's centerline"),
-            "junctions": check_box("Junctions", tip="A dot for a branch, a cross for a crossing"),
-            "fibers": check_box("Fibers", tip="The traced fibers (Space). Dim where they leave this slice."),
-        }
-        self.switches["fibers"].setChecked(True)
+        self.switches = {name: check_box(name.title(), tip=tip) for name, tip in _SWITCHES.items()}
+        for name in ("fibers", "tissue"):
+            self.switches[name].setChecked(True)
         self.coloring = Choice()
         self.coloring.offer([(f"by {name}", name) for name in COLORINGS], "angle")
         self.coloring.setToolTip("What the fibers' colours show")
-        self.coloring.setFixedWidth(104)
+        self.coloring.setFixedWidth(124)
+        self.opacity, self.thickness = (
+            _slider("Opacity of the traces", 10, 100),
+            _slider("Width of the traces", 40, 300),
+        )
         self.use_button = link("Use for analysis", self._use_shown, "Another channel or time point is set for analysis")
         viewer.controls.extras.addWidget(self.use_button)
-        self.setLayout(row(*self.switches.values(), self.coloring, spacing=10))
+        fibers, stripes, *others = self.switches.values()
+        sliders = label("Opacity of traces", "muted"), self.opacity, label("Width of traces", "muted"), self.thickness
+        self.more_button = pop_up("Layers", column(*others, rule(), *sliders, margin=8))
+        self.setLayout(row(fibers, self.coloring, stripes, self.more_button, spacing=10))
         for switch in self.switches.values():
             switch.toggled.connect(self._apply_switches)
-        self.coloring.currentIndexChanged.connect(self._apply_switches)
+        for signal in (self.coloring.currentIndexChanged, self.opacity.valueChanged, self.thickness.valueChanged):
+            signal.connect(self._apply_switches)
         state.volume_changed.connect(self._show_volume)
         state.project_changed.connect(self._show_stages)
         state.analysis_changed.connect(self._show_analysis)
@@ -59,8 +81,8 @@ class LayerBar(QWidget):
         self._show_analysis()
 
     def _use_key(self, key: int) -> None:
-        if key == ord(" "):
-            self.switches["fibers"].click()
+        if key in _KEYS:
+            self.switches[_KEYS[key]].click()
 
     def _show_volume(self) -> None:
         state, volume = self._state, self._state.volume
@@ -69,16 +91,25 @@ class LayerBar(QWidget):
         self._show_stages()
 
     def _show_analysis(self) -> None:
-        self._viewer.fibers.set_result(self._state.analysis)
-        for part in (self.switches["fibers"], self.switches["junctions"], self.coloring):
-            part.setEnabled(self._state.analysis is not None)
+        analysis = self._state.analysis
+        self._viewer.fibers.set_result(analysis)
+        for part in (*(self.switches[name] for name in ("fibers", "junctions", "tissue")), self.coloring):
+            part.setEnabled(analysis is not None)
+        self.switches["stripes"].setEnabled(analysis is not None and len(analysis.sarcomeres) > 0)
+        self._apply_switches()
 
     def _show_selection(self) -> None:
         self._viewer.fibers.change(selection=self._state.selection)
 
     def _apply_switches(self) -> None:
-        shown = {name: self.switches[name].isChecked() for name in ("fibers", "junctions")}
-        self._viewer.fibers.change(coloring=self.coloring.currentData(), **shown)
+        shown = {name: self.switches[name].isChecked() for name in ("fibers", "stripes", "junctions", "tissue")}
+        shown["tissue"] &= not self._state.preview_box  # A part does not tell where the tissue ends.
+        self._viewer.fibers.change(
+            coloring=self.coloring.currentData(),
+            opacity=self.opacity.value() / 100,
+            thickness=self.thickness.value() / 100,
+            **shown,
+        )
         self._show_stages()
 
     def _show_stages(self) -> None:

@@ -10,6 +10,9 @@ from fiberstudio.gui.viewer.scene import DIM, LIT, SHADES, ColorKey, Strokes
 from fiberstudio.gui.wording import quantity
 
 INK = QColor("#e9edf3")
+STRIPE = QColor("#ffe14d")
+_STRIPE_PIXELS = 4.5
+"""How far a mark reaches to each side of its fiber, at most."""
 _PLATE = QColor(7, 9, 12, 175)
 _BATCH = 4000
 """Lines a call, which holds Python's lock and so must be short."""
@@ -36,23 +39,37 @@ def paint_lines(painter: QPainter, lines: np.ndarray, color: QColor, width: floa
         painter.drawLines(*batch.drawargs())
 
 
-def paint_strokes(painter: QPainter, strokes: Strokes, to_screen: np.ndarray, key: ColorKey) -> None:
+def paint_strokes(
+    painter: QPainter, strokes: Strokes, to_screen: np.ndarray, key: ColorKey, thickness: float = 1.0
+) -> None:
     """`to_screen` is (4, 2), and takes (z, y, x, 1) to (x, y). The denser the fibers, the thinner their lines."""
     lines = np.hstack([points @ to_screen[:3] + to_screen[3] for points in (strokes.starts, strokes.ends)])
-    width = 1.7 if len(lines) < 12_000 else 1.2 if len(lines) < 40_000 else 0
+    width = thickness * (1.7 if len(lines) < 12_000 else 1.2 if len(lines) < 40_000 else 0)
     lit = strokes.emphasis == LIT
     groups = strokes.emphasis * (SHADES + 1) + strokes.shades
     order = np.argsort(groups, kind="stable")
+    order = order[~strokes.gaps[order]]
     found, starts = np.unique(groups[order], return_index=True)
     outlined = 0 < lit.sum() < 1500
     for group, members in zip(found, np.split(order, starts[1:]), strict=False):
         emphasis, shade = divmod(int(group), SHADES + 1)
         if emphasis == LIT and outlined:
-            paint_lines(painter, lines[lit], INK, 5)
+            paint_lines(painter, lines[lit], INK, 2.6 + 1.4 * width)
             outlined = False
         color = QColor(*key.palette[shade].tolist())
         color.setAlpha(60 if emphasis == DIM else 255)
         paint_lines(painter, lines[members], color, width * (0.7, 1, 1.4)[emphasis])
+
+
+def paint_stripes(painter: QPainter, places: np.ndarray, spans: np.ndarray, to_screen: np.ndarray) -> None:
+    """A tick across the fiber at each, on a dark ground so that it shows on a bright stripe."""
+    middles, along = places @ to_screen[:3] + to_screen[3], spans @ to_screen[:3]
+    lengths = np.maximum(np.hypot(*along.T), 1e-6)[:, None]
+    arms = along[:, ::-1] * (-1, 1) / lengths * np.minimum(lengths / 5, _STRIPE_PIXELS)
+    ticks = np.hstack([middles - arms, middles + arms])
+    if len(ticks) < 12_000:
+        paint_lines(painter, ticks, QColor("black"), 2.6)
+    paint_lines(painter, ticks, STRIPE, 1.2 if len(ticks) < 12_000 else 0)
 
 
 def paint_junctions(painter: QPainter, points: np.ndarray, is_crossing: np.ndarray, to_screen: np.ndarray) -> None:

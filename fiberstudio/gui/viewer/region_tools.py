@@ -1,17 +1,15 @@
 """Drawing the regions to measure and the tissue's axis, and showing them over the image."""
 
-import math
-
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from fiberstudio.core.recipe import Region
 from fiberstudio.gui.state import State
-from fiberstudio.gui.viewer.canvas import Canvas
 from fiberstudio.gui.viewer.fiber_tools import SketchTool
 from fiberstudio.gui.viewer.painting import INK, paint_caption
 from fiberstudio.gui.viewer.tools import Point
+from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.wording import quantity
 
 _INCLUDED, _EXCLUDED, _AXIS = "#6fe39a", "#ff7a70", "#ffd666"
@@ -48,11 +46,19 @@ class AxisTool(SketchTool):
 
 
 class RegionMarks:
-    """The recipe's regions and axis, and the outline of a preview."""
+    """The recipe's regions, the tissue's axis, and the outline of a preview."""
 
-    def __init__(self, state: State, canvas: Canvas) -> None:
-        self._state, self._canvas, self._recipe = state, canvas, state.recipe
-        canvas.decorations.append(self._paint)
+    def __init__(self, state: State, viewer: SliceViewer) -> None:
+        self._state, self._canvas, self._fibers, self._recipe = state, viewer.canvas, viewer.fibers, state.recipe
+        self._canvas.decorations.append(self._paint)
+
+    @property
+    def axis(self) -> float | None:
+        """The one that was set, or else the one from the outline while that is on show."""
+        look = self._fibers.look
+        if self._recipe.axis_angle is None and look.scene and look.tissue and look.belongs:
+            return look.scene.result.summary.get("axis_angle_deg")
+        return self._recipe.axis_angle
 
     def refresh(self) -> None:
         self._recipe = self._state.recipe
@@ -62,6 +68,22 @@ class RegionMarks:
         to_screen = self._canvas.to_screen()
         return [QPointF(x, y) for x, y in (np.array(points_yx) @ to_screen[1:3] + to_screen[3]).tolist()]
 
+    def _paint_axis(self, painter: QPainter, angle: float) -> None:
+        """One that the user set stays in view. The outline's own lies on the tissue."""
+        middle, reach = QRectF(self._canvas.rect()).center(), 0.3 * min(self._canvas.width(), self._canvas.height())
+        if self._recipe.axis_angle is None and (scene := self._fibers.look.scene):
+            (middle,) = self._on_screen([scene.middle[1:]])
+        ends = [middle + QLineF.fromPolar(reach, angle + turn).p2() for turn in (0, 180)]
+        barbs = [
+            QLineF.fromPolar(10, angle + turn + side).translated(end)
+            for end, turn in zip(ends, (180, 0), strict=True)
+            for side in (-25, 25)
+        ]
+        for color, width in (("black", 3.4), (_AXIS, 1.4)):
+            painter.setPen(QPen(QColor(color), width))
+            painter.drawLines([QLineF(*ends), *barbs])
+        paint_caption(painter, f"Axis {quantity(angle, 'deg')}", ends[0].x() + 6, ends[0].y() - 10)
+
     def _paint(self, painter: QPainter, saving: bool) -> None:
         for region in self._recipe.regions:
             color = QColor(_EXCLUDED if region.exclude else _INCLUDED)
@@ -69,12 +91,8 @@ class RegionMarks:
             color.setAlpha(45 * region.exclude)
             painter.setBrush(color)
             painter.drawPolygon(QPolygonF(self._on_screen(region.points)))
-        if (angle := self._recipe.axis_angle) is not None:
-            middle, reach = QRectF(self._canvas.rect()).center(), 0.4 * min(self._canvas.width(), self._canvas.height())
-            arm = QPointF(math.cos(math.radians(angle)), -math.sin(math.radians(angle))) * reach
-            painter.setPen(QPen(QColor(_AXIS), 1.8, Qt.PenStyle.DashLine))
-            painter.drawLine(QLineF(middle - arm, middle + arm))
-            paint_caption(painter, f"Axis {quantity(angle, 'deg')}", (middle + arm).x() + 4, (middle + arm).y() - 10)
+        if (angle := self.axis) is not None:
+            self._paint_axis(painter, angle)
         if box := self._state.preview_box:
             corners = self._on_screen(
                 [(box[1].start - 0.5, box[2].start - 0.5), (box[1].stop - 0.5, box[2].stop - 0.5)]

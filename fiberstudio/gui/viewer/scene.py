@@ -1,6 +1,7 @@
 """A result's fibers as short strokes to draw, and the fiber under the cursor: quick among a million."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.result import Result
 from fiberstudio.core.tiles import Box
 from fiberstudio.export.colors import angle_colors, identity_colors, ramp_colors
+from fiberstudio.gui.viewer.stripes import StripeIndex
 
-COLORINGS = ("angle", "length", "depth", "width", "identity")
+COLORINGS = ("angle", "sarcomere", "length", "depth", "width", "identity")
 SHADES = 36
 """Shade `SHADES` itself is for a measure that does not exist."""
 
@@ -19,6 +21,9 @@ DIM, PLAIN, LIT = range(3)
 NOTHING = np.empty(0, np.int64)
 _MOST_STROKES = 150_000
 _NEAR_SLICES = 1.5
+_DASH = 3
+"""Of this many strokes of a line in a sheet, the last is left out."""
+_COLUMNS = {"sarcomere": "sarcomere_length", "length": "length", "width": "width"}
 
 
 class ColorKey(NamedTuple):
@@ -40,6 +45,8 @@ class Strokes:
     shades: np.ndarray
     emphasis: np.ndarray
     """DIM, PLAIN or LIT."""
+    gaps: np.ndarray
+    """Whether each lies between the dashes of a line in a sheet."""
 
 
 class FiberScene:
@@ -54,9 +61,11 @@ class FiberScene:
         self._point_spacing = max(float(np.median(sample)), 0.1) if len(sample) else 1.0
         self._reach = 0.5 if self.frame.planar else _NEAR_SLICES
         self._values = {
-            name: result.fibers[f"{name}_{self.frame.unit}"].to_numpy().astype(np.float32)
-            for name in ("length", "width")
+            coloring: result.fibers[f"{name}_{self.frame.unit}"].to_numpy().astype(np.float32)
+            for coloring, name in _COLUMNS.items()
         }
+        self.middle = points[:: len(points) // 10_000 + 1].mean(axis=0) if len(points) else np.zeros(3)
+        self.has_sheets = bool(self.network.in_sheet.any())
         self.keys = {coloring: self._key(coloring) for coloring in COLORINGS}
 
     def slice_box(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
@@ -88,14 +97,28 @@ class FiberScene:
         stride = max(1, int(3 * voxels_per_pixel / self._point_spacing), int((last - first).sum() / most))
         counts = -(-(last - first) // stride)
         owners = np.repeat(np.arange(len(rows)), counts)
-        begins = first[owners] + (np.arange(len(owners)) - offsets_from_counts(counts)[owners]) * stride
+        ranks = np.arange(len(owners)) - offsets_from_counts(counts)[owners]
+        begins = first[owners] + ranks * stride
         starts, ends = self.network.points[begins], self.network.points[np.minimum(begins + stride, last[owners])]
         inside = (np.maximum(starts, ends) >= low) & (np.minimum(starts, ends) <= high)
         seen = inside[:, 1] & inside[:, 2]
         starts, ends, rows, near = starts[seen], ends[seen], rows[owners[seen]], inside[seen, 0]
         # One chosen fiber stands out by itself; a chosen class only if the rest recede.
         emphasis = np.where(selected[rows], LIT, np.where(near & (len(selection) < 8), PLAIN, DIM))
-        return Strokes(starts, ends, rows, self._shades(coloring, starts, ends, rows), emphasis)
+        gaps = self.network.in_sheet[rows] & (ranks[seen] % _DASH == _DASH - 1)
+        return Strokes(starts, ends, rows, self._shades(coloring, starts, ends, rows), emphasis, gaps)
+
+    def stripes(
+        self, corners: tuple[np.ndarray, np.ndarray], voxels_per_pixel: float
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The places of those between the corners, and their sarcomeres' spans. None if they are too dense to mark."""
+        if not len(self.result.sarcomeres):
+            return np.empty((0, 3)), np.empty((0, 3))
+        return self._stripes.between(self._rows_between(*corners), corners, voxels_per_pixel)
+
+    @cached_property
+    def _stripes(self) -> StripeIndex:
+        return StripeIndex(self.result)
 
     def junctions(self, corners: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The points of those between the corners, and whether each is a crossing."""

@@ -30,7 +30,7 @@ class Toolbox(QFrame):
         super().__init__()
         self.setProperty("role", "panel")
         self._state, self._viewer = state, viewer
-        self._marks = RegionMarks(state, viewer.canvas)
+        self.marks = RegionMarks(state, viewer)
         self.tools = {name: kind(state, viewer) for name, (kind, *_) in _TOOLS.items()}
         self.buttons: dict[str, QToolButton] = {
             name: tool_button(f"mdi6.{icon}", f"{tip} ({key})", partial(self.choose, name), checkable=True)
@@ -73,7 +73,7 @@ class Toolbox(QFrame):
             button.setEnabled(state.volume is not None and (can_correct or name not in _CORRECTING))
             if button.isChecked() and not button.isEnabled() and name != "select":
                 self._put_down()
-        self._marks.refresh()
+        self.marks.refresh()
 
     def _use_key(self, key: int) -> None:
         if key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):

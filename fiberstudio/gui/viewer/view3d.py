@@ -42,7 +42,7 @@ class _Model:
         to_screen = np.vstack([axes, np.array([size.width(), size.height()]) / 2 - self.corners.mean(0) @ axes])
         corners = self.corners @ axes + to_screen[3]
         painting.paint_lines(painter, corners[_EDGES].reshape(-1, 4), QColor("#4a5462"), 1)
-        painting.paint_strokes(painter, self.strokes, to_screen, self.key)
+        painting.paint_strokes(painter, self.strokes, to_screen, self.key, self.look.thickness)
         if self.look.junctions:
             painting.paint_junctions(painter, *self.junctions, to_screen)
         for name, corner in zip("zyx", (4, 2, 1), strict=True):
