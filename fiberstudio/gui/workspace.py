@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QBoxLayout, QSplitter, QTabWidget, QWidget
 
 from fiberstudio.gui import preferences
 from fiberstudio.gui.commands import Commands
+from fiberstudio.gui.panels.profile import ProfilePanel
 from fiberstudio.gui.panels.results import ResultsPanel
 from fiberstudio.gui.panels.settings import SettingsPanel
 from fiberstudio.gui.panels.volumes import VolumesPanel
@@ -36,7 +37,7 @@ class Workspace(QSplitter):
         self.viewer.tool_strip.addWidget(self.toolbox)
         self.volumes, self.settings = VolumesPanel(state, commands), SettingsPanel(state, commands, self.preview)
         self.results = ResultsPanel(state, self.viewer)
-        self.tabs = QTabWidget()
+        self.tabs, self.profile = QTabWidget(), ProfilePanel(state)
         self._factories: dict[str, Factory] = {}
         self._panels: dict[str, QWidget] = {}
         self.tabs.currentChanged.connect(self._build_tab)
@@ -47,7 +48,11 @@ class Workspace(QSplitter):
         }
         left = panel(column(column(self.volumes, margin=(12, 5, 8, 8)), rule(), self.settings, spacing=0))
         left.layout().setStretch(2, 1)  # type: ignore[union-attr]
-        parts = {left: 280, self.viewer: 0, panel(column(self.tabs)): 410 if is_narrow else 348}
+        parts = {
+            left: 280,
+            self.viewer: 0,
+            panel(column(self.tabs, self.profile, spacing=0)): 410 if is_narrow else 348,
+        }
         if is_narrow:
             del parts[left]
             own = {"settings": ("Settings", lambda: left), **own}

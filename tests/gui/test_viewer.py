@@ -67,15 +67,16 @@ def test_channel_time_and_contrast_change_the_display_only(window, drop, settle,
     drop([tmp_path / "tc.tif"])
     settle()
     viewer, controls = window.viewer, window.viewer.controls
-    QTest.keyClick(controls.channel, Key.Key_End)
+    QTest.mouseDClick(controls.channels.switches[2], Qt.MouseButton.LeftButton, pos=QPoint(6, 9))
     settle()
     QTest.keyClick(controls.times.slider, Key.Key_Right)
     settle()
-    assert viewer.image.value_at(3, 7) == (5007, 1) and window.state.recipe.channel == 1
+    assert viewer.image.values_at(3, 7) == ([5007], 1) and window.state.recipe.channel == 1
     controls.auto_button.click()
     low, high = viewer.image.levels
     assert (low, high) == pytest.approx((5000, 5063), abs=1)
-    mouse.drag_on(controls.contrast, QPoint(controls.contrast.width() - 20, 9), QPoint(40, 9))
+    bar = controls.channels.bars[2]
+    mouse.drag_on(bar, QPoint(bar.width() - 12, 9), QPoint(30, 9))
     assert viewer.image.levels[0] == low and viewer.image.levels[1] < high - 10
     window.workspace.layers.use_button.click()
     assert (window.state.recipe.channel, window.state.recipe.time) == (3, 2)
@@ -95,17 +96,17 @@ def test_numbers_and_layers_of_another_channel_or_time_do_not_pass_for_those_on_
     settle()
     viewer, notice = window.viewer, window.show_side_panel("fibers").notice
     assert not notice.isVisible() and viewer.layers["filtered"].reader
-    viewer.controls.channel.setCurrentIndex(1)
+    viewer.controls.channels.show_alone(1)
     settle()
     assert notice.isVisible() and "not of the channel on show" in notice.text()
     assert not viewer.layers["filtered"].reader
-    viewer.controls.channel.setCurrentIndex(0)
+    viewer.controls.channels.show_alone(0)
     viewer.controls.times.slider.setValue(1)
     settle()
-    assert "time point 1" in notice.text() and "channel" not in notice.text() and not viewer.view3d._model
+    assert "time point 1" in notice.text() and "channel" not in notice.text() and not viewer.view3d._model.scene
     viewer.controls.times.slider.setValue(0)
     settle()
-    assert not notice.isVisible() and viewer.layers["filtered"].reader and viewer.view3d._model
+    assert not notice.isVisible() and viewer.layers["filtered"].reader and viewer.view3d._model.scene
 
 
 def test_fibers_have_the_colour_of_their_angle_and_can_be_hidden(analysed, mouse, settle):

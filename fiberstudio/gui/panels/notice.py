@@ -45,7 +45,7 @@ class Notice(QWidget):
             found.append(
                 f"Out of date. Changed since this analysis: {', '.join(one[0].lower() + one[1:] for one in changed)}."
             )
-        if viewer.volume and run.estimates.channel != viewer.channel + 1:
+        if viewer.volume and run.estimates.channel - 1 not in viewer.controls.channels.shown:
             name = run.estimates.channel_name or f"channel {run.estimates.channel}"
             found.append(f"These numbers are of {name}, not of the channel on show.")
         if viewer.volume and run.recipe.time != viewer.time + 1:

@@ -35,7 +35,9 @@ _KEYS = {ord(" "): "fibers", ord("Z"): "stripes"}
 
 def _slider(name: str, least: int, most: int) -> QSlider:
     """In percent."""
-    made = QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, value=100)
+    made = QSlider(Qt.Orientation.Horizontal)
+    made.setRange(least, most)
+    made.setValue(100)
     made.setAccessibleName(name)
     made.setMinimumSize(150, 18)
     return made

@@ -1,5 +1,7 @@
 """The XZ and YZ views beside the slice."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PySide6.QtCore import QLineF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
@@ -10,19 +12,12 @@ from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.pictures import offer_saving
 from fiberstudio.gui.theme import CANVAS
 from fiberstudio.gui.viewer.canvas import Canvas
+from fiberstudio.gui.viewer.composite import Composite, Tone, as_image, blend
 from fiberstudio.gui.viewer.fiber_layer import Look
 from fiberstudio.gui.viewer.painting import blank_picture, paint_caption
-from fiberstudio.gui.viewer.view import PlaneReader
 
 GUIDE = QPen(QColor(255, 214, 102, 190), 1, Qt.PenStyle.DashLine)
 _THICKNESS = 120
-
-
-def _grey_picture(pixels: np.ndarray, levels: tuple[float, float]) -> QImage:
-    low, high = levels
-    scaled = np.nan_to_num((pixels.astype(np.float32) - low) * (255 / ((high - low) or 1)))
-    grey = np.ascontiguousarray(scaled.clip(0, 255), np.uint8)
-    return QImage(grey.data, grey.shape[1], grey.shape[0], grey.shape[1], QImage.Format.Format_Grayscale8).copy()
 
 
 class Section(QWidget):
@@ -43,10 +38,10 @@ class Section(QWidget):
         self.setCursor(Qt.CursorShape.CrossCursor)
         offer_saving(self, self.name)
 
-    def refresh(self, reader: PlaneReader | None, position: int, levels: tuple[float, float], look: Look) -> None:
+    def refresh(self, source: Composite | None, position: int, tones: Sequence[Tone], look: Look) -> None:
         canvas, axis, along = self._canvas, self._axis, self._along
         rows, columns = canvas.visible()
-        if not reader or rows.start == rows.stop or columns.start == columns.stop:
+        if not source or rows.start == rows.stop or columns.start == columns.stop:
             self._queue.cancel(self.name)
             self._show(None)
             return
@@ -56,20 +51,21 @@ class Section(QWidget):
             canvas.voxels_per_pixel,
             self._to_screen(),
         )
-        cut, depth = reader.cut(0, rows, columns, scale), reader.volume.shape[0]
+        cut, depth = source.main.cut(0, rows, columns, scale), source.main.volume.shape[0]
         low, high = np.array([-1.0, rows.start, columns.start]), np.array([depth, rows.stop, columns.stop], float)
         low[axis], high[axis] = position - max(2, scale), position + max(2, scale)
 
         def draw(progress: Progress) -> QImage:
-            pixels = reader.section(cut, axis, position, progress)
+            planes = [reader.section(cut, axis, position, progress) for reader in source.readers]
             first, last = np.full(3, -0.5), np.full(3, depth - 0.5)
             first[along] = cut.origin[along - 1] - 0.5
-            last[along] = first[along] + pixels.shape[1] * cut.step
+            last[along] = first[along] + planes[0].shape[1] * cut.step
             (left, top), (right, bottom) = np.array([first, last]) @ to_screen[:3] + to_screen[3]
             picture, painter = blank_picture(size, ratio)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            image = _grey_picture(pixels if axis == 1 else pixels.T, levels)
-            painter.drawImage(QRectF(left, top, right - left, bottom - top), image)
+            pixels = blend([plane if axis == 1 else plane.T for plane in planes], tones)
+            painter.drawImage(QRectF(left, top, right - left, bottom - top), as_image(pixels))
+            painter.setOpacity(look.opacity)
             look.paint(painter, (low, high), to_screen, scale)
             painter.end()
             return picture

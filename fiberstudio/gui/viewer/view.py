@@ -1,5 +1,6 @@
 """Screen-sized pictures of a volume of any size, from a cache of tiles."""
 
+import copy
 import math
 import threading
 from collections import OrderedDict
@@ -20,8 +21,8 @@ _READ_VOXELS = 2**22
 _SLAB = 16
 """Files with a pyramid store several slices a chunk: reading them together costs little more than one."""
 
-_TileKey = tuple[int | None, int, int, int]
-"""(z, step, tile row, tile column)"""
+_TileKey = tuple[int | None, ...]
+"""(channel, time, z, step, tile row, tile column)"""
 
 
 @dataclass(frozen=True)
@@ -54,21 +55,47 @@ def _mean_pool(block: np.ndarray, step: int) -> np.ndarray:
     return np.add.reduceat(rows, starts, axis=2) / np.diff(starts, append=width).astype(np.float32)
 
 
+class _TileCache:
+    """The most recently used tiles, for any thread."""
+
+    def __init__(self, room: int) -> None:
+        self.tiles: OrderedDict[_TileKey, np.ndarray] = OrderedDict()
+        self._room, self._lock = room, threading.Lock()
+
+    def recall(self, key: _TileKey) -> np.ndarray | None:
+        with self._lock:
+            if key in self.tiles:
+                self.tiles.move_to_end(key)
+            return self.tiles.get(key)
+
+    def keep(self, key: _TileKey, tile: np.ndarray) -> None:
+        with self._lock:
+            if key not in self.tiles:
+                self.tiles[key] = tile
+                self._room -= tile.nbytes
+            while self._room < 0:
+                self._room += self.tiles.popitem(last=False)[1].nbytes
+
+
 class PlaneReader:
     """One channel and time point. Any thread may ask it; only `cached` never touches the file."""
 
     def __init__(self, volume: Volume, channel: int = 0, time: int = 0, *, cache_bytes: int = _CACHE_BYTES) -> None:
         self.volume, self.channel, self.time = volume, channel, time
         self.overview_step = 2 ** max(0, math.ceil(math.log2(max(volume.shape[1:]) / OVERVIEW_SIDE)))
-        self._tiles: OrderedDict[_TileKey, np.ndarray] = OrderedDict()
-        self._room = cache_bytes
-        self._lock = threading.Lock()
+        self._cache = _TileCache(cache_bytes)
         depth, height, width = volume.shape
         self._levels = {1: 0}
         for level, shape in enumerate(volume.coarse_shapes, 1):
             factor = 2 ** round(math.log2(width / shape[2]))
             if shape[0] == depth and abs(height / factor - shape[1]) < 1 and abs(width / factor - shape[2]) < 1:
                 self._levels.setdefault(factor, level)
+
+    def of(self, channel: int, time: int) -> "PlaneReader":
+        """Another channel or time point, in the same cache."""
+        other = copy.copy(self)
+        other.channel, other.time = channel, time
+        return other
 
     def cut(self, z: int | None, rows: slice, columns: slice, voxels_per_pixel: float) -> Cut:
         """What covers these voxels, at least as sharply as a screen of this scale shows them."""
@@ -84,25 +111,25 @@ class PlaneReader:
         _, height, width = self.volume.shape
         return self.cut(z, slice(0, height), slice(0, width), self.overview_step)
 
-    def glimpse(self, z: int) -> Cut:
+    def glimpse(self, z: int, *, coarser: bool = False) -> Cut:
         """Coarser than a large slice's overview, and many times quicker: without a pyramid it is only a sample."""
         if self.overview_step <= 2:
             return self.overview(z)
-        step = 2 * self.overview_step
+        step = (4 if coarser else 2) * self.overview_step
         return Cut(z, step, *(range(-(-size // (TILE * step))) for size in self.volume.shape[1:]))
 
-    def worth_reading_ahead(self, z: int) -> list[Cut]:
-        """The nearest slices first, and as many as half the cache holds."""
+    def nearest_slices(self, z: int, channels: int) -> list[int]:
+        """The nearest first, and as many as half the cache holds of so many channels."""
         depth, height, width = self.volume.shape
-        fitting = int(_CACHE_BYTES / 2 / (5 * height * width / self.overview_step**2))
-        nearest = sorted(range(depth), key=lambda other: abs(other - z))[:fitting]
-        return [*map(self.glimpse, nearest), *map(self.overview, nearest)]
+        fitting = int(_CACHE_BYTES / 2 / (5 * channels * height * width / self.overview_step**2))
+        return sorted(range(depth), key=lambda other: abs(other - z))[:fitting]
 
     def holds(self, cut: Cut) -> bool:
-        return all((cut.z, cut.step, row, column) in self._tiles for row in cut.rows for column in cut.columns)
+        keys = (self._key(cut.z, cut.step, row, column) for row in cut.rows for column in cut.columns)
+        return all(key in self._cache.tiles for key in keys)
 
     def cached(self, cut: Cut) -> np.ndarray | None:
-        tiles = [[self._recall((cut.z, cut.step, row, column)) for column in cut.columns] for row in cut.rows]
+        tiles = [[self._recall(cut, row, column) for column in cut.columns] for row in cut.rows]
         return None if any(tile is None for line in tiles for tile in line) else np.block(tiles)  # type: ignore[arg-type]
 
     def read(self, cut: Cut, progress: Progress = SILENT) -> np.ndarray:
@@ -117,13 +144,13 @@ class PlaneReader:
         return np.stack([plane.take(within, axis - 1) for plane in planes])
 
     def _tile_row(self, cut: Cut, row: int, progress: Progress) -> np.ndarray:
-        tiles = {column: self._recall((cut.z, cut.step, row, column)) for column in cut.columns}
+        tiles = {column: self._recall(cut, row, column) for column in cut.columns}
         if missing := [column for column, tile in tiles.items() if tile is None]:
             columns = range(missing[0], missing[-1] + 1)
             for z, strip in self._strips(replace(cut, columns=columns), row, progress):
                 for index, column in enumerate(columns):
                     tile = strip[:, index * TILE : (index + 1) * TILE].copy()
-                    self._keep((z, cut.step, row, column), tile)
+                    self._cache.keep(self._key(z, cut.step, row, column), tile)
                     if z == cut.z:
                         tiles[column] = tile
         return np.concatenate([tile for tile in tiles.values() if tile is not None], axis=1)
@@ -162,19 +189,11 @@ class PlaneReader:
         lacking = [(0, 0), *((0, want - have) for want, have in zip(shape, strips.shape[1:], strict=True))]
         yield from zip(slices, np.pad(strips, lacking, "edge"), strict=True)
 
-    def _recall(self, key: _TileKey) -> np.ndarray | None:
-        with self._lock:
-            if key in self._tiles:
-                self._tiles.move_to_end(key)
-            return self._tiles.get(key)
+    def _key(self, z: int | None, step: int, row: int, column: int) -> _TileKey:
+        return self.channel, self.time, z, step, row, column
 
-    def _keep(self, key: _TileKey, tile: np.ndarray) -> None:
-        with self._lock:
-            if key not in self._tiles:
-                self._tiles[key] = tile
-                self._room -= tile.nbytes
-            while self._room < 0:
-                self._room += self._tiles.popitem(last=False)[1].nbytes
+    def _recall(self, cut: Cut, row: int, column: int) -> np.ndarray | None:
+        return self._cache.recall(self._key(cut.z, cut.step, row, column))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from fiberstudio.core.volume import Volume
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.pictures import ask_and_save_picture, offer_saving
 from fiberstudio.gui.viewer.canvas import Canvas
+from fiberstudio.gui.viewer.composite import Tone
 from fiberstudio.gui.viewer.controls import Controls
 from fiberstudio.gui.viewer.fiber_layer import FiberLayer
 from fiberstudio.gui.viewer.image_layer import ImageLayer, tint
@@ -37,7 +38,8 @@ class SliceViewer(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.volume: Volume | None = None
-        self.channel = self.time = 0
+        self.channel = self.time = self._preferred = 0
+        self._reader: PlaneReader | None = None
         self.crosshair = [0, 0, 0]
         """Its y and x are where the sections cut."""
         self.canvas, self.controls, self.view3d = Canvas(), Controls(), View3D()
@@ -46,7 +48,8 @@ class SliceViewer(QWidget):
         self.fibers = FiberLayer(self.canvas)
         self._queue = JobQueue(self)
         self.sections = [Section(self.canvas, axis, self._queue) for axis in (1, 2)]
-        self._slice_contrast, self._awaits_projection = Contrast((0, 1), (0, 1)), False
+        self._slice_contrasts: dict[int, Contrast] = {}
+        self._awaits_projection = False
         self._hint = label(role="hint", wrap=True)
         self._refresh_soon = QTimer(self, singleShot=True, interval=0)
         self._lay_out()
@@ -63,28 +66,23 @@ class SliceViewer(QWidget):
         return self.projection_button.isChecked()
 
     def set_volume(self, volume: Volume | None, channel: int = 0, time: int = 0, frame: Frame | None = None) -> None:
+        """`channel` is put on show, and is the main one for as long as it stays there."""
         is_new = volume is not self.volume or volume is None
         self.canvas.set_frame((frame or Frame.of(volume.shape, volume.spacing)) if volume else None)
-        if not is_new and (channel, time) == (self.channel, self.time):
+        if not is_new and (channel, time) == (self._preferred, self.time):
             return
-        new_contrast = is_new or channel != self.channel
-        self.volume, self.channel, self.time = volume, channel, time
-        self._queue.cancel()
+        self.volume, self._preferred, self.time = volume, channel, time
         if is_new:
+            self._reader, self._slice_contrasts = PlaneReader(volume) if volume else None, {}
             self.canvas.z = 0
             self.crosshair = [size // 2 for size in volume.shape] if volume else [0, 0, 0]
-            for layer in self.layers.values():
-                layer.set_reader(None)
+            for layer in (self.image, *self.layers.values()):
+                layer.set_readers((), ())
             for button in self._depth_buttons:
                 button.setEnabled(volume is not None and volume.shape[0] > 1)
                 button.setChecked(button.isChecked() and button.isEnabled())
         self.controls.show_volume(volume, self.z, channel, time)
-        reader = PlaneReader(volume, channel, time) if volume else None
-        self.image.set_reader(None if new_contrast else reader, keep_picture=not is_new)
-        if reader and new_contrast:
-            work = partial(_first_look, reader, None if is_new else self.z)
-            self._queue.submit("Reading", work, partial(self._begin, reader), key="first")
-        self._refresh_soon.start()
+        self._read_chosen()
 
     def set_z(self, z: int) -> None:
         self.controls.slices.slider.setValue(z)
@@ -111,12 +109,13 @@ class SliceViewer(QWidget):
 
     def auto_contrast(self) -> None:
         picture = self.image.coarse if self.image.filter or not self.image.sharp.cut else self.image.sharp
-        if cut := picture.cut:
+        if (cut := picture.cut) and self.image.source:
             rows, columns = (
                 slice(max(part.start - start, 0) // cut.step, max(part.stop - start, 0) // cut.step + 1)
                 for part, start in zip(self.canvas.visible(), cut.origin, strict=True)
             )
-            self.controls.contrast.set_contrast(auto_contrast(picture.image[rows, columns]))
+            for reader, plane in zip(self.image.source.readers, picture.planes, strict=False):
+                self.controls.channels.bars[reader.channel].set_contrast(auto_contrast(plane[rows, columns]))
 
     def set_layer(
         self,
@@ -132,9 +131,8 @@ class SliceViewer(QWidget):
             self.layers[name].queue.failed.connect(self.failed)
         layer = self.layers[name]
         layer.sharp.setLookupTable(tint(color, opacity) if color else None)
-        layer.set_levels(levels)
-        reader = PlaneReader(volume, cache_bytes=_LAYER_CACHE_BYTES) if volume else None
-        layer.set_reader(reader, keep_picture=bool(volume))
+        readers = [PlaneReader(volume, cache_bytes=_LAYER_CACHE_BYTES)] if volume else []
+        layer.set_readers(readers, [Tone(levels)], keep_picture=bool(volume))
         self._refresh_soon.start()
 
     def add_overlay(self, item: QGraphicsItem) -> None:
@@ -164,7 +162,7 @@ class SliceViewer(QWidget):
     def _lay_out(self) -> None:
         self.projection_button = tool_button("mdi6.layers-triple-outline", "Maximum projection (M)", checkable=True)
         self.sections_button = tool_button("mdi6.view-quilt-outline", "XZ and YZ views (O)", checkable=True)
-        self.view3d_button = tool_button("mdi6.cube-outline", "The fibers in view, in 3D (3)", checkable=True)
+        self.view3d_button = tool_button("mdi6.cube-outline", "The part in view, in 3D (3)", checkable=True)
         self._depth_buttons = self.projection_button, self.sections_button, self.view3d_button
         fit = tool_button("mdi6.fit-to-screen-outline", "Fit to window (F)", self.fit)
         save = tool_button("mdi6.camera-outline", "Save this view as PNG or SVG", self.save_picture)
@@ -200,10 +198,9 @@ class SliceViewer(QWidget):
         canvas.key_pressed.connect(self._use_key)
         canvas.decorations.append(self._paint_crosshair)
         controls.slices.slider.valueChanged.connect(self._z_moved)
-        controls.times.slider.valueChanged.connect(self._reading_chosen)
-        controls.channel.currentIndexChanged.connect(self._reading_chosen)
-        controls.contrast.changed.connect(self.image.set_levels)
-        controls.contrast.changed.connect(self._ask_refresh)
+        controls.times.slider.valueChanged.connect(self._read_chosen)
+        controls.channels.chosen.connect(self._read_chosen)
+        controls.channels.toned.connect(self._retone)
         self.projection_button.toggled.connect(self._projection_switched)
         self.image.painted.connect(self._image_painted)
         controls.auto_wanted.connect(self.auto_contrast)
@@ -212,29 +209,49 @@ class SliceViewer(QWidget):
         for queue in self.findChildren(JobQueue):
             queue.failed.connect(self.failed)
 
-    def _begin(self, reader: PlaneReader, answer: tuple[int, Contrast]) -> None:
-        self.image.set_reader(reader)
-        self.set_z(answer[0])
-        self._slice_contrast, self._awaits_projection = answer[1], self.projected
-        self.controls.contrast.set_contrast(answer[1])
+    def _read_chosen(self) -> None:
+        """Show the chosen channels at the chosen time. One that is new to the view first gets a contrast."""
+        self._queue.cancel("first")
+        self._refresh_soon.start()
+        if not self._reader:
+            return
+        bar, self.time = self.controls.channels, self.controls.times.slider.value()
+        channels = sorted(bar.shown, key=lambda channel: channel != self._preferred)
+        readers = [self._reader.of(channel, self.time) for channel in channels]
+        self.channel = channels[0]
+        if new := [reader for reader in readers if reader.channel not in self._slice_contrasts]:
+            self._queue.submit("Reading", partial(_first_look, new), self._begin, key="first")
+        else:
+            self.image.set_readers(readers, bar.tones(channels), keep_picture=True)
+
+    def _begin(self, answer: tuple[int, dict[int, Contrast]]) -> None:
+        if not self._slice_contrasts:
+            self.set_z(answer[0])
+        self._slice_contrasts |= answer[1]
+        self._awaits_projection = self.projected
+        for channel, contrast in answer[1].items():
+            self.controls.channels.bars[channel].set_contrast(contrast)
+        self._read_chosen()
+
+    def _retone(self) -> None:
+        if source := self.image.source:
+            self.image.set_tones(self.controls.channels.tones([reader.channel for reader in source.readers]))
+            self._refresh_soon.start()
 
     def _projection_switched(self, on: bool) -> None:
         """A projection is brighter than a slice, so it gets its own contrast."""
-        bar = self.controls.contrast
+        bars = self.controls.channels.bars
         self._awaits_projection = on
-        if on:
-            self._slice_contrast = Contrast(bar.levels, bar.limits)
-        else:
-            bar.set_contrast(self._slice_contrast)
+        for channel, contrast in self._slice_contrasts.items():
+            if on:
+                self._slice_contrasts[channel] = bars[channel].contrast
+            else:
+                bars[channel].set_contrast(contrast)
 
     def _image_painted(self) -> None:
         if self._awaits_projection and self.image.sharp.cut and self.image.sharp.cut.z is None:
             self._awaits_projection = False
             self.auto_contrast()
-
-    def _reading_chosen(self) -> None:
-        channel, time = self.controls.channel.currentData(), self.controls.times.slider.value()
-        self.set_volume(self.volume, channel, time, self.canvas.frame)
 
     def _z_moved(self, z: int) -> None:
         self.canvas.z = z
@@ -265,10 +282,10 @@ class SliceViewer(QWidget):
         self.fibers.refresh(self.visible_stack() if self.projected else self.visible_box())
         for axis, section in enumerate(self.sections, 1):
             section.setVisible(self.sections_button.isChecked())
-            reader = self.image.reader if section.isVisible() else None
-            section.refresh(reader, self.crosshair[axis], self.image.levels, self.fibers.look)
+            source = self.image.source if section.isVisible() else None
+            section.refresh(source, self.crosshair[axis], self.image.tones, self.fibers.look)
         if self.view3d_button.isChecked():
-            self.view3d.show_region(self.fibers.look, self.visible_stack())
+            self.view3d.show_region(self.fibers.look, self.visible_stack(), self.canvas.frame, self.image)
         self.canvas.viewport().update()
         self.view_changed.emit()
 
@@ -280,8 +297,10 @@ class SliceViewer(QWidget):
             and all(0 <= round(at) < size for at, size in zip(point, self.volume.shape, strict=True))
         ):
             text = f"x {round(point[2])}   y {round(point[1])}"
-            if found := self.image.value_at(*point[1:]):
-                text += f"   {'value' if found[1] == 1 else 'mean'} {number(found[0], 4)}"
+            if (source := self.image.source) and (found := self.image.values_at(*point[1:])):
+                by_channel = sorted(zip((reader.channel for reader in source.readers), found[0], strict=True))
+                values = " · ".join(number(value, 4) for _, value in by_channel)
+                text += f"   {'value' if found[1] == 1 else 'mean'} {values}"
         self.canvas.readout = text
         self.canvas.viewport().update()
 
@@ -292,7 +311,12 @@ class SliceViewer(QWidget):
             painter.drawLines([QLineF(0, y, self.width(), y), QLineF(x, 0, x, self.height())])
 
 
-def _first_look(reader: PlaneReader, z: int | None, progress: Progress) -> tuple[int, Contrast]:
-    """The contrast is that of the best slice, so that an empty one stays dark."""
-    best = best_slice(reader, progress)
-    return best if z is None else z, auto_contrast(reader.read(reader.overview(best), progress))
+def _first_look(readers: list[PlaneReader], progress: Progress) -> tuple[int, dict[int, Contrast]]:
+    """The first channel's best slice. Each contrast is that of a best slice, so that an empty one stays dark."""
+    main, *others = readers
+    z = best_slice(main, progress)
+    contrasts = {main.channel: auto_contrast(main.read(main.overview(z), progress))}
+    for reader in others:
+        own = z if reader.glimpse(z) != reader.overview(z) else best_slice(reader, progress)  # Large ones take long.
+        contrasts[reader.channel] = auto_contrast(reader.read(reader.glimpse(own, coarser=True), progress))
+    return z, contrasts
