@@ -1,16 +1,22 @@
 """`fiberstudio lightfield`"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from fiberstudio.cli.compare import print_comparison
 from fiberstudio.cli.options import with_options
-from fiberstudio.cli.terminal import terminal_progress
+from fiberstudio.cli.terminal import complain, terminal_progress
 from fiberstudio.core.errors import SettingError
+from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Device
 from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.settings import LightFieldSettings
+
+if TYPE_CHECKING:
+    from fiberstudio.lightfield.capture import Lenslets
+    from fiberstudio.workflows.batch import Outcome
 
 app = typer.Typer()
 group = typer.Typer(help="From a Fourier light-field capture to a segmented, measured volume.")
@@ -33,7 +39,7 @@ def calibrate(
     out: Annotated[Path, typer.Option(metavar="FILE.json", help="A white frame is copied beside it.")],
     **given: Any,
 ) -> None:
-    """Find the lenslet grid. Give the optics too, and results come in micrometres."""
+    """Find the lenslet grid. Give the scale or the optics too, and results come in micrometres."""
     from fiberstudio.workflows.lightfield.captures import find_lenslets, read_frame, save_lenslets
 
     settings = _settings(given)
@@ -49,39 +55,109 @@ def calibrate(
 @group.command("segment")
 @with_options(LightFieldSettings)
 def segment(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A frame, or a stack or folder of views.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results.")],
+    sources: Annotated[
+        list[Path] | None, typer.Argument(metavar="INPUT ...", help="Each a frame, or a stack or folder of views.")
+    ] = None,
     calibration: Annotated[
         Path | None, typer.Option(metavar="FILE.json", help="Default: the grid is found in the frame itself.")
+    ] = None,
+    samples: Annotated[
+        Path | None, typer.Option(metavar="SHEET", help="CSV or XLSX with file, tissue and group: run as one study.")
+    ] = None,
+    dark_objects: Annotated[
+        bool | None, typer.Option("--dark-objects/--no-dark-objects", help="As --shade dark, or --shade bright.")
     ] = None,
     fibers: Annotated[bool, typer.Option("--fibers", help="Also trace and measure fibers in the mask.")] = False,
     truth: Annotated[Path | None, typer.Option(help="A true mask to score against, in scores.csv.")] = None,
     export: Annotated[
         list[str] | None, typer.Option(metavar="KIND", help="Also write: probability, networks, deconvolved, views.")
     ] = None,
+    redo: Annotated[bool, typer.Option("--redo", help="In a batch, segment finished captures again too.")] = False,
     **given: Any,
 ) -> None:
-    """Write a capture's focal stack, mask and objects."""
-    from fiberstudio.workflows.lightfield import results
-    from fiberstudio.workflows.lightfield.captures import load_lenslets, read_capture
-    from fiberstudio.workflows.lightfield.reconstruct import reconstruct
+    """Write a capture's focal stack, mask and objects. Several captures, or --time all, get a folder each."""
+    from fiberstudio.workflows.lightfield.captures import frames_in, load_lenslets
+    from fiberstudio.workflows.lightfield.results import check_extras
 
+    every_time = (given["time"] or "").strip().lower() == "all"
+    given |= {"time": None} if every_time else {}
+    given |= {} if dark_objects is None else {"shade": "dark" if dark_objects else "bright"}
     settings = _settings(given)
     extras = [kind.strip().lower() for kinds in export or () for kind in kinds.split(",")]
-    results.check_extras(extras)
+    check_extras(extras)
+    if not (sources or samples):
+        raise SettingError("Nothing to segment. Name the captures, or give --samples.")
     if sum(map(bool, (calibration, settings.grid, settings.focal_stack))) > 1:
         raise SettingError("Give only one of --calibration (a frame), --grid (views) and --focal-stack.")
-    if "networks" in extras and settings.route == "volume" and not (settings.focal_stack or settings.merge):
+    if settings.z_step and settings.depth_scale:
+        raise SettingError("Give only one of --depth-scale (a pixel of disparity) and --z-step (a plane).")
+    if "networks" in extras and settings.with_route().route == "volume":
         raise SettingError("F, H and V run only with --route planes or --route paper.")
+    paths = [frame for path in sources or () for frame in (frames_in(path) if calibration else [path])]
+    is_batch = bool(samples or every_time or len(paths) > 1 or paths != sources)
+    if truth and is_batch:
+        raise SettingError("--truth scores one capture. To score many, use `fiberstudio lightfield evaluate`.")
     with terminal_progress() as progress:
         lenslets = load_lenslets(calibration, progress=progress) if calibration else None
-        capture = read_capture(source, settings, progress=progress)
-        result = reconstruct(capture, settings, lenslets, progress=progress.part(0, 0.85))
-        true_mask = results.read_truth(truth, result.mask.shape) if truth else None
-        results.save_reconstruction(result, out, extras=extras, truth=true_mask, progress=progress.part(0.85, 0.9))
-        if fibers:
-            results.trace_fibers(result, progress=progress.part(0.9, 1)).save(out)
-    print(f"{result.name}: {len(result.objects.voxels)} objects in {len(result.mask)} planes. Wrote {out}")
+        if not is_batch:
+            _segment_one(paths[0], out, settings, lenslets, extras, fibers, truth, progress)
+            return
+        from fiberstudio.workflows.batch import Options
+        from fiberstudio.workflows.lightfield.batch import capture_samples, segment_batch
+
+        batch = segment_batch(
+            capture_samples(paths, samples, progress=progress),
+            settings,
+            lenslets,
+            out,
+            every_time=every_time,
+            extras=extras,
+            fibers=fibers,
+            options=Options(redo=redo),
+            on_outcome=_tell,
+            progress=progress,
+        )
+    if batch.comparison and samples:
+        print_comparison(batch.comparison)
+    print(f"{len(batch.outcomes) - len(batch.failures)} of {len(batch.outcomes)} captures segmented into {out}")
+    if batch.failures:
+        raise typer.Exit(1)
+
+
+def _segment_one(
+    path: Path,
+    out: Path,
+    settings: LightFieldSettings,
+    lenslets: "Lenslets | None",
+    extras: list[str],
+    fibers: bool,
+    truth: Path | None,
+    progress: Progress,
+) -> None:
+    from fiberstudio.workflows.lightfield import results
+    from fiberstudio.workflows.lightfield.captures import read_capture
+    from fiberstudio.workflows.lightfield.reconstruct import reconstruct
+
+    capture = read_capture(path, settings, is_frame=lenslets is not None, progress=progress)
+    if capture.timepoints > 1:
+        progress.note(f"{capture.name}: time point {settings.time} of {capture.timepoints}. --time all takes each.")
+    result = reconstruct(capture, settings, lenslets, progress=progress.part(0, 0.85))
+    true_mask = results.read_truth(truth, result.mask.shape) if truth else None
+    results.save_reconstruction(result, out, extras=extras, truth=true_mask, progress=progress.part(0.85, 0.9))
+    if fibers:
+        results.trace_fibers(result, progress=progress.part(0.9, 1)).save(out)
+    print(f"{result.name}: {len(result.objects)} objects in {len(result.mask)} planes. Wrote {out}")
+
+
+def _tell(outcome: "Outcome") -> None:
+    from fiberstudio.results.record import saved_run
+
+    if outcome.failure:
+        complain(outcome.failure)
+    elif run := saved_run(outcome.folder):
+        count = run.summary["object_count"]
+        print(f"{outcome.folder.name}: {count} objects{' (finished earlier)' * outcome.was_there}")
 
 
 @group.command("simulate")

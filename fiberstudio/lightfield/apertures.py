@@ -12,6 +12,9 @@ from scipy import ndimage, optimize, signal
 from fiberstudio.lightfield.lattice import Lattice, sample
 
 _VISIBLE = 6.3
+_FAINT = 5.0
+_PLAIN = 15.0
+"""Each is an outline's contrast, in standard deviations of chance."""
 _SEARCH_PITCH = 64
 _ENCLOSING = 3.0
 _SMALLEST = 0.3
@@ -123,8 +126,8 @@ def _shows_all_round(image: np.ndarray, apertures: Apertures) -> bool:
     return bool(np.mean(contrast > 0.25 * np.percentile(contrast, 80)) > 0.8)
 
 
-def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures | None, bool]:
-    """The outlines, if any stand out, and whether they show all round. `light` runs from 0 to 1."""
+def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures | None, float]:
+    """The outlines, if any stand out, and by how many pixels their pitch may be off. `light` runs from 0 to 1."""
     # In a capture, a logarithmic scale lets dim edges count. The last step is linear: an edge lies at half height.
     image = light if np.mean(light > 0.3) > 0.3 else np.arcsinh(light / 0.02)
 
@@ -137,8 +140,12 @@ def fit_apertures(light: np.ndarray, lattice: Lattice) -> tuple[Apertures | None
     shapes = (True,) if lattice.hexagonal else (True, False)
     free = max((fit(is_round, _SMALLEST) for is_round in shapes), key=lambda found: found[1])
     if free[1] > _VISIBLE and _shows_all_round(image, free[0]):
-        return _refine(light, free[0], 1.0, _SMALLEST, apart=free[0].is_round), True
+        return _refine(light, free[0], 1.0, _SMALLEST, apart=free[0].is_round), 0.0
     # A short arc fits circles of many sizes. Stops are chosen so that the views just touch, which decides it.
     touching = fit(True, 0.5)
     apertures, clearness = touching if 1.5 * touching[1] > free[1] else free
-    return apertures if clearness > _VISIBLE else None, False
+    apart = abs(free[0].lattice.pitch - touching[0].lattice.pitch)
+    is_found = clearness > _VISIBLE or (max(free[1], touching[1]) > _FAINT and apart < 0.005 * lattice.pitch)
+    # A faint outline may be the specimen's own, whose pitch is off by its disparity. Nothing in the frame tells that.
+    uncertainty = 1 + 2 * apart if clearness > _PLAIN else _MOST_DISPARITY * lattice.pitch
+    return apertures if is_found else None, float(np.ceil(uncertainty))

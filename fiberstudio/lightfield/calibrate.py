@@ -7,16 +7,15 @@ from scipy import ndimage
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.lightfield.apertures import Apertures, fit_apertures
-from fiberstudio.lightfield.calibration import Calibration
+from fiberstudio.lightfield.calibration import Calibration, extract_views
 from fiberstudio.lightfield.lattice import Lattice, centred_on_light, find_lattice, sample
+from fiberstudio.lightfield.shade import darkness
 
 _SEARCH_SIDE = 700
 _NO_GRID = "no grid of views was found. Give a white frame, or a frame in which the specimen shows in several views."
-_FAINT_EDGES = "Little of the views' edges shows, so the grid may be a few pixels off. A white frame gives it exactly."
-_NO_EDGES = (
-    "The views' edges do not show, so the grid is a guess and disparity 0 may lie anywhere in the specimen. "
-    "Check it in the window, or calibrate with a white frame."
-)
+_GUESS = "The grid is a guess."
+_DUST = 0.15
+"""A white frame's specks take less than this share of the light in most views; a bright-field specimen takes more."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ def calibrate(frame: np.ndarray, name: str = "frame") -> Finding:
     if rough is None:
         raise InputError(f"{name}: {_NO_GRID}")
     rough = Lattice(complex(frame.shape[1] - 1, frame.shape[0] - 1) / 2, rough.step * scale, rough.hexagonal)
-    apertures, is_whole = fit_apertures(light, rough)
-    doubt = "" if is_whole else _FAINT_EDGES if apertures else _NO_EDGES
+    apertures, uncertainty = fit_apertures(light, rough)
+    guess = "" if apertures else _GUESS
     if apertures is None:
         apertures = Apertures(_guessed(small, rough, scale, frame.shape), 0.5, rough.hexagonal)
     centers, is_white = _whole_views(ndimage.uniform_filter(light, 3), apertures)
@@ -64,8 +63,10 @@ def calibrate(frame: np.ndarray, name: str = "frame") -> Finding:
         rotation_deg=round(-float(np.angle(lattice.step, deg=True)), 4),
         radius_px=round(apertures.size * lattice.pitch, 2) if apertures.is_round else None,
         frame_shape=frame.shape,
+        uncertainty_px=uncertainty or None,
     )
-    return Finding(calibration, is_white, doubt)
+    is_white = is_white and darkness(extract_views(light, calibration)) < _DUST
+    return Finding(calibration, is_white, f"{guess} {calibration.doubt}".strip())
 
 
 def _guessed(small: np.ndarray, rough: Lattice, scale: int, shape: tuple[int, ...]) -> Lattice:
@@ -95,16 +96,35 @@ def _whole_views(light: np.ndarray, apertures: Apertures) -> tuple[np.ndarray, b
     centers = lattice.origin + lattice.nodes(light.shape, 0.96 * apertures.size) * lattice.step
     if len(centers) < 2:
         return centers, False
-    values = sample(light, centers[:, None] - lattice.origin + apertures.area())
+    offsets = apertures.area() - lattice.origin
+    values = sample(light, centers[:, None] + offsets)
     level = np.percentile(values, 99, axis=1, keepdims=True)
-    lit = np.mean(values > 0.25 * np.maximum(level, 0.3 * level.max()), axis=1)
+    shown = values > 0.25 * np.maximum(level, 0.3 * level.max())
+    lit = shown.mean(axis=1)
     central = np.argsort(np.abs(centers - centers @ lit / max(lit.sum(), 1e-9)))[:3]
     brightest = values[central[0]]
     is_white = lit[central].mean() > 0.9 and np.median(brightest) > 0.5 * np.percentile(brightest, 99)
     share = lit / max(np.median(lit[central]), 1e-9)
     if is_white:
         return centers[share >= 0.96], True
-    # A specimen fills its views unequally, so a doubtful view goes the way of the others as far from the middle.
-    distances = np.abs(centers - centers[central[0]])
-    alike = np.abs(distances[:, None] - distances) < 0.05 * lattice.pitch
-    return centers[(share >= 0.9) | ((share >= 0.4) & (alike @ share >= 0.55 * alike.sum(axis=1)))], False
+    outward = centers - centers[central[0]]
+    return centers[_within_pupil(outward / lattice.pitch, offsets / lattice.pitch, shown, share)], False
+
+
+def _within_pupil(centers: np.ndarray, points: np.ndarray, shown: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Which views of a capture are whole. `shown` is (view, point): where light falls. Places are in pitches.
+
+    A specimen fills its views unequally, so views that lie equally far from the middle are judged together. The pupil
+    cuts them from outside, so their outer parts lack the light that the same parts of the middle view have.
+    """
+    distances = np.abs(centers)
+    middle, whole = shown[distances.argmin()], np.zeros(len(centers), bool)
+    for distance in np.unique(distances.round(2)):
+        ring = np.abs(distances - distance) < 0.05
+        outer = np.abs(centers[ring, None] + points) > distance + 0.2
+        found, expected = ([np.sum(light & part) for part in (outer, ~outer)] for light in (shown[ring], middle[None]))
+        is_cut = expected[0] > 0.05 * expected[1] and found[0] * expected[1] < 0.5 * found[1] * expected[0]
+        if share[ring].mean() < 0.55 or (distance > 1.05 and is_cut):
+            break
+        whole |= ring & (share >= 0.4)
+    return whole

@@ -35,6 +35,8 @@ class Calibration(BaseModel):
     white_frame: str | None = None
     """The file for flat-field correction, beside this one."""
     optics: Optics = Optics()
+    uncertainty_px: Annotated[float, Field(ge=0)] | None = None
+    """How far the pitch, and with it disparity 0, may be off. None if the views' edges showed all round."""
 
     @model_validator(mode="after")
     def _views_apart(self) -> Self:
@@ -52,6 +54,15 @@ class Calibration(BaseModel):
         centers = np.array(self.centers_px)
         distances = np.linalg.norm(centers - centers.mean(axis=0), axis=1)
         return centers[distances.argmin()] if distances.min() < 0.45 * self.pitch_px else centers.mean(axis=0)
+
+    @property
+    def doubt(self) -> str:
+        if not self.uncertainty_px:
+            return ""
+        return (
+            f"Too little of the views' edges shows: the pitch, and with it disparity 0, may be up to "
+            f"{self.uncertainty_px:g} px off. Shapes and distances in depth hold. A white frame gives the grid exactly."
+        )
 
     @property
     def aperture(self) -> float | None:

@@ -1,13 +1,13 @@
 """Every setting of a light-field segmentation. The command's options and the window's form follow from it."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from fiberstudio.core.errors import SettingError, describe
-from fiberstudio.core.recipe import Device, Length, Position, setting
+from fiberstudio.core.recipe import Device, Length, Position, Stage, setting
 from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.views import grid_positions
 
@@ -31,53 +31,93 @@ def parse_disparities(text: str) -> np.ndarray:
     return low + step * np.arange(count)
 
 
-class LightFieldSettings(Optics):
-    """`None` means: from the calibration, or estimated from the capture."""
+def disparity_step(text: str) -> float:
+    return float(text.rpartition(":")[2])
 
-    grid: str | None = setting(
+
+def _own(default: object, group: str, title: str, description: str, affects: Stage = "tracing") -> Any:
+    """A setting that describes one capture."""
+    return setting(default, group, title, description, affects=affects, scope="volume")
+
+
+def _shared(default: object, title: str, description: str, affects: Stage = "tracing", **limits: Any) -> Any:
+    return setting(default, "Segmentation", title, description, affects=affects, **limits)
+
+
+class LightFieldSettings(Optics):
+    """`None` means: from the calibration, or estimated from the capture.
+
+    As in a `Recipe`, each names the first stage that it affects. "tracing" is the networks' work.
+    """
+
+    grid: str | None = _own(
         None,
         "Capture",
         "Grid",
         "The input is a stack or folder of views in row order: 5x5, hex7 and so on. Default: from their number.",
     )
-    focal_stack: bool = setting(False, "Capture", "Already a focal stack", "The input is a focal stack, not views.")
-    dark_objects: bool = setting(False, "Capture", "Dark objects", "The objects are darker than their background.")
-    channel: Position | None = setting(
+    focal_stack: bool = _own(False, "Capture", "Already a focal stack", "The input is a focal stack, not views.")
+    shade: Literal["auto", "bright", "dark"] = _own(
+        "auto", "Capture", "Objects", "Whether the objects are brighter or darker than their background."
+    )
+    channel: Position | None = _own(
         None, "Capture", "Channel", "The channel to use, counted from 1. Default: the one with the most contrast."
     )
-    time: Position = setting(1, "Capture", "Time point", "The time point to use, counted from 1.")
+    time: Position = _own(1, "Capture", "Time point", "The time point to use, counted from 1.")
 
-    disparity: str | None = setting(
+    disparity: str | None = _own(
         None,
         "Depth",
         "Disparity",
         "The planes as MIN:MAX:STEP, in pixels of shift between neighbouring views. Default: proposed from the views.",
     )
-    pixel_size: Length | None = setting(
-        None, "Depth", "Pixel size (µm)", "Width of a pixel in the sample, in micrometres. Default: from the optics."
-    )
-    z_step: Length | None = setting(
-        None, "Depth", "Plane step (µm)", "Distance between planes in micrometres. Default: from the optics."
+    z_step: Length | None = _own(
+        None,
+        "Depth",
+        "Plane step (µm)",
+        "Distance in micrometres between the planes of a given disparity or a ready focal stack.",
+        "measures",
     )
 
-    route: Literal["volume", "planes", "paper"] = setting(
+    route: Literal["volume", "planes", "paper"] = _shared(
         "volume",
-        "Segmentation",
         "Route",
         "volume is the most accurate; planes runs the U-Nets F, H and V on the focal stack; paper adds dense views.",
     )
-    merge: Merge | None = setting(None, "Segmentation", "Merge", "How F, H and V are merged. Default: vote.")
-    threshold: float = setting(
-        0.35, "Segmentation", "Threshold", "How sure the model must be. Higher gives smaller objects.", ge=0.05, le=0.95
+    merge: Merge | None = _shared(None, "Merge", "How F, H and V are merged. Default: vote.")
+    threshold: Annotated[float, Field(ge=0.05, le=0.95)] | None = _shared(
+        None,
+        "Threshold",
+        "How sure the model must be. Higher gives smaller objects. Default: 0.25 to 0.35, by route and views.",
+        "measures",
     )
-    min_voxels: Position = setting(4, "Segmentation", "Smallest object", "Objects of fewer voxels are left out.")
-    binning: Annotated[int, Field(ge=1, le=16)] | None = setting(
-        None, "Segmentation", "Binning", "Pixels averaged for the networks. Default: more than 1 for very wide objects."
+    min_voxels: Position = _shared(4, "Smallest object", "Objects of fewer voxels are left out.", "measures")
+    split: bool = _shared(True, "Split touching cells", "Round objects that touch are counted apart.", "measures")
+    binning: Annotated[int, Field(ge=1, le=16)] | None = _shared(
+        None, "Binning", "Pixels averaged for the networks. Default: more than 1 for very wide objects."
     )
-    model: str = setting("lightfield", "Segmentation", "Model", "The light-field model, by name or as a file.")
-    device: Device = setting("auto", "Segmentation", "Device", "Where the model runs.")
+    model: str = _shared("lightfield", "Model", "The light-field model, by name or as a file.")
+    device: Device = _shared("auto", "Device", "Where the model runs.", "nothing")
 
-    @field_validator("route", "merge", "device", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, given: Any) -> Any:
+        """0.1.0 stored `dark_objects`, and never split an object."""
+        if isinstance(given, dict) and "dark_objects" in given:
+            given = {"split": False, **given, "shade": "dark" if given["dark_objects"] else "bright"}
+            del given["dark_objects"]
+        return given
+
+    @model_validator(mode="after")
+    def _planes_are_known(self) -> Self:
+        if self.z_step and not (self.disparity or self.focal_stack):
+            raise ValueError(
+                "a z step needs an explicit disparity, since the proposed step differs from capture to capture. "
+                "Give the depth scale instead: micrometres for one pixel of disparity"
+            )
+        return self
+
+    @field_validator("route", "merge", "shade", "device", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
@@ -92,9 +132,35 @@ class LightFieldSettings(Optics):
             raise ValueError(str(error)) from None
         return value
 
+    @property
+    def step(self) -> float:
+        """From plane to plane. A ready focal stack without disparities counts in planes."""
+        return disparity_step(self.disparity) if self.disparity else 1.0
+
+    def planes(self, count: int) -> np.ndarray:
+        """The disparities of a focal stack of `count` planes, or their numbers where those are unknown."""
+        return parse_disparities(self.disparity) if self.disparity else np.arange(count, dtype=float)
+
+    def with_route(self) -> Self:
+        """A ready focal stack has no views, and naming a merge asks for the three networks."""
+        route = "planes" if self.route == "volume" and (self.focal_stack or self.merge) else self.route
+        return self.model_copy(update={"route": route, "merge": self.merge or (None if route == "volume" else "vote")})
+
     def changed(self, **settings: object) -> Self:
         """A validated copy with these settings."""
         try:
             return self.model_validate({**self.model_dump(), **settings})
         except ValidationError as error:
             raise SettingError(describe(error)) from None
+
+
+def _with_role(**role: str) -> tuple[str, ...]:
+    roles = {name: field.json_schema_extra for name, field in LightFieldSettings.model_fields.items()}
+    return tuple(name for name, own in roles.items() if isinstance(own, dict) and role.items() <= own.items())
+
+
+SEGMENTING, MEASURING, OF_ONE_CAPTURE = (
+    _with_role(affects="tracing"),
+    _with_role(affects="measures"),
+    _with_role(scope="volume"),
+)

@@ -1,15 +1,20 @@
-"""A first look at a light field: its field stop, the disparities that it holds, and how wide its objects are."""
+"""A first look at a light field: its field stop, its disparities, and the shade and width of its objects."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
+from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.lightfield.evidence import shared_detail
 from fiberstudio.lightfield.levels import measure_levels, smoothed
+from fiberstudio.lightfield.settings import LightFieldSettings, disparity_step, parse_disparities
+from fiberstudio.lightfield.shade import as_bright, darkness
 from fiberstudio.lightfield.shifts import Shifts
 from fiberstudio.lightfield.views import LightField, disc
+from fiberstudio.lightfield.working_grid import round_step
 
 _SIDE = 200
-_STEPS = np.array([0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 4, 8])
 _USUAL_PLANES = 128
 _WIDEST_RADIUS = 18.0
 """In pixels: about the widest objects that the shipped networks have seen."""
@@ -62,8 +67,7 @@ def propose_disparities(field: LightField) -> str:
     """MIN:MAX:STEP, with room for the objects' thickness and about half a pixel of blur from plane to plane."""
     low, high = occupied_disparities(field)
     spare = 0.15 * (high - low) + (3 + 0.5 * object_radius(field)) / field.baseline
-    wanted = max(0.45 / field.baseline, (high - low + 2 * spare) / _USUAL_PLANES)
-    step = _STEPS[min(int(np.searchsorted(_STEPS, wanted)), len(_STEPS) - 1)]
+    step = round_step(field.baseline, (high - low + 2 * spare) / _USUAL_PLANES)
     return f"{np.floor((low - spare) / step) * step:g}:{np.ceil((high + spare) / step) * step:g}:{step:g}"
 
 
@@ -81,3 +85,40 @@ def object_radius(field: LightField) -> float:
 
 def propose_binning(field: LightField) -> int:
     return min(int(object_radius(field) / _WIDEST_RADIUS) + 1, 16)
+
+
+def widest_range(ranges: Sequence[str]) -> str:
+    """One MIN:MAX:STEP that holds them all."""
+    step, planes = max(map(disparity_step, ranges)), np.concatenate([parse_disparities(text) for text in ranges])
+    low, high = np.floor(planes.min() / step + 1e-6), np.ceil(planes.max() / step - 1e-6)
+    return f"{low * step:g}:{high * step:g}:{step:g}"
+
+
+def usual_threshold(route: str, view_count: int) -> float:
+    """Where simulated objects come out at their true volume. Few views leave more doubt around an object."""
+    return 0.35 if route != "volume" else 0.3 if view_count < 10 else 0.25
+
+
+def with_shade(field: LightField, settings: LightFieldSettings, progress: Progress = SILENT) -> LightFieldSettings:
+    if settings.shade != "auto":
+        return settings
+    if is_dark := darkness(field) > 0:
+        progress.note("The objects are darker than their background.")
+    return settings.model_copy(update={"shade": "dark" if is_dark else "bright"})
+
+
+def bright_objects(field: LightField, settings: LightFieldSettings) -> LightField:
+    return as_bright(field) if with_shade(field, settings).shade == "dark" else field
+
+
+def with_depths(bright: LightField, settings: LightFieldSettings, progress: Progress = SILENT) -> LightFieldSettings:
+    """The range of disparities and the binning, where the user left them open."""
+    if settings.disparity is None:
+        progress.update(0, "Finding the range of depths")
+        settings = settings.model_copy(update={"disparity": propose_disparities(bright)})
+        progress.note(f"Disparity {settings.disparity} was chosen from the views.")
+    if settings.binning is None and settings.route == "volume":
+        settings = settings.model_copy(update={"binning": propose_binning(bright)})
+        if settings.binning != 1:
+            progress.note(f"The objects are wide, so the network sees them binned by {settings.binning}.")
+    return settings

@@ -1,42 +1,81 @@
-"""The voxels that the volume network works on, where the user's planes or pixels are unlike those it learned."""
+"""The voxels that the volume network works on. They follow from the views, never from the planes that are asked for."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-BLUR_A_PLANE = (0.15, 2.0)
-"""In pixels: how far a point spreads from one plane to the next."""
+from fiberstudio.core.errors import InputError
+from fiberstudio.lightfield.settings import MAX_VOXELS
+from fiberstudio.lightfield.views import LightField
+
+_STEPS = np.array([0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 4, 8])
+_BLUR_A_PLANE = 0.45
+"""In pixels: how far a point should spread from one plane to the next."""
+_STRIDE = 8
+"""The network's answer is the same only for volumes that start a multiple of this many planes apart."""
 _FEWEST_PLANES = 32
+
+
+def round_step(baseline: float, at_least: float = 0.0) -> float:
+    """The step in disparity that suits views of this baseline."""
+    return float(_STEPS[min(int(np.searchsorted(_STEPS, max(_BLUR_A_PLANE / baseline, at_least))), len(_STEPS) - 1)])
+
+
+def check_size(planes: float, field: LightField) -> None:
+    if planes * field.shape[0] * field.shape[1] > MAX_VOXELS:
+        raise InputError(f"The volume would have over {MAX_VOXELS:,} voxels. Choose a narrower range of disparities.")
 
 
 @dataclass(frozen=True)
 class WorkingGrid:
-    disparities: np.ndarray
-    """In binned pixels."""
+    """Planes at whole multiples of `step`. They are binned like the pixels, so that objects keep their shape."""
+
+    step: float
     binning: int
+    wanted: range
+    """The multiples that cover the range which was asked for."""
 
     @classmethod
-    def covering(cls, disparities: np.ndarray, baseline: float, binning: int) -> "WorkingGrid":
-        wanted = disparities[1] - disparities[0] if len(disparities) > 1 else 0.5 / baseline
-        step = wanted
-        # Planes are binned like pixels, so that objects keep their shape; coarse steps are cut into equal parts.
-        if step * baseline > BLUR_A_PLANE[1] + 1e-6:
-            step /= np.ceil(step * baseline / BLUR_A_PLANE[1])
-        step = max(step, BLUR_A_PLANE[0] / baseline)
-        count = int(np.ceil(np.ptp(disparities) / binning / step - 1e-6)) + 1
-        spare = max(_FEWEST_PLANES - count + 1, 0) // 2
-        return cls(disparities[0] / binning + step * np.arange(-spare, count + spare), binning)
+    def covering(cls, disparities: np.ndarray, field: LightField, binning: int) -> "WorkingGrid":
+        step = round_step(field.baseline) * binning
+        first, last = np.floor(disparities[0] / step + 1e-6), np.ceil(disparities[-1] / step - 1e-6)
+        grid = cls(step, binning, range(int(first), int(last) + 1))
+        check_size(max(len(grid.wanted), len(grid._padded) / binning**2), field)
+        return grid
 
-    def to_planes(self, volume: np.ndarray, disparities: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-        """A working volume of bytes, interpolated onto the user's planes and pixels."""
-        places = np.interp(disparities / self.binning, self.disparities, np.arange(len(volume))).round(4)
-        answer = np.empty((len(disparities), *shape), np.uint8)
-        for target, place in zip(answer, places, strict=True):
-            plane = volume[int(place)]
-            if share := np.float32(place % 1):
-                plane = (1 - share) * plane + share * volume[int(place) + 1] + 0.5
-            if self.binning > 1:
-                plane = ndimage.zoom(plane, self.binning, order=1, mode="nearest", grid_mode=True)
-            target[:] = plane[: shape[0], : shape[1]]
-        return answer
+    @property
+    def _padded(self) -> range:
+        spare = max(_FEWEST_PLANES - len(self.wanted), 0) // 2
+        first, stop = self.wanted.start - spare, self.wanted.stop + spare
+        return range(first - first % _STRIDE, stop + -stop % _STRIDE)
+
+    @property
+    def binned_disparities(self) -> np.ndarray:
+        """Of the planes that the network sees, in binned pixels."""
+        return np.array(self._padded) * self.step / self.binning
+
+    @property
+    def disparities(self) -> np.ndarray:
+        """Of the planes that `unbinned` gives."""
+        return np.array(self.wanted) * self.step
+
+    def unbinned(self, volume: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """The wanted planes of the network's answer, with the pixels of the views."""
+        volume = volume[self.wanted.start - self._padded.start :][: len(self.wanted)]
+        if self.binning == 1:
+            return volume
+        planes = (ndimage.zoom(plane, self.binning, order=1, mode="nearest", grid_mode=True) for plane in volume)
+        return np.stack([plane[: shape[0], : shape[1]] for plane in planes])
+
+
+def places_among(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted disparity lies among the known ones, as a fractional index."""
+    return np.interp(wanted, known, np.arange(len(known))).round(4)
+
+
+def plane_at(volume: np.ndarray, place: float) -> np.ndarray:
+    """A volume of bytes, interpolated between two of its planes."""
+    if share := np.float32(place % 1):
+        return ((1 - share) * volume[int(place)] + share * volume[int(place) + 1] + np.float32(0.5)).astype(np.uint8)
+    return volume[int(place)]

@@ -53,6 +53,36 @@ class VolumeEntry(_Part):
     result: StoredResult | None = None
 
 
+class StoredGrid(_Part):
+    """A lenslet calibration. Like a capture's other parts, it is checked when the light-field stage is loaded."""
+
+    calibration: dict[str, JsonValue]
+    white: Token | None = None
+    """The white frame, in the project's folder."""
+    white_source: Identity | None = None
+
+
+class StoredPrediction(_Part):
+    token: Token
+    run: dict[str, JsonValue]
+
+
+class CaptureEntry(_Part):
+    """One time point of a light-field capture."""
+
+    id: Token
+    name: str
+    identity: Identity
+    relative_path: str | None = None
+    frame_shape: tuple[int, int] | None = None
+    """None unless it is a camera frame."""
+    group: str = ""
+    settings: dict[str, JsonValue] = {}
+    grid: StoredGrid | None = None
+    result: StoredPrediction | None = None
+    edits: tuple[dict[str, JsonValue], ...] = ()
+
+
 class OutputFolder(_Part):
     """Where a project's study writes. A copy of the project must not write there too."""
 
@@ -84,12 +114,24 @@ class Document(_Part):
     """The name that the folder beside the file had when it was saved."""
     recipe: Recipe = Recipe()
     volumes: tuple[VolumeEntry, ...] = ()
+    captures: tuple[CaptureEntry, ...] = ()
+    capture_settings: dict[str, JsonValue] = {}
+    capture_grid: StoredGrid | None = None
+    """The calibration that was given last, for the frames that are added next."""
     out: OutputFolder | None = None
     extras: dict[str, JsonValue] = {}
 
+    @property
+    def tokens(self) -> set[str]:
+        """Of the files in the project's folder that it needs."""
+        results = [*(entry.result for entry in self.volumes), *(entry.result for entry in self.captures)]
+        grids = [self.capture_grid, *(entry.grid for entry in self.captures)]
+        return {own.token for own in results if own} | {grid.white for grid in grids if grid and grid.white}
+
     @model_validator(mode="after")
     def _volumes_fit(self) -> Self:
-        if len({entry.id for entry in self.volumes}) < len(self.volumes):
+        ids = [*(entry.id for entry in self.volumes), *(entry.id for entry in self.captures)]
+        if len(set(ids)) < len(ids):
             raise ValueError("two volumes have the same id")
         for entry in self.volumes:
             Recipe.model_validate({**self.recipe.model_dump(), **entry.settings})

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from filelock import BaseFileLock
 
@@ -19,6 +19,7 @@ from fiberstudio.core.result import Identity, Tracing
 from fiberstudio.project.document import (
     MAX_BYTES,
     SUFFIX,
+    CaptureEntry,
     Document,
     OutputFolder,
     StoredResult,
@@ -29,6 +30,8 @@ from fiberstudio.project.document import (
 from fiberstudio.project.folder import AUTOSAVE, RESULTS, copy_content, folder_of, lock_project, remove_unused_results
 from fiberstudio.project.results import load_tracing, save_tracing
 from fiberstudio.project.staleness import why_stale
+
+_Entry = TypeVar("_Entry", VolumeEntry, CaptureEntry)
 
 
 def _untitled_home() -> Path:
@@ -125,7 +128,9 @@ class Project:
         return next((place for place in places if place.exists()), places[-1])
 
     def places_of(self, entry_id: str) -> list[Path]:
-        entry = self.entry(entry_id)
+        return self._places(self.find_capture(entry_id) or self.entry(entry_id))
+
+    def _places(self, entry: VolumeEntry | CaptureEntry) -> list[Path]:
         beside = [Path(os.path.normpath(self.path.parent / entry.relative_path))] if entry.relative_path else []
         return list(dict.fromkeys([*beside, Path(entry.identity.path)]))
 
@@ -193,6 +198,64 @@ class Project:
                 checked = shared.changed(**wanted).model_dump(mode="json", include=set(wanted))
                 volumes.append(entry.model_copy(update={"settings": checked}))
             self._change(recipe=shared, volumes=tuple(volumes))
+
+    def pin_settings(self, entry_id: str, name: str, **settings: object) -> None:
+        """Name a volume, and give it settings that hold for it whatever the shared ones are."""
+        with self._changing:
+            wanted = {**self.entry(entry_id).settings, **settings}
+            checked = self.recipe.changed(**wanted).model_dump(mode="json", include=set(wanted))
+            self._change_entry(entry_id, name=name, settings=checked)
+
+    @property
+    def captures(self) -> tuple[CaptureEntry, ...]:
+        return self.document.captures
+
+    def find_capture(self, entry_id: str | None) -> CaptureEntry | None:
+        return next((entry for entry in self.captures if entry.id == entry_id), None)
+
+    def capture(self, entry_id: str) -> CaptureEntry:
+        if entry := self.find_capture(entry_id):
+            return entry
+        raise InputError("The capture has been removed from the project. Add it again.")
+
+    def add_capture(
+        self, name: str, identity: Identity, *, time: int, again: bool = False, **fields: Any
+    ) -> CaptureEntry:
+        """A time point that is already here, or was missing, keeps its entry, unless it is wanted `again`."""
+        with self._changing:
+            for entry in () if again else self.captures:
+                if (entry.identity.digest, entry.settings.get("time")) == (identity.digest, time):
+                    if not self.path_of(entry.id).exists():
+                        self.change_capture(entry.id, identity=identity, relative_path=None)
+                    if Path(identity.path) in self.places_of(entry.id):
+                        return self.capture(entry.id)
+            entry = CaptureEntry(id=new_token(), name=name, identity=identity, settings={"time": time}, **fields)
+            self._change(captures=(*self.captures, entry))
+            return entry
+
+    def change_capture(self, entry_id: str, **changes: object) -> None:
+        with self._changing:
+            changed = self.capture(entry_id).model_copy(update=changes)
+            self._change(captures=tuple(changed if entry.id == entry_id else entry for entry in self.captures))
+
+    def remove_capture(self, entry_id: str) -> None:
+        with self._changing:
+            self._change(captures=tuple(entry for entry in self.captures if entry.id != entry_id))
+
+    def set_capture_defaults(self, **fields: object) -> None:
+        """The document's `capture_settings` or `capture_grid`."""
+        with self._changing:
+            self._change(**fields)
+
+    def store_file(self, write: Callable[[Path], None], use: Callable[[str], None]) -> None:
+        """Write a new file of arrays, and `use` its token in the document before it can be taken for a leftover."""
+        with self._writing:
+            (self.folder / RESULTS).mkdir(exist_ok=True)
+            write(self.file_of(token := new_token()))
+            use(token)
+
+    def file_of(self, token: str) -> Path:
+        return self.folder / RESULTS / f"{token}.npz"
 
     def store_result(
         self,
@@ -290,25 +353,30 @@ class Project:
         self._remove_results_unused_by(self.document)
 
     def _remove_results_unused_by(self, document: Document) -> None:
-        used = {entry.result.token for entry in (*self._saved.volumes, *document.volumes) if entry.result}
+        used = self._saved.tokens | document.tokens
         with suppress(OSError):  # Leftovers harm nobody, and go at the next save.
             remove_unused_results(self.folder, used)
 
+    def _seen_from(self, path: Path, entry: _Entry) -> _Entry:
+        place = next((place for place in self._places(entry) if place.exists()), None)
+        if not place:
+            return entry
+        relative = Path(os.path.relpath(place, path.parent)).as_posix() if place.drive == path.drive else None
+        identity = entry.identity.model_copy(update={"path": str(place)})
+        return entry.model_copy(update={"identity": identity, "relative_path": relative})
+
     def _as_saved_at(self, document: Document, path: Path) -> Document:
-        volumes = []
-        for entry in document.volumes:
-            place = self.path_of(entry.id) if self.find(entry.id) else Path(entry.identity.path)
-            if place.exists():
-                relative = Path(os.path.relpath(place, path.parent)).as_posix() if place.drive == path.drive else None
-                identity = entry.identity.model_copy(update={"path": str(place)})
-                entry = entry.model_copy(update={"identity": identity, "relative_path": relative})
-            volumes.append(entry)
-        changes = {"volumes": tuple(volumes), "folder": folder_of(path).name, "version": __version__}
+        changes = {
+            "volumes": tuple(self._seen_from(path, entry) for entry in document.volumes),
+            "captures": tuple(self._seen_from(path, entry) for entry in document.captures),
+            "folder": folder_of(path).name,
+            "version": __version__,
+        }
         folder = self.results_folder if self.untitled or path == self.path else None
         return document.model_copy(update={**changes, "out": OutputFolder.of(folder, path) if folder else None})
 
     def _result_file(self, result: StoredResult) -> Path:
-        return self.folder / RESULTS / f"{result.token}.npz"
+        return self.file_of(result.token)
 
     def _change_entry(self, entry_id: str, **changes: object) -> None:
         with self._changing:

@@ -7,7 +7,7 @@ from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.lightfield.calibrate import calibrate, shows_views
 from fiberstudio.lightfield.calibration import Calibration, extract_views, load_calibration, write_calibration
 from fiberstudio.lightfield.optics import Optics
-from fiberstudio.lightfield.views import grid_positions
+from fiberstudio.lightfield.views import disc, grid_positions
 from fiberstudio.simulate.lightfield import camera_frame
 from fiberstudio.workflows.lightfield.captures import read_frame
 
@@ -37,6 +37,24 @@ def test_the_specimens_disparity_does_not_lengthen_the_pitch(spheres):
     np.testing.assert_allclose(found.calibration.centers_px, centers, atol=0.5)
     assert not found.is_white
     assert shows_views(frame)
+
+
+def test_views_that_the_pupil_cuts_are_not_counted_and_the_doubt_covers_the_error(spheres):
+    rng = np.random.default_rng(1)
+    balls = [(1, *rng.uniform(10, 54, 2), 3) for _ in range(14)]
+    views = spheres(balls, grid_positions("hex19"), np.array([2, 2.5]), 64)[0]
+    frame = camera_frame(views, centers_of("hex19", 64, 0, (150, 150)), (300, 300), 31) * disc((300, 300), 122)
+    found = calibrate(rng.poisson(40 * frame + 10)).calibration
+    assert len(found.centers_px) == 7
+    assert abs(found.pitch_px - 64) <= found.uncertainty_px
+    assert f"up to {found.uncertainty_px:g} px" in found.doubt
+
+
+def test_a_bright_field_capture_is_no_white_frame(spheres):
+    views = spheres([(1, 24, 22, 5), (1, 36, 38, 4)], grid_positions("hex7"), np.array([1, 1.5]), 60)[0]
+    frame = camera_frame(np.exp(-views / 15), centers_of("hex7", 60, 1, (97, 104)), (200, 210), 29)
+    found = calibrate(np.random.default_rng(0).poisson(2000 * frame + 10))
+    assert (len(found.calibration.centers_px), found.is_white, found.doubt) == (7, False, "")
 
 
 def test_tiled_views_without_edges_are_cut_evenly_and_the_user_is_told(spheres):

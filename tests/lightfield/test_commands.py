@@ -79,10 +79,81 @@ def test_segment_writes_the_stack_the_mask_and_the_objects(capture, tmp_path):
     assert dice(mask, truth) > 0.88
     objects = pl.read_csv(tmp_path / "objects.csv")
     np.testing.assert_allclose(objects.select("z_px", "y_px", "x_px"), np.array(BALLS)[:, :3], atol=0.6)
-    assert objects["volume_um3"].sum() == 0.5 * np.count_nonzero(mask) == pytest.approx(0.5 * truth.sum(), rel=0.2)
+    assert objects["z_um"].to_numpy() == pytest.approx(8 * objects["disparity"].to_numpy(), abs=1e-3)
+    labels, depths = (tifffile.imread(tmp_path / name) for name in ("labels.tif", "depth_um.tif"))
+    assert np.bincount(labels.ravel())[1:].tolist() == objects["volume_voxels"].to_list()
+    assert [depths[y, x] for _, y, x, _ in BALLS] == pytest.approx([-16, 0, 16], abs=1.5)
+    assert np.array_equal(np.isfinite(depths), mask.any(axis=0))
+    assert objects["volume_um3"].sum() == 0.5 * np.count_nonzero(mask) == pytest.approx(0.5 * truth.sum(), rel=0.15)
     with open_volume(tmp_path / "deconvolved.tif") as volume:
         assert volume.spacing == pytest.approx((2, 0.5, 0.5))
     assert json.loads((tmp_path / "run.json").read_text())["model_hashes"]["volume"]
+
+
+def test_volumes_and_depths_do_not_depend_on_the_planes(capture):
+    views, truth = read_capture(capture[0]), capture[1]
+    found = []
+    for planes in "-4:4:0.125", "-4:4:1", "-5:4:3", None:
+        result = reconstruct(views, LightFieldSettings(disparity=planes, pixel_size=0.5, depth_scale=2))
+        assert result.columns["z_um"] == pytest.approx([-4, 0, 4], abs=0.3)
+        assert result.columns["volume_voxels"].all()
+        found.append(result.columns["volume_um3"])
+    np.testing.assert_allclose(found[1:], [found[0]] * 3, rtol=0.05)
+    assert found[0].sum() == pytest.approx(truth.sum() / 8, rel=0.15)
+
+
+def test_dark_objects_are_found_inside_a_bright_field_stop(spheres):
+    balls = [(8, 24, 26, 5), (22, 40, 38, 6)]
+    views, truth = spheres(balls, grid_positions("hex7"), 2 * DISPARITIES, 64)
+    light = ndimage.gaussian_filter(
+        disc((64, 64), 29) * np.linspace(2600, 3400, 64) * np.exp(-views / 25), (0, 0.7, 0.7)
+    )
+    capture = Capture("bright field", np.random.default_rng(0).poisson(light + 100).astype(np.float32))
+    result = reconstruct(capture, LightFieldSettings(disparity="-8:7.5:0.5"))
+    assert (result.run.settings.shade, len(result.objects)) == ("dark", 2)
+    assert dice(result.mask, truth) > 0.8
+
+
+def test_the_scale_stays_with_the_calibration_and_a_series_is_one_batch(scenes, tmp_path, capsys):
+    grid, out = tmp_path / "grid.json", tmp_path / "out"
+    lightfield("calibrate", scenes / "s0" / "white.tif", "--out", grid, "--pixel-size", 0.5, "--depth-scale", 3)
+    frames = np.array([tifffile.imread(scenes / name / "frame.tif") for name in ("s0", "s1")])
+    tifffile.imwrite(tmp_path / "film.tif", np.stack([0 * frames, frames], 1), imagej=True, metadata={"axes": "TCYX"})
+    command = "segment", tmp_path / "film.tif", "--calibration", grid, "--time", "all", "--out", out
+    assert lightfield(*command) == 0
+    summary = pl.read_csv(out / "summary.csv")
+    assert summary["name"].to_list() == ["film_time1", "film_time2"]
+    first, second = (json.loads((out / name / "run.json").read_text())["settings"] for name in summary["name"])
+    assert (first["channel"], first["disparity"], second["time"]) == (2, second["disparity"], 2)
+    for name, volume in summary.select("name", "total_object_volume_um3").iter_rows():
+        objects = pl.read_csv(out / name / "objects.csv")
+        assert volume == pytest.approx(objects["volume_um3"].sum(), rel=1e-4)
+        assert objects["z_um"].to_numpy() == pytest.approx(3 * objects["disparity"].to_numpy(), abs=1e-3)
+    for changes, kept in ((), 2), (("--depth-scale", 6), 0):
+        capsys.readouterr()
+        assert lightfield(*command, *changes) == 0
+        assert capsys.readouterr().out.count("finished earlier") == kept
+    doubled = pl.read_csv(out / "summary.csv")["total_object_volume_um3"]
+    assert doubled.to_numpy() == pytest.approx(2 * summary["total_object_volume_um3"].to_numpy(), rel=1e-4)
+
+
+def test_captures_with_groups_are_a_study_and_one_that_fails_costs_only_itself(spheres, tmp_path):
+    rows = ["file,tissue,group", "broken.tif,broken,control"]
+    (tmp_path / "broken.tif").write_text("no image")
+    for name, length in {"control1": 40, "control2": 44, "drug1": 80, "drug2": 86}.items():
+        tube = [(8, 24, 8 + 0.4 * step, 2.5) for step in range(length)]
+        tifffile.imwrite(
+            tmp_path / f"{name}.tif", exposed(spheres(tube, grid_positions("3x3"), np.arange(-4, 4, 0.5), 48)[0] / 5)
+        )
+        rows.append(f"{name}.tif,{name},{name[:-1]}")
+    (tmp_path / "sheet.csv").write_text("\n".join(rows))
+    options = "--disparity", "-4:4:0.5", "--fibers", "--pixel-size", 1, "--depth-scale", 2, "--out", tmp_path / "out"
+    assert lightfield("segment", "--samples", tmp_path / "sheet.csv", *options) == 1
+    differences = dict(pl.read_csv(tmp_path / "out" / "comparison.csv").select("metric", "difference").iter_rows())
+    assert differences["total_length_um"] == pytest.approx(0.4 * 41, abs=3)
+    volumes = [pl.read_csv(file)["volume_um3"].sum() for file in sorted(tmp_path.glob("out/*/objects.csv"))]
+    assert differences["total_object_volume_um3"] == pytest.approx(np.mean(volumes[2:]) - np.mean(volumes[:2]))
+    assert pl.read_csv(tmp_path / "out" / "drug1" / "fibers.csv").height == 1
 
 
 def test_a_folder_of_seven_dark_views_with_a_proposed_range(spheres, tmp_path):
@@ -102,6 +173,7 @@ def test_a_frame_with_a_saved_calibration_and_optics(scenes, tmp_path):
     assert (saved["pitch_px"], len(saved["centers_px"])) == (pytest.approx(64, abs=0.1), 7)
     given = "--calibration", tmp_path / "grid.json", "--disparity", "-6:5.5:0.5"
     assert lightfield("segment", scenes / "s0" / "frame.tif", "--out", tmp_path, *given) == 0
+    assert json.loads((tmp_path / "run.json").read_text())["white_frame"]["path"].endswith("grid.white.tif")
     with open_volume(tmp_path / "mask.tif") as volume:
         assert volume.spacing == pytest.approx((10, 4, 4))
         assert dice(volume.read(), (tifffile.imread(scenes / "s0" / "truth.tif") > 0) & disc((64, 64), 30)) > 0.7
@@ -175,6 +247,8 @@ def test_views_are_found_along_any_axis(tmp_path, axes):
         (("--grid", "3x3"), 1, "holds 25 picture"),
         (("--grid", "five"), 2, "not a grid"),
         (("--disparity", "4:-4:1"), 2, "MIN must not exceed"),
+        (("--z-step", "2"), 2, "needs an explicit disparity"),
+        (("--z-step", "2", "--depth-scale", "8", "--disparity", RANGE), 2, "only one of --depth-scale"),
         (("--model", "absent"), 1, "no such model"),
         (("--model", "lightfield-f"), 1, "not a light-field volume network"),
         (("--calibration", "absent.json"), 1, "absent.json"),

@@ -13,7 +13,7 @@ from fiberstudio.lightfield.settings import parse_disparities
 from fiberstudio.lightfield.shifts import Shifts
 from fiberstudio.lightfield.survey import object_radius, occupied_disparities, without_round_stop
 from fiberstudio.lightfield.views import LightField, disc, grid_positions
-from fiberstudio.lightfield.working_grid import WorkingGrid
+from fiberstudio.lightfield.working_grid import WorkingGrid, places_among, plane_at
 
 BALLS = [(6, 20, 22, 4), (16, 40, 30, 5), (25, 25, 44, 3)]
 DISPARITIES = np.arange(-4, 4, 0.25)
@@ -119,10 +119,10 @@ def test_the_survey_finds_range_size_and_round_stop(spheres):
 @pytest.mark.parametrize(("step", "binning"), [(0.01, 1), (0.25, 1), (3, 1), (0.5, 2)])
 def test_the_working_grid_keeps_depths_in_place(step, binning):
     disparities = 1 + step * np.arange(40)
-    grid = WorkingGrid.covering(disparities, 2.0, binning)
-    low, span = grid.disparities[0] * binning, np.ptp(grid.disparities) * binning
-    ramp = np.linspace(0, 255, len(grid.disparities)).round().astype(np.uint8)[:, None, None] * np.ones(
-        (4, 4), np.uint8
-    )
-    back = grid.to_planes(ramp, disparities, (4, 4))
-    np.testing.assert_allclose(back[:, 1, 1], (disparities - low) / span * 255, atol=1.1)
+    grid = WorkingGrid.covering(disparities, LightField.of(np.zeros((25, 4, 4)), grid_positions("5x5")), binning)
+    seen = grid.binned_disparities * binning
+    ramp = np.linspace(0, 255, len(seen)).round().astype(np.uint8)[:, None, None] * np.ones((4, 4), np.uint8)
+    own = grid.unbinned(ramp, (4, 4))
+    back = [plane_at(own, place)[1, 1] for place in places_among(grid.disparities, disparities)]
+    np.testing.assert_allclose(back, (disparities - seen[0]) / np.ptp(seen) * 255, atol=1.1)
+    assert grid.step == 0.25 * binning

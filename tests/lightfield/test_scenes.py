@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import measure
 
-from fiberstudio.core.volume import Spacing
-from fiberstudio.lightfield.objects import find_objects, object_columns
 from fiberstudio.lightfield.views import grid_positions
 from fiberstudio.metrics.mask_scores import mask_scores
 from fiberstudio.simulate.lightfield import Camera, expose, render_views
@@ -49,21 +46,6 @@ def test_the_sensor_adds_shot_noise_and_vignetting():
     assert middle.var() == pytest.approx(middle.mean(), rel=0.3)
     assert (counts[4, :2, :2].mean() - 100) / middle.mean() == pytest.approx(0.6, abs=0.06)
     assert counts[0].mean() < 0.9 * counts[4].mean()
-
-
-def test_objects_agree_with_scikit_image():
-    mask = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(20, 30, 40)), 1.2) > 0.2
-    cleaned, objects = find_objects(mask, 4, np.ones((30, 40), bool))
-    regions = [region for region in measure.regionprops(measure.label(mask)) if region.area >= 4]
-    columns = object_columns(objects, np.arange(20) / 2 - 3, Spacing(2.0, 0.5, 0.5))
-    np.testing.assert_allclose(columns["volume_um3"], [region.area * 0.5 for region in regions])
-    np.testing.assert_allclose(objects.centres, [region.centroid for region in regions])
-    np.testing.assert_allclose(columns["disparity"], [region.centroid[0] / 2 - 3 for region in regions], atol=1e-3)
-    np.testing.assert_allclose(columns["extent_z_um"], [2 * region.image.shape[0] for region in regions])
-    at_border = [0 in region.bbox[:3] or (np.array(region.bbox[3:]) == mask.shape).any() for region in regions]
-    assert columns["touches_border"].tolist() == at_border
-    assert cleaned.sum() == objects.voxels.sum() < mask.sum()
-    assert not [name for name in object_columns(objects, None, Spacing()) if "_um" in name]
 
 
 def test_the_papers_measures():

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.progress import Progress
@@ -22,6 +23,11 @@ def install(window: "MainWindow") -> None:
     window.add_action("Tools", "Open a &Light Field…", lambda: _show(window).capture_panel.choose_file())
     window.add_drop_handler(partial(_take_drop, window), first=True)
     window.state.volume_changed.connect(partial(_look_for_views, window, set()))
+    # Opening a project shows the Images page next, so this waits for its turn.
+    soon = QTimer(window, singleShot=True, interval=0)
+    soon.timeout.connect(partial(_show_lone_captures, window))
+    window.state.project_opened.connect(soon.start)
+    soon.start()
 
 
 def _build(window: "MainWindow") -> QWidget:
@@ -32,6 +38,11 @@ def _build(window: "MainWindow") -> QWidget:
 
 def _show(window: "MainWindow") -> "LightFieldPage":
     return cast("LightFieldPage", window.show_page(PAGE))
+
+
+def _show_lone_captures(window: "MainWindow") -> None:
+    if window.state.project.captures and not window.state.project.volumes:
+        _show(window)
 
 
 def _take_drop(window: "MainWindow", paths: list[Path]) -> bool:

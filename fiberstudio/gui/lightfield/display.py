@@ -10,10 +10,11 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.volume import ArrayVolume, Volume
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.lightfield.grid import GridOverlay, GridTool
+from fiberstudio.gui.lightfield.overlays import CHOSEN_COLOR, MASK_COLOR, OPACITY, ObjectTool, SectionMask
 from fiberstudio.gui.lightfield.session import Session
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, label
-from fiberstudio.lightfield.capture import light_field
+from fiberstudio.lightfield.capture import Capture, light_field
 from fiberstudio.lightfield.densify import DenseField
 from fiberstudio.workflows.lightfield import looks
 
@@ -33,8 +34,10 @@ class Display(QWidget):
         self._session = session
         self._dense: dict[object, DenseField] = {}
         self._volumes: dict[str, Volume] = {}
+        self._capture: Capture | None = None
         self.viewer, self.look, self.layer, self.grid = SliceViewer(), Choice(), Choice(), GridOverlay()
         self._tool, self._depth = GridTool(session, self.grid), label(role="muted")
+        self._object_tool, self.sections = ObjectTool(session), [SectionMask(self.viewer, axis) for axis in (1, 2)]
         self.look.setMinimumContentsLength(15)
         self.layer.setMinimumContentsLength(10)
         self.viewer.view3d_button.hide()
@@ -48,6 +51,9 @@ class Display(QWidget):
         self.viewer.failed.connect(session.state.complain)
         session.capture_changed.connect(self._capture_changed)
         session.result_changed.connect(self._result_changed)
+        session.objects_changed.connect(self._objects_changed)
+        session.selection_changed.connect(self._show_chosen)
+        session.threshold_tried.connect(self._try_threshold)
 
     def show_look(self, name: str) -> None:
         self.look.offer([(title, title) for title in self._makers()], name)
@@ -60,18 +66,19 @@ class Display(QWidget):
 
     def _makers(self) -> dict[str, Callable[[Progress], Volume]]:
         capture, result, settings = self._session.capture, self._session.result, self._session.settings
-        lenslets, cache = self._session.frame_lenslets, self._dense
-        if not capture:
-            return {}
+        lenslets, cache = self._session.lenslets, self._dense
 
         def dense(progress: Progress) -> DenseField:
+            assert capture
             if settings.disparity not in cache:
                 field = light_field(capture, settings, lenslets)
                 cache[settings.disparity] = looks.dense_field(field, settings, progress=progress)
             return cache[settings.disparity]
 
-        makers: dict[str, Callable[[Progress], Volume]] = {"Capture": lambda _: ArrayVolume(capture.planes)}
-        if not settings.focal_stack:
+        makers: dict[str, Callable[[Progress], Volume]] = {}
+        if capture:
+            makers["Capture"] = lambda _: ArrayVolume(capture.planes)
+        if capture and not settings.focal_stack:
             makers |= {
                 "Views": lambda _: ArrayVolume(light_field(capture, settings, lenslets).views),
                 "Dense views": lambda progress: looks.dense_views(dense(progress)),
@@ -87,24 +94,44 @@ class Display(QWidget):
             makers["Mask in 3D"] = lambda _: looks.turntable(result)
         return makers
 
-    def _layers(self) -> dict[str, np.ndarray]:
-        result = self._session.result
-        if not result:
-            return {}
-        networks = {f"Network {name.upper()}": volume for name, volume in result.networks.items()}
-        return {"Mask": result.mask, "Probability": result.probability, **networks}
+    def _layer_names(self) -> list[str]:
+        networks = self._session.result.networks if self._session.result else ()
+        return ["Mask", "Probability", *(f"Network {name.upper()}" for name in networks)]
+
+    def _layer(self, name: str) -> np.ndarray | None:
+        if not ((result := self._session.result) and name):
+            return None
+        return (
+            result.mask
+            if name == "Mask"
+            else result.probability
+            if name == "Probability"
+            else result.networks[name[-1].lower()]
+        )
+
+    def _show_usual(self) -> None:
+        self.show_look("Focal stack" if self._session.result else "Capture")
 
     def _capture_changed(self) -> None:
-        frame = self._volumes.get("Capture")
-        self._dense, self._volumes = {}, {"Capture": frame} if frame else {}
-        if self._session.capture:
+        """While the grid of one capture is adjusted, its frame stays as it is on screen."""
+        is_same, self._capture = self._session.capture is self._capture, self._session.capture
+        kept = {"Focal stack", "Deconvolved", "Mask in 3D", *["Capture"] * is_same}
+        self._dense, self._volumes = {}, {name: self._volumes[name] for name in kept & self._volumes.keys()}
+        if is_same and self._capture:
             self.show_look("Capture")
+        else:
+            self._show_usual()
 
     def _result_changed(self) -> None:
         self._volumes = {}
-        if self._session.result:
-            self.layer.offer([*((name, name) for name in self._layers()), ("No overlay", "")], "Mask")
-            self.show_look("Focal stack")
+        self.layer.offer([*((name, name) for name in self._layer_names()), ("No overlay", "")], "Mask")
+        self._show_usual()
+
+    def _objects_changed(self) -> None:
+        self._volumes.pop("Mask in 3D", None)
+        if self.look.currentData() == "Mask in 3D":
+            self._show_look()
+        self._show_layer()
 
     def _show_look(self) -> None:
         name, volumes, jobs = self.look.currentData(), self._volumes, self._session.state.jobs
@@ -117,9 +144,11 @@ class Display(QWidget):
         jobs.cancel("light-field look")
         if name in volumes:
             self._present(name)
+        elif name not in self._makers():
+            self._present(None)
         elif name in ("Capture", "Focal stack"):
             take(self._makers()[name](Progress()))
-        elif name in self._makers():
+        else:
             self._present(None)
             jobs.submit(
                 name, self._makers()[name], take, on_cancelled=partial(self._gave_up, name), key="light-field look"
@@ -127,13 +156,13 @@ class Display(QWidget):
 
     def _gave_up(self, name: str) -> None:
         if name == self.look.currentData() and name not in self._volumes and not self._session.state.jobs.busy:
-            self.show_look("Capture")
+            self._show_usual()
 
     def _present(self, name: str | None) -> None:
-        lenslets = self._session.frame_lenslets if name == "Capture" else None
+        lenslets = self._session.lenslets if name == "Capture" else None
         self.viewer.set_volume(self._volumes[name] if name else None)
         self.grid.show_grid(lenslets.calibration if lenslets else None)
-        self.viewer.set_tool(self._tool if lenslets else None)
+        self.viewer.set_tool(self._tool if lenslets else self._object_tool if name in _WITH_LAYERS else None)
         if name in _HINTS:
             self.viewer.show_hint(_HINTS[name])
         self.layer.setVisible(name in _WITH_LAYERS)
@@ -141,9 +170,27 @@ class Display(QWidget):
 
     def _show_layer(self) -> None:
         name = self.layer.currentData()
-        shown = self._layers().get(name) if self.viewer.volume and self.look.currentData() in _WITH_LAYERS else None
+        shown = self._layer(name) if self.viewer.volume and self.look.currentData() in _WITH_LAYERS else None
         volume = None if shown is None else ArrayVolume(shown)
-        self.viewer.set_layer("result", volume, opacity=0.45, levels=(0, 1 if name == "Mask" else 255))
+        self.viewer.set_layer("result", volume, MASK_COLOR, OPACITY, (0, 1 if name == "Mask" else 255))
+        self._show_chosen()
+
+    def _show_chosen(self) -> None:
+        result, rows = self._session.result, self._session.selection
+        result = result if self.viewer.volume and self.look.currentData() in _WITH_LAYERS else None
+        chosen = looks.chosen_objects(result, rows) if result and len(rows) else None
+        self.viewer.set_layer("chosen", chosen, CHOSEN_COLOR, 0.7)
+        for section in self.sections:
+            section.labels, section.chosen = result.labels if result and self.layer.currentData() else None, rows + 1
+            section.refresh()
+
+    def _try_threshold(self, threshold: float) -> None:
+        """Only the overlay's levels change, so it follows the mouse. Objects are numbered when it is let go."""
+        if result := self._session.result:
+            if self.look.currentData() not in _WITH_LAYERS:
+                self.show_look("Focal stack")
+            level = int(threshold * 255)
+            self.viewer.set_layer("result", ArrayVolume(result.probability), MASK_COLOR, OPACITY, (level, level + 1))
 
     def _show_depth(self) -> None:
         result, text = self._session.result, ""

@@ -89,7 +89,7 @@ class GridPanel(QWidget):
             spacing=4,
         )
         self.setLayout(column(label("Lenslets", "heading"), self.summary, form, buttons, spacing=6))
-        session.capture_changed.connect(self._refresh)
+        session.changed.connect(self._refresh)
         self._refresh()
 
     def _chooser(self, title: str, kinds: str, use: Callable) -> Callable[[], object]:
@@ -106,11 +106,11 @@ class GridPanel(QWidget):
 
     def _refresh(self) -> None:
         lenslets = self._session.lenslets
-        self.setVisible(lenslets is not None and (self._session.is_frame or not self._session.capture))
-        if lenslets:
+        self.setVisible(lenslets is not None)
+        if lenslets and self._session.grid:
             grid = lenslets.calibration
-            flat = "corrected with a white frame" if lenslets.white is not None else "without a white frame"
-            self.summary.setText(f"{len(grid.centers_px)} whole views, {flat}.")
+            flat = "corrected with a white frame" if self._session.grid.white else "without a white frame"
+            self.summary.setText(f"{len(grid.centers_px)} whole views, {flat}. {grid.doubt}".strip())
             values = (*grid.middle[::-1], grid.pitch_px, grid.rotation_deg)
             for box, value in zip(self.boxes.values(), values, strict=True):
                 with QSignalBlocker(box):

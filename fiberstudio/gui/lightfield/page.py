@@ -6,7 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from fiberstudio.gui.lightfield.display import Display
-from fiberstudio.gui.lightfield.panels import CapturePanel, ObjectsPanel
+from fiberstudio.gui.lightfield.objects import ObjectsPanel
+from fiberstudio.gui.lightfield.panels import CapturePanel
 from fiberstudio.gui.lightfield.session import Session
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, rule
 
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
     from fiberstudio.gui.window import MainWindow
 
 _INVITATION = (
-    "A camera frame of a Fourier light-field microscope, a stack or folder of its views, or a focal stack.\n"
-    "Drop a white frame or a calibration with it, if you have one."
+    "Camera frames of a Fourier light-field microscope, stacks or folders of views, focal stacks, or a saved result.\n"
+    "Drop a white frame or a calibration with them, if you have one."
 )
 
 
@@ -41,5 +42,5 @@ class LightFieldPage(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        self._middle.setCurrentIndex(int(self.session.capture is not None))
+        self._middle.setCurrentIndex(int(self.session.entry is not None))
         self._right.setVisible(self.session.result is not None)

@@ -1,25 +1,19 @@
-"""The panels left and right of the light-field viewer: the capture with its settings, and the objects."""
+"""The panel left of the light-field viewer: the project's captures, and the settings."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import get_args
 
-import numpy as np
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
-from fiberstudio.export.names import safe_folder_names
 from fiberstudio.gui import dialogs
-from fiberstudio.gui.form import SettingsForm
+from fiberstudio.gui.form import Choice, SettingsForm
 from fiberstudio.gui.lightfield.grid import GridPanel
 from fiberstudio.gui.lightfield.session import Session
-from fiberstudio.gui.table import TableView
-from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row, rule, scrolled
-from fiberstudio.gui.wording import count
-from fiberstudio.lightfield.optics import Optics
+from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row, rule, scrolled, tool_button
+from fiberstudio.lightfield.optics import Optics, Scale
 from fiberstudio.lightfield.settings import LightFieldSettings, Merge
+from fiberstudio.project.captures import stale_reasons
+from fiberstudio.project.document import CaptureEntry
 from fiberstudio.workflows.lightfield.networks import model_names
-from fiberstudio.workflows.lightfield.results import objects_table
 
 _FOLDED = ("Capture", "Segmentation", "Optics")
 
@@ -28,11 +22,14 @@ class CapturePanel(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.name = label(role="heading", wrap=True)
-        fields = LightFieldSettings.model_fields
+        self.captures, self.problem = Choice(), label(role="error", wrap=True)
+        self.captures.setAccessibleName("Capture")
+        self.group = QLineEdit(placeholderText="none")
+        self.group.setToolTip("Captures with groups are compared as a study when all are saved.")
+        self.group.setAccessibleName("Group")
         self.form = SettingsForm(
             LightFieldSettings,
-            sorted(fields, key=lambda name: name in Optics.model_fields),
+            sorted(LightFieldSettings.model_fields, key=lambda name: name in Optics.model_fields),
             _FOLDED,
             {
                 "model": model_names,
@@ -40,77 +37,79 @@ class CapturePanel(QWidget):
             },
         )
         self.grid = GridPanel(session)
-        self.segment = button("Segment", session.segment, "mdi6.play", primary=True)
-        opening = row(button("Open…", self.choose_file), button("Folder of Views…", self.choose_folder), spacing=4)
-        content = column(self.name, opening, self.grid, label("Depth", "heading"), self.form, STRETCH, margin=12)
-        self.setLayout(column(scrolled(panel(content, "")), rule(), row(self.segment, margin=10), spacing=0))
-        self.form.changed.connect(lambda: session.change_settings(self.form.value))
+        self.remove = tool_button("mdi6.close", "Remove this capture from the project", self._remove)
+        self.find_missing = button("Find Missing…", self._find_missing)
+        self.segment = button("Segment", self._segment, "mdi6.play", primary=True)
+        self.segment_all = button("Segment All", self._segment_all, tip="Those without an up-to-date result")
+        opening = row(
+            button("Open…", self.choose_file),
+            button("Folder…", self.choose_folder, tip="Of views, or of a saved result"),
+            spacing=4,
+        )
+        chosen = row(self.captures, self.remove, spacing=2)
+        chosen.setStretch(0, 1)
+        top = chosen, self.problem, self.find_missing, opening, row(label("Group"), self.group)
+        content = column(*top, self.grid, label("Depth", "heading"), self.form, STRETCH, margin=12)
+        running = row(self.segment, self.segment_all, margin=10)
+        self.setLayout(column(scrolled(panel(content, "")), rule(), running, spacing=0))
+        self.captures.currentIndexChanged.connect(lambda: session.show(self.captures.currentData()))
+        self.group.editingFinished.connect(lambda: session.set_group(self.group.text().strip()))
+        self.form.changed.connect(lambda changes: session.change_settings(**changes))
         session.changed.connect(self._refresh)
-        session.state.models_changed.connect(self._refresh)
         self._refresh()
 
     def choose_file(self) -> None:
-        if path := dialogs.open_file(self, "Open a camera frame, a stack of views or a focal stack"):
-            self._session.open([path])
+        if paths := dialogs.open_files(self, "Open camera frames, stacks of views or focal stacks"):
+            self._session.open(paths)
 
     def choose_folder(self) -> None:
-        if path := dialogs.choose_folder(self, "Open a folder of views"):
+        if path := dialogs.choose_folder(self, "Open a folder of views, or a saved result"):
             self._session.open([path])
+
+    def _find_missing(self) -> None:
+        if place := dialogs.choose_folder(self, "Choose a folder that holds the missing captures"):
+            self._session.find_missing(place)
+
+    def _remove(self) -> None:
+        entry, detail = self._session.entry, "Its result and corrections are removed too. Its file stays where it is."
+        if entry and (
+            not entry.result
+            or dialogs.ask(self, f"Remove {entry.name}?", detail, ["Remove", dialogs.CANCEL]) == "Remove"
+        ):
+            self._session.remove()
+
+    def _segment(self) -> None:
+        self._session.segment([self._session.entry] if self._session.entry else [])
+
+    def _segment_all(self) -> None:
+        if due := [entry for entry in self._session.project.captures if self._status(entry)]:
+            self._session.segment(due)
+        else:
+            self._session.state.say("Every capture has an up-to-date result.")
+
+    def _status(self, entry: CaptureEntry) -> str:
+        return "out of date" if stale_reasons(self._session.project, entry) else "" if entry.result else "not segmented"
 
     def _refresh(self) -> None:
         session = self._session
-        self.name.setText(session.capture.name if session.capture else "No capture")
+        entry, entries, settings = session.entry, session.project.captures, session.settings
+        names = [(" · ".join(filter(None, [own.name, self._status(own)])), own.id) for own in entries]
+        self.captures.offer(names or [("No capture", None)], entry and entry.id)
+        self.problem.setText(session.problem)
+        for widget in self.problem, self.find_missing:
+            widget.setVisible(bool(session.problem))
+        for control in self.remove, self.group:
+            control.setEnabled(entry is not None)
+        if not (self.group.hasFocus() and self.group.isModified()):
+            self.group.setText(entry.group if entry else "")
         self.segment.setEnabled(session.capture is not None)
-        has_optics = session.settings.lenslet_focal or (
-            session.lenslets and session.lenslets.calibration.optics.scales()
+        self.segment_all.setVisible(len(entries) > 1)
+        kept = session.lenslets.calibration.optics.scales() if session.lenslets else Scale()
+        pixel, depth = ("from the optics" if settings.lenslet_focal else known or "unknown" for known in kept)
+        threshold = session.result.run.settings.threshold if session.result else None
+        self.form.set_estimates(
+            {"disparity": session.proposal, "pixel_size": pixel, "depth_scale": depth, "threshold": threshold}
         )
-        scale = "from the optics" if has_optics else "unknown"
-        self.form.set_estimates({"disparity": session.proposal, "pixel_size": scale, "z_step": scale})
-        self.form.set_value(session.settings)
-
-
-class ObjectsPanel(QWidget):
-    pointed = Signal(object)
-    """The (z, y, x) centre of the object that the user chose."""
-    traced = Signal()
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
-        self.summary, self.notes, self.table = label(role="figure"), label(role="muted", wrap=True), TableView()
-        self.stale = label("The settings or the grid have changed since. Segment again.", "warning", wrap=True)
-        self.save = button("Save Results…", lambda: self._with_folder(session.save), "mdi6.content-save-outline")
-        self.trace = button(
-            "Trace Fibers…",
-            lambda: self._with_folder(lambda folder: session.trace(folder, self.traced.emit)),
-            "mdi6.vector-polyline",
-            tip="Save the results, trace the fibers of the mask, and show them on the Images page",
-        )
-        layout = column(self.summary, self.stale, self.notes, self.table, row(self.save, self.trace), margin=12)
-        layout.setStretch(3, 1)
-        self.setLayout(layout)
-        self.table.rows_chosen.connect(self._point)
-        session.result_changed.connect(self._refresh)
-        session.changed.connect(self._show_staleness)
-
-    def _with_folder(self, use: Callable[[Path], None]) -> None:
-        result = self._session.result
-        if result and (parent := dialogs.choose_folder(self, "Where to put the folder of results")):
-            folder = parent / safe_folder_names([f"{result.name} light field"])[0]
-            question = f"Replace the results in {folder.name}?", "It exists already.", ["Replace", dialogs.CANCEL]
-            if not folder.exists() or dialogs.ask(self, *question) != dialogs.CANCEL:
-                use(folder)
-
-    def _point(self, rows: np.ndarray) -> None:
-        if self._session.result and len(rows):
-            self.pointed.emit(self._session.result.objects.centres[rows[0]])
-
-    def _show_staleness(self) -> None:
-        self.stale.setVisible(self._session.is_stale)
-
-    def _refresh(self) -> None:
-        if result := self._session.result:
-            self.summary.setText(count(len(result.objects.voxels), "object"))
-            filled = f"They fill {result.mask.mean():.2%} of {count(len(result.mask), 'plane')}."
-            self.notes.setText(" ".join([filled, *result.run.notes]))
-            self.table.set_table(objects_table(result))
+        self.form.set_value(settings)
+        # A typed plane step would be wrong as soon as the disparity's step changed.
+        self.form.show_setting("z_step", settings.focal_stack or settings.z_step is not None)

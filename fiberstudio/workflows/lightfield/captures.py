@@ -10,15 +10,17 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.volume import UNKNOWN_SPACING
 from fiberstudio.io import is_volume_path, open_volume
+from fiberstudio.io.identity import identify
 from fiberstudio.io.inputs import natural_order
+from fiberstudio.io.source import volume_name
 from fiberstudio.io.write_tiff import write_tiff
-from fiberstudio.lightfield.calibrate import calibrate
 from fiberstudio.lightfield.calibration import load_calibration, write_calibration
-from fiberstudio.lightfield.capture import Capture, Lenslets, read_channels
+from fiberstudio.lightfield.capture import Capture, Lenslets, most_contrast, read_channels
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import grid_positions, usual_grid
 
 _DEFAULTS = LightFieldSettings()
+_WHITE = ".white.tif"
 
 
 def _view_files(folder: Path, count: int | None) -> list[Path]:
@@ -35,24 +37,42 @@ def _view_files(folder: Path, count: int | None) -> list[Path]:
     return fitting[0]
 
 
-def read_capture(path: Path, settings: LightFieldSettings = _DEFAULTS, *, progress: Progress = SILENT) -> Capture:
+def capture_name(path: Path) -> str:
+    return path.resolve().name if path.is_dir() and not is_volume_path(path) else volume_name(path)
+
+
+def frames_in(path: Path) -> list[Path]:
+    """A frame, or the frames of a folder, without a calibration's white frame."""
+    if not path.is_dir() or is_volume_path(path):
+        return [path]
+    files = sorted(filter(is_volume_path, path.iterdir()), key=natural_order)
+    if not (frames := [file for file in files if not file.name.endswith(_WHITE)]):
+        raise InputError(f"{path}: it holds no frames. Name the frames, or their folder.")
+    return frames
+
+
+def read_capture(
+    path: Path, settings: LightFieldSettings = _DEFAULTS, *, is_frame: bool = False, progress: Progress = SILENT
+) -> Capture:
+    """The pages of a file that `is_frame` for certain are time points."""
     count = len(grid_positions(settings.grid)) if settings.grid else None
     is_views = path.is_dir() and not is_volume_path(path) and not settings.focal_stack
     files, parts = _view_files(path, count) if is_views else [path], []
     for file in files:
         progress.check()
         with open_volume(file) as volume:
-            parts.append(read_channels(volume, settings, None if is_views else count))
-            spacing, name = volume.spacing, path.resolve().name if is_views else volume.name
-        if is_views and parts[-1].shape != (len(parts[0]), 1, *parts[0].shape[2:]):
+            part, times = read_channels(volume, settings, None if is_views else count, is_frame=is_frame)
+            spacing, name = volume.spacing, capture_name(path) if is_views else volume.name
+        parts.append(part)
+        if is_views and part.shape != (len(parts[0]), 1, *parts[0].shape[2:]):
             raise InputError(
                 f"{file}: it is not one picture of the size of {files[0].name}. Move it out of the folder."
             )
     channels = np.concatenate(parts, axis=1)
-    chosen = int(np.argmax([np.nan_to_num(channel[:, ::3, ::3]).std() for channel in channels]))
+    chosen = most_contrast(channels)
     if len(channels) > 1 and not np.array_equal(channels[0], channels[1]):
         progress.note(f"{name}: channel {chosen + 1} has the most contrast and is used.")
-    return Capture(name, channels[chosen].astype(np.float32), path, spacing)
+    return Capture(name, channels[chosen].astype(np.float32), path, spacing, settings.channel or chosen + 1, times)
 
 
 def read_frame(path: Path, settings: LightFieldSettings = _DEFAULTS) -> np.ndarray:
@@ -61,6 +81,8 @@ def read_frame(path: Path, settings: LightFieldSettings = _DEFAULTS) -> np.ndarr
 
 
 def find_lenslets(frame: np.ndarray, name: str, *, progress: Progress = SILENT) -> Lenslets:
+    from fiberstudio.lightfield.calibrate import calibrate  # Its libraries take half a second to load.
+
     progress.update(0, "Finding the lenslets")
     found = calibrate(frame, name)
     calibration = found.calibration
@@ -71,12 +93,19 @@ def find_lenslets(frame: np.ndarray, name: str, *, progress: Progress = SILENT) 
     return Lenslets(calibration, frame if found.is_white else None)
 
 
+def lenslets_of(capture: Capture, settings: LightFieldSettings, *, progress: Progress = SILENT) -> Lenslets | None:
+    """Found in the capture itself, if it is a frame."""
+    if not capture.frame_shape or settings.grid:
+        return None
+    return Lenslets(find_lenslets(capture.planes[0], capture.label, progress=progress).calibration)
+
+
 def save_lenslets(lenslets: Lenslets, path: Path) -> None:
     """The white frame goes beside the calibration, as NAME.white.tif."""
     path.parent.mkdir(parents=True, exist_ok=True)
     white_name = None
     if (white := lenslets.white) is not None:
-        white_name = f"{path.stem}.white.tif"
+        white_name = path.stem + _WHITE
         shape = (1, white.shape[0], white.shape[1])
         write_tiff(path.with_name(white_name), [white], shape, np.float32, UNKNOWN_SPACING, compression="zlib")
     write_calibration(lenslets.calibration.changed(white_frame=white_name), path)
@@ -90,4 +119,4 @@ def load_lenslets(path: Path, *, progress: Progress = SILENT) -> Lenslets:
     if not white.exists():
         progress.note(f"{white} is not beside its calibration, so uneven lighting is not corrected.")
         return Lenslets(calibration)
-    return Lenslets(calibration, read_frame(white))
+    return Lenslets(calibration, read_frame(white), identify(white))

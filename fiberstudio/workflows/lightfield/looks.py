@@ -8,10 +8,11 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Box, Shape
 from fiberstudio.core.volume import ArrayVolume, Volume
 from fiberstudio.lightfield.densify import DenseField, densify
+from fiberstudio.lightfield.result import Reconstruction
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.lightfield.solid import Solid
 from fiberstudio.lightfield.views import LightField
-from fiberstudio.workflows.lightfield.reconstruct import Reconstruction, proposed_range
+from fiberstudio.workflows.lightfield.reconstruct import survey
 
 _TURNS = 72
 
@@ -27,7 +28,7 @@ class _Drawn(Volume):
 
 
 def dense_field(field: LightField, settings: LightFieldSettings, *, progress: Progress = SILENT) -> DenseField:
-    disparities = parse_disparities(settings.disparity or proposed_range(field, settings))
+    disparities = parse_disparities(survey(field, settings)[1].disparity or "")
     return densify(field, disparities[0], disparities[-1], progress=progress)
 
 
@@ -41,6 +42,12 @@ def epipolar_images(dense: DenseField, *, vertical: bool = False) -> Volume:
     """A plane for each row of pixels, through the middle row of views; or the same for columns."""
     views = dense.views(dense.positions[dense.positions[:, int(vertical)] == 0]).views
     return ArrayVolume(views.transpose((2, 0, 1) if vertical else (1, 0, 2)), name="Epipolar images")
+
+
+def chosen_objects(result: Reconstruction, rows: np.ndarray) -> Volume:
+    """1 inside the objects of these rows."""
+    depth, height, width = result.labels.shape
+    return _Drawn("Chosen", (depth, height, width), lambda z: np.isin(result.labels[z], rows + 1))
 
 
 def turntable(result: Reconstruction) -> Volume:

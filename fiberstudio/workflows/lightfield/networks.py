@@ -1,7 +1,4 @@
-"""Running the light-field networks over volumes of evidence. Probabilities are bytes: 255 is certain.
-
-A model named NAME is the volume network; NAME-f, NAME-h, NAME-v and NAME-merge are the three U-Nets and their merge.
-"""
+"""Running the light-field networks over volumes of evidence. Probabilities are bytes: 255 is certain."""
 
 import re
 from collections.abc import Mapping
@@ -9,30 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from fiberstudio.core.errors import InputError
-from fiberstudio.core.model_file import MODEL_SUFFIX, read_card
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import blocks
-from fiberstudio.lightfield.evidence import CHANNELS, to_input
+from fiberstudio.lightfield.evidence import to_input
 from fiberstudio.lightfield.examples import PLANE_AXIS
-from fiberstudio.project.models import find_model, list_models
-
-IN_CHANNELS = {"volume": len(CHANNELS), "f": 1, "h": 1, "v": 1, "merge": 4}
+from fiberstudio.lightfield.planes import merge_evidence, merged_by_mean, merged_by_vote
+from fiberstudio.project.captures import find_network
+from fiberstudio.project.models import list_models
 
 _BLOCK = (112, 208, 208)
 _PIXELS_AT_ONCE = 2**20
-
-
-def network_name(model: str, network: str) -> str:
-    return model if network == "volume" else f"{model.removesuffix(MODEL_SUFFIX)}-{network}"
-
-
-def find_network(model: str, network: str) -> Path:
-    path = find_model(network_name(model, network))
-    card = read_card(path)
-    if card.purpose != "lightfield" or card.in_channels != IN_CHANNELS[network]:
-        raise InputError(f"{path}: this is not a light-field {network} network. The one that ships is 'lightfield'.")
-    return path
 
 
 def model_names() -> list[str]:
@@ -82,18 +65,9 @@ def predict_three(model: str, focal: np.ndarray, device: str, *, progress: Progr
     }
 
 
-def merge_evidence(focal: np.ndarray, three: Mapping[str, np.ndarray]) -> np.ndarray:
-    """What the learned merge sees, with a probability of 0 at the byte of the background."""
-    return np.stack([focal, *(three[name] // 2 + 32 for name in PLANE_AXIS)], axis=1)
-
-
 def merge_three(
     model: str, focal: np.ndarray, three: Mapping[str, np.ndarray], rule: str, device: str, *, progress: Progress
 ) -> np.ndarray:
-    f, h, v = (three[name] for name in PLANE_AXIS)
-    if rule == "vote":
-        # The median passes a threshold exactly where two of the three do.
-        return np.maximum(np.minimum(f, h), np.minimum(np.maximum(f, h), v))
-    if rule == "mean":
-        return ((f.astype(np.uint16) + h + v + 1) // 3).astype(np.uint8)
+    if rule != "learned":
+        return merged_by_vote(three) if rule == "vote" else merged_by_mean(three)
     return predict_volume(find_network(model, "merge"), merge_evidence(focal, three), device, progress=progress)

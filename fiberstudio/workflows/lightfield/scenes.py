@@ -39,7 +39,7 @@ class KnownScene:
     description: SceneFile
 
     def settings(self, base: LightFieldSettings) -> LightFieldSettings:
-        return base.changed(grid=self.description.grid, disparity=self.description.disparity)
+        return base.changed(grid=self.description.grid, disparity=self.description.disparity, shade="bright")
 
 
 def scene_and_camera(given: Mapping[str, Any]) -> tuple[Scene, Camera]:

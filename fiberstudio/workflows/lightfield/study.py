@@ -16,12 +16,14 @@ from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.capture import light_field
+from fiberstudio.lightfield.planes import focal_bytes
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.metrics.mask_scores import best_threshold_mask, mask_scores
+from fiberstudio.project.captures import find_network, network_name
 from fiberstudio.project.models import new_model_path
 from fiberstudio.project.training_folder import training_folder
 from fiberstudio.workflows.lightfield.examples import example_of, simulated_examples, stored
-from fiberstudio.workflows.lightfield.networks import find_network, merge_three, network_name
+from fiberstudio.workflows.lightfield.networks import merge_three
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scene_folders
 from fiberstudio.workflows.lightfield.training import PRESETS, Course, train_networks
@@ -40,13 +42,13 @@ def _masks(scene: KnownScene, base: LightFieldSettings, progress: Progress) -> I
     settings = scene.settings(base)
     planes = settings.changed(route="paper" if settings.route == "paper" else "planes", merge="vote")
     result = reconstruct(scene.capture, planes, progress=progress.part(0, 0.3))
-    level = settings.threshold * 255
+    level, focal = (result.run.settings.threshold or 0) * 255, focal_bytes(result.focal_stack, result.field)
     yield "thresholded focal stack", best_threshold_mask(result.focal_stack, scene.truth)
     yield "thresholded deconvolution", best_threshold_mask(result.deconvolved(), scene.truth)
     yield from ((name.upper(), volume > level) for name, volume in result.networks.items())
     yield "vote", result.mask
     for rule in ("mean", "learned") if _has(settings.model, "merge") else ("mean",):
-        merged = merge_three(settings.model, result.focal_bytes(), result.networks, rule, base.device, progress=SILENT)
+        merged = merge_three(settings.model, focal, result.networks, rule, base.device, progress=SILENT)
         yield rule, merged > level
     if _has(settings.model, "volume"):
         volume = settings.changed(route="volume", merge=None)

@@ -13,14 +13,10 @@ from fiberstudio.core.fitting import Batch, FitSettings
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.lightfield.examples import PLANE_AXIS, plane_batches, volume_batches
+from fiberstudio.lightfield.planes import merge_evidence
+from fiberstudio.project.captures import IN_CHANNELS, find_network, network_name
 from fiberstudio.workflows.lightfield.examples import stored
-from fiberstudio.workflows.lightfield.networks import (
-    IN_CHANNELS,
-    find_network,
-    merge_evidence,
-    network_name,
-    predict_three,
-)
+from fiberstudio.workflows.lightfield.networks import predict_three
 
 PresetName = Literal["compact", "paper"]
 

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,6 +9,8 @@ from PySide6.QtCore import Qt
 
 from fiberstudio.gui import dialogs
 from fiberstudio.lightfield.calibration import load_calibration
+from fiberstudio.project.store import Project
+from fiberstudio.workflows.lightfield.results import objects_table
 from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
 
 
@@ -69,7 +74,7 @@ def test_from_views_to_objects_and_fibers(window, page, drop, settle, scene, tmp
     page.capture_panel.segment.click()
     settle()
     result = page.session.result
-    assert page.objects.table.model().rowCount() == len(result.objects.voxels) > 0
+    assert page.objects.table.model().rowCount() == len(result.objects) > 0
     choose(display.layer, "Network H")
     assert np.array_equal(display.viewer.layers["result"].reader.volume.read(), result.networks["h"])
 
@@ -93,9 +98,101 @@ def test_from_views_to_objects_and_fibers(window, page, drop, settle, scene, tmp
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
     page.objects.trace.click()
     settle()
-    assert pl.read_csv(tmp_path / "views light field" / "objects.csv").height == len(result.objects.voxels)
+    assert pl.read_csv(tmp_path / "views light field" / "objects.csv").height == len(result.objects)
     assert window.page_buttons["image"].isChecked()
-    assert window.state.analysis.summary["fiber_count"] > 0
+    traced = window.state.analysis.summary
+    assert traced["fiber_count"] > 0
+    window.state.analyse()
+    settle()
+    assert window.state.analysis.summary == traced
+
+
+@pytest.fixture
+def segmented(page, drop, settle, scene, tmp_path):
+    shutil.copy(scene / "frame.tif", tmp_path)
+    drop([tmp_path / "frame.tif", scene / "white.tif"])
+    settle()
+    page.session.change_settings(disparity="-4:4:0.5", pixel_size=0.5, depth_scale=2)
+    page.capture_panel.segment.click()
+    settle()
+    return page
+
+
+def test_objects_are_chosen_corrected_and_thresholded(segmented, settle):
+    session, display, objects = segmented.session, segmented.display, segmented.objects
+    viewer, before = display.viewer, session.result
+    viewer.sections_button.click()
+    largest = before.objects.volumes.argmax()
+    disparity, y, x = before.objects.anchors[largest]
+    viewer.canvas.tool.click((2 * disparity + 8, y, x), Qt.KeyboardModifier.NoModifier)
+    viewer.move_crosshair(y, x)
+    settle()
+    assert np.array_equal(viewer.layers["chosen"].reader.volume.read(), before.labels == largest + 1)
+    for section, axis, at in zip(
+        viewer.sections, (0, 1), np.array([0, y, x, 1]) @ viewer.canvas.to_screen(), strict=True
+    ):
+        depth = (2 * disparity + 8.5) / 17 * (section.width() if axis else section.height())
+        color = section.grab().toImage().pixelColor(*(int(value) for value in ((depth, at) if axis else (at, depth))))
+        assert color.blue() > color.red() + 40
+
+    objects.split.click()
+    settle()
+    assert len(session.result.objects) == len(before.objects) + 1
+    objects.table.selectRow(0)
+    objects.delete.click()
+    settle()
+    assert len(session.result.objects) == len(before.objects)
+    assert session.result.mask.sum() < before.mask.sum()
+    for _ in range(2):
+        objects.undo.click()
+    objects.threshold.setValue(70)
+    settle()
+    assert 0 < session.result.mask.sum() <= np.sum(before.probability > 178) < before.mask.sum()
+    assert objects.stale.isHidden()
+
+
+def test_captures_are_saved_relinked_and_reopened(window, segmented, drop, settle, scene, tmp_path, monkeypatch):
+    session, state = segmented.session, window.state
+    segmented.objects.table.selectRow(0)
+    segmented.objects.split.click()
+    settle()
+    first, table = session.entry.id, objects_table(session.result)
+    session.save(tmp_path / "result")
+    drop([scene / "views.tif"])
+    settle()
+    assert session.result is None
+    assert json.loads((tmp_path / "result" / "run.json").read_text())["white_frame"]["path"].endswith("white.tif")
+
+    state.project.save(tmp_path / "lab.fiberproj")
+    state.set_project(Project.new())
+    (tmp_path / "moved").mkdir()
+    (tmp_path / "frame.tif").rename(tmp_path / "moved" / "renamed.tif")
+    window.commands.open_project(tmp_path / "lab.fiberproj")
+    settle()
+    assert window.page_buttons["lightfield"].isChecked()
+    assert (session.entry.id, session.capture, len(state.project.captures)) == (first, None, 2)
+    assert objects_table(session.result).equals(table)
+    assert session.lenslets.white is not None
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "moved")
+    segmented.capture_panel.find_missing.click()
+    settle()
+    assert session.capture.planes.shape[0] == 1
+    assert segmented.objects.stale.isHidden()
+
+    session.save_all(tmp_path / "all", fibers=False)
+    settle()
+    assert pl.read_csv(tmp_path / "all" / "summary.csv")["object_count"][0] == len(table)
+    segmented.capture_panel.grid.boxes["Pitch (px)"].setValue(65)
+    assert "Lenslet grid" in segmented.objects.stale.text()
+    state.project.close(keep_unsaved=True)
+    with Project.open(tmp_path / "lab.fiberproj") as recovered:
+        assert all(entry.result for entry in recovered.captures)
+
+    state.set_project(Project.new())
+    drop([tmp_path / "result"])
+    settle()
+    assert objects_table(session.result).equals(table)
+    assert segmented.objects.stale.isHidden()
 
 
 def test_a_folder_dropped_on_the_page_is_taken_as_views(page, drop, settle, scene, tmp_path):
