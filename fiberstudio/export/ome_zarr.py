@@ -8,7 +8,7 @@ import zarr
 from numcodecs import Blosc
 
 from fiberstudio.core.tiles import Shape
-from fiberstudio.core.volume import Spacing
+from fiberstudio.core.volume import ALL_CHUNKS_WRITTEN, Spacing
 
 _CHUNK_SIDE = 1024
 
@@ -52,6 +52,7 @@ def write_ome_zarr(path: Path, planes: Iterable[np.ndarray], shape: Shape, spaci
             fill_value=0,
             compressors=Blosc("zstd", 1),
             chunk_key_encoding={"name": "v2", "separator": "/"},
+            config={"write_empty_chunks": True},
         )
         for level in range(1 + ((max(shape[1:]) - 1) // _CHUNK_SIDE).bit_length())
     ]
@@ -59,4 +60,5 @@ def write_ome_zarr(path: Path, planes: Iterable[np.ndarray], shape: Shape, spaci
         levels[0][z] = plane
         for level in levels[1:]:
             level[z] = plane = _halved(plane)
-    group.update_attributes({"multiscales": [_metadata(path.name.partition(".")[0], len(levels), spacing)]})
+    pyramid = _metadata(path.name.partition(".")[0], len(levels), spacing)
+    group.update_attributes({"multiscales": [pyramid], ALL_CHUNKS_WRITTEN: True})

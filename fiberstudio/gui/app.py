@@ -1,5 +1,7 @@
 """Starting the window."""
 
+import faulthandler
+import io
 import logging
 import os
 import signal
@@ -47,9 +49,18 @@ def build_window() -> MainWindow:
     return window
 
 
+class _Log(RotatingFileHandler):
+    """A crash in native code writes every thread's stack to whichever file is the log at that time."""
+
+    def _open(self) -> io.TextIOWrapper:
+        stream = super()._open()
+        faulthandler.enable(stream)
+        return stream
+
+
 def _start_log() -> None:
     log_file().parent.mkdir(parents=True, exist_ok=True)
-    handler = RotatingFileHandler(log_file(), maxBytes=2**20, backupCount=1, encoding="utf-8")
+    handler = _Log(log_file(), maxBytes=2**20, backupCount=1, encoding="utf-8")
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     _log.setLevel(logging.INFO)
     _log.info("FiberStudio %s started", __version__)

@@ -1,6 +1,7 @@
 """From a model's card to its network. Every network maps (n, channels, h, w) to logits."""
 
 import re
+from functools import partial
 
 import torch
 from torch import nn
@@ -47,21 +48,20 @@ def _nested_unet(in_channels: int, out_channels: int, pretrained: bool, encoder:
     # timm would take a name such as "hf-hub:..." as an address to fetch a design from.
     if not re.fullmatch(r"[\w.]+", encoder) or not timm.is_model(encoder):
         raise SettingError(f"Unknown encoder {encoder!r}. Give the name of a timm model, such as resnet34 or resnet18.")
+    build = partial(smp.UnetPlusPlus, f"tu-{encoder}", in_channels=in_channels, classes=out_channels)
     try:
-        module = smp.UnetPlusPlus(
-            f"tu-{encoder}",
-            encoder_weights=pretrained or None,
-            in_channels=in_channels,
-            classes=out_channels,
-        )
-    except OSError as error:
-        raise FiberStudioError(
-            f"The ImageNet weights of {encoder} could not be downloaded from Hugging Face. "
-            "Connect to the internet once, or train without pretrained weights."
-        ) from error
+        module = build(encoder_weights=None)
     except (RuntimeError, ValueError, TypeError) as error:
         raise SettingError(
             f"{encoder} cannot be the encoder of a U-Net++. Choose another, such as resnet34."
+        ) from error
+    try:
+        module = build(encoder_weights=True) if pretrained else module
+    except Exception as error:  # A proxy, its certificate and its login page each fail in a library of their own.
+        cause = " ".join(str(error).split())[:100] or type(error).__name__
+        raise FiberStudioError(
+            f"The ImageNet weights of {encoder} could not be downloaded from Hugging Face ({cause}). Connect to the "
+            "internet once, check the proxy in HTTPS_PROXY if you have one, or train without pretrained weights."
         ) from error
     expect_background(module.segmentation_head[0])
     # A ResNet sees further than this in theory, but hardly uses it.

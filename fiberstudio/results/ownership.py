@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 
 from fiberstudio.core.errors import FiberStudioError
-from fiberstudio.core.files import atomic_path, holding
+from fiberstudio.core.files import atomic_path, holding, long_path, move, patiently
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.results.ledger import (
     RECORD,
@@ -85,7 +85,7 @@ class Owner:
         The record is written there too, as a JSON object; the list of files is added to it. `keep` is the reason, if
         any, why the earlier files cannot be made again.
         """
-        work = self.folder / _WORK
+        work = long_path(self.folder / _WORK)
         new, old = work / "new", work / "old"
         with explained(self.folder):
             work.mkdir(parents=True, exist_ok=True)
@@ -151,7 +151,7 @@ class Owner:
             raise
         finally:
             _remove_if_empty([*(target.parent for _, target in moves if kept), *[attic, attic.parent] * bool(kept)])
-        journal.unlink()
+        patiently(journal.unlink)
         _remove_if_empty((folder / name).parent for name in leaving if "/" in name)
         if kept:
             progress.warn(self._told(kept, keep, ledger, attic))
@@ -175,12 +175,12 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
     done = []
     try:
         for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.replace(target)
+            long_path(target.parent).mkdir(parents=True, exist_ok=True)
+            move(source, target)
             done.append((source, target))
     except BaseException:
         for source, target in reversed(done):
-            target.replace(source)
+            move(target, source)
         raise
 
 

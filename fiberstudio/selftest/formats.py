@@ -10,6 +10,7 @@ from PIL import Image
 from fiberstudio.core.volume import Spacing
 from fiberstudio.export.ome_zarr import write_ome_zarr
 from fiberstudio.io import open_volume
+from fiberstudio.io.readers import SUFFIXES, reader_of
 from fiberstudio.io.write_ims import write_ims
 from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.selftest import expect
@@ -40,6 +41,9 @@ def read_formats(folder: Path) -> str:
     for z, plane in enumerate(_RAMP):
         Image.fromarray(plane).save(folder / "slices" / f"z{z}.tif")
     _expect_content(folder / "slices", _RAMP)
+    for suffix in set(SUFFIXES) - {".oir"}:  # An installed program must hold the readers of the others too.
+        (folder / f"reader{suffix}").write_bytes(b"any")
+        reader_of(folder / f"reader{suffix}")
     return ", ".join([*_STACK_WRITERS, *pictures, "a folder of slices"])
 
 

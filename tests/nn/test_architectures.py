@@ -4,7 +4,7 @@ import torch
 
 from fiberstudio.core.errors import FiberStudioError, SettingError
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.nn.architectures import build
+from fiberstudio.nn.architectures import _nested_unet, build
 from fiberstudio.nn.device import ChosenDevice, choose_device
 from fiberstudio.nn.losses import bce_dice
 from fiberstudio.nn.predict import Predictor, load_predictor
@@ -114,3 +114,15 @@ def test_prediction_halves_a_batch_that_does_not_fit():
     np.testing.assert_allclose(predictor(logits), 1 / (1 + np.exp(-logits)), atol=1e-6)
     with pytest.raises(FiberStudioError, match="smaller block size"):
         predictor(np.zeros((1, 1, 32, 32), np.float32))
+
+
+def test_a_download_that_a_proxy_refuses_names_the_cause_and_the_remedy(monkeypatch):
+    class ProxyError(Exception):
+        pass
+
+    def refused(*_, **__):
+        raise ProxyError("407 Proxy Authentication Required")
+
+    monkeypatch.setattr("timm.models._builder.load_pretrained", refused)
+    with pytest.raises(FiberStudioError, match=r"Hugging Face \(407 Proxy.*HTTPS_PROXY"):
+        _nested_unet(1, 1, True, "resnet10t")

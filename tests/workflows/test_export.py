@@ -144,6 +144,7 @@ def test_a_csv_locked_by_excel_changes_nothing(result, earlier, monkeypatch):
         return rename(source, target)
 
     monkeypatch.setattr(Path, "replace", rename_as_on_windows)
+    monkeypatch.setattr("fiberstudio.core.files.PAUSES", (0,))
     with pytest.raises(FiberStudioError, match=r"drawn.slices\.csv could not be written.*Close it in Excel"):
         save_result(result, earlier)
     assert contents(earlier) == before

@@ -6,7 +6,7 @@ import zarr
 from ome_zarr_models.v04.image import Image as ZarrImage
 from PIL import Image, ImageSequence
 
-from fiberstudio import Recipe, analyze
+from fiberstudio import Recipe, analyze, open_volume
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.volume import Spacing
 from fiberstudio.export import ome_zarr
@@ -71,3 +71,12 @@ def test_a_changed_or_missing_source_is_refused_and_the_earlier_result_stays(tmp
     assert (folder / "mask.ome.zarr").is_dir()
     result.save(tmp_path / "out")
     assert not list(folder.glob("*.zarr"))
+
+
+def test_a_store_that_we_wrote_is_refused_once_any_chunk_is_lost(tmp_path):
+    planes = np.zeros((3, 8, 8), np.uint8)
+    ome_zarr.write_ome_zarr(tmp_path / "a.zarr", planes, planes.shape, Spacing())
+    open_volume(tmp_path / "a.zarr").close()
+    (tmp_path / "a.zarr/0/2/0/0").unlink()
+    with pytest.raises(FiberStudioError, match="1 of its 3 chunks"):
+        open_volume(tmp_path / "a.zarr")

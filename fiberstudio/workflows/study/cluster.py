@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
+from itertools import count, takewhile
 from typing import Any
 
 from fiberstudio import __version__
@@ -17,6 +18,7 @@ from fiberstudio.workflows.runners import Answer, Failure, Runner, Task, Work, a
 
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1
+_POLLS_A_CHECK = 30
 
 
 @contextmanager
@@ -25,7 +27,7 @@ def connect(address: str) -> Iterator[Runner]:
     try:
         from distributed import Client
     except ImportError:
-        raise SettingError('--scheduler needs Dask. Install it with: pip install "fiberstudio[cluster]"') from None
+        raise SettingError('--scheduler needs Dask. Install it with: pip install "dask[distributed]"') from None
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -35,6 +37,11 @@ def connect(address: str) -> Iterator[Runner]:
         ) from None
     with client:
         yield partial(_run_on, client)
+
+
+def _all_paused(client: Any) -> bool:
+    workers = client.scheduler_info(n_workers=-1).get("workers", {}) if client.status == "running" else {}
+    return bool(workers) and all(worker["status"] == "paused" for worker in workers.values())
 
 
 def _run_on(
@@ -49,7 +56,12 @@ def _run_on(
         client.submit(partial(_on_worker, work, task, __version__, model_hashes(task.recipe)), pure=False): task
         for task in tasks
     }
-    while pending:
+    is_paused = False
+    for poll in takewhile(lambda _: pending, count()):
+        if poll % _POLLS_A_CHECK == 0:
+            was_paused, is_paused = is_paused, _all_paused(client)
+            if is_paused and not was_paused:
+                progress.warn("Every worker has paused at its memory limit. Start them again with --memory-limit 0.")
         done = len(tasks) - len(pending)
         progress.update(done / len(tasks), f"On the cluster: {done} of {len(tasks)} done")
         time.sleep(_POLL_SECONDS)
