@@ -73,6 +73,7 @@ def start(paths: Sequence[Path] = (), *, analyse: bool = False) -> MainWindow:
     sys.setswitchinterval(0.001)  # Painting gives up Python's lock many times, and waits this long for it each time.
     _start_log()
     window = build_window()
+    window.anticipate()
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         _log.error("uncaught", exc_info=(kind, error, trace))

@@ -12,23 +12,30 @@ from fiberstudio.gui.form import Choice
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, button, check_box, column, finish_typing, label, row
 from fiberstudio.gui.wording import count
+from fiberstudio.project.store import Project
 
 _DIALECTS = [("1.5, 2.5  (decimal point, commas)", "comma"), ("1,5; 2,5  (decimal comma, semicolons)", "semicolon")]
 
 
-def _remembered() -> tuple[list[str], Any]:
+def _chosen(project: Project) -> tuple[list[str], Any]:
+    """The project's own, which the Study page shows too. A project that has none takes the user's last."""
+    from fiberstudio.project.study import plan_of
+
+    if (plan := plan_of(project)).kinds or plan.dialect != "comma":
+        return list(plan.kinds), plan.dialect
     stored = preferences.stored()
     kinds = [kind for kind in cast(list[str], stored.value("export/kinds", [], list)) if kind in EXPORT_KINDS]
     return kinds, "semicolon" if stored.value("export/dialect") == "semicolon" else "comma"
 
 
 class ExportOptions(QDialog):
-    """What is chosen here also holds for later exports."""
+    """What is chosen here also holds for later exports, and for the project's study."""
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, state: State) -> None:
         super().__init__(parent)
+        self._state = state
         self.setWindowTitle("Export with options")
-        kinds, dialect = _remembered()
+        kinds, dialect = _chosen(state.project)
         self.dialect = Choice()
         self.dialect.offer(_DIALECTS, dialect)
         self.kinds = {kind: check_box(text, checked=kind in kinds) for kind, text in EXPORT_KINDS.items()}
@@ -40,9 +47,14 @@ class ExportOptions(QDialog):
         self.setLayout(column(intro, numbers, self.dialect, more, *self.kinds.values(), buttons, margin=18))
 
     def accept(self) -> None:
-        preferences.stored().setValue("export/kinds", [kind for kind, box in self.kinds.items() if box.isChecked()])
-        preferences.stored().setValue("export/dialect", self.dialect.currentData())
-        super().accept()
+        from fiberstudio.project.study import change_plan
+
+        kinds, dialect = [kind for kind, box in self.kinds.items() if box.isChecked()], self.dialect.currentData()
+        preferences.stored().setValue("export/kinds", kinds)
+        preferences.stored().setValue("export/dialect", dialect)
+        if self._state.may_change():
+            change_plan(self._state.project, kinds=tuple(kinds), dialect=dialect)
+            super().accept()
 
 
 def _accepts_stale(parent: QWidget, state: State, entry_ids: list[str]) -> bool:
@@ -69,7 +81,7 @@ def export_results(parent: QWidget, state: State, *, ask_options: bool = False) 
     if not _accepts_stale(parent, state, entry_ids):
         return
     if ask_options:
-        options = ExportOptions(parent)
+        options = ExportOptions(parent, state)
         accepted = options.exec()
         options.deleteLater()
         if not accepted:
@@ -77,7 +89,7 @@ def export_results(parent: QWidget, state: State, *, ask_options: bool = False) 
     folder = dialogs.choose_folder(parent, "Choose a folder for the results")
     if not folder:
         return
-    kinds, dialect = _remembered()
+    kinds, dialect = _chosen(project)
     left_out = len(project.volumes) - len(entry_ids)
     report = f"Exported {count(len(entry_ids), 'volume')} to {folder}."
     if left_out:

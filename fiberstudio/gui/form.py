@@ -27,7 +27,16 @@ from fiberstudio.gui.wording import UNITS, number, tooltip
 Choices = Callable[[], Iterable[Any]]
 """Gives values, or (text, value) pairs."""
 
-_CAPTIONS = {"2d": "2D", "3d": "3D", "cpu": "CPU", "cuda": "CUDA", "mps": "Apple GPU", "fiberstudio": "FiberStudio"}
+_CAPTIONS = {
+    "2d": "2D",
+    "3d": "3D",
+    "cpu": "CPU",
+    "cuda": "CUDA",
+    "mps": "Apple GPU",
+    "fiberstudio": "FiberStudio",
+    "thesis": "Older",
+}
+_NAMED = ("channel", "series", "model")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 """Not 1,234, which may be a thousand."""
 
@@ -154,7 +163,7 @@ class SettingsForm(QWidget):
                 )
 
     def add_to_section(self, group: str, widget: QWidget) -> None:
-        self._grids[group].addWidget(widget, self._grids[group].rowCount() + 1, 0, 1, 2)
+        self._grids[group].addWidget(widget, self._grids[group].rowCount() + 1, 0, 1, 3)
 
     def show_setting(self, name: str, shown: bool) -> None:
         self.titles[name].setVisible(shown)
@@ -166,8 +175,9 @@ class SettingsForm(QWidget):
             grid = self._grids[group] = QGridLayout(content)
             grid.setContentsMargins(0, 0, 0, 6)
             grid.setVerticalSpacing(5)
-            grid.setColumnMinimumWidth(0, 144)
-            grid.setColumnStretch(1, 1)
+            grid.setColumnMinimumWidth(0, 58)
+            grid.setColumnMinimumWidth(1, 80)
+            grid.setColumnStretch(2, 1)
             if group:
                 self.sections[group] = Section(group, content)
                 self._layout.addWidget(self.sections[group])
@@ -191,9 +201,11 @@ class SettingsForm(QWidget):
         editor.setMinimumWidth(70)
         editor.setAccessibleName(field.title or name)
         self.editors[name], self.titles[name] = editor, label()
-        for position, part in enumerate((self.titles[name], editor)):
+        # The names of channels, series and models are long, and get the room that their short titles leave.
+        split = 1 if name in _NAMED and name in self._choices else 2
+        for part, start, span in (self.titles[name], 0, split), (editor, split, 3 - split):
             part.setToolTip(tooltip(field.description or ""))
-            grid.addWidget(part, line, position)
+            grid.addWidget(part, line, start, 1, span)
 
     def _options(self, name: str) -> list[tuple[str, Any]]:
         field = self._fields[name]
@@ -219,7 +231,7 @@ class SettingsForm(QWidget):
             cause = describe(error).removeprefix(f"{name}: ")
             self.problem.setText(f"{self._fields[name].title} was not changed. {cause[:1].upper()}{cause[1:]}.")
             grid = self.editors[name].parent().layout()
-            grid.addWidget(self.problem, grid.getItemPosition(grid.indexOf(self.editors[name]))[0] + 1, 0, 1, 2)
+            grid.addWidget(self.problem, grid.getItemPosition(grid.indexOf(self.editors[name]))[0] + 1, 0, 1, 3)
             self.problem.show()
             set_style(self.editors[name], wrong=True)
             return

@@ -9,6 +9,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_shape
 from fiberstudio.gui import tasks
+from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from fiberstudio.workflows.viewing.layers import Preparer
 
 _PAUSE_MS = 150
+_LOOKING_MS = 400
+"""After the last new picture, so that loading the model never holds up the first ones."""
 _SLAB, _DEEP = 8, 32
 
 
@@ -39,6 +42,10 @@ class Preview(QObject):
         self._asked: tuple[Recipe, Box] | None = None
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._run)
+        self._ahead, self._looking = JobQueue(self), QTimer(self, singleShot=True, interval=_LOOKING_MS)
+        self._readied: Preparer | None = None
+        self._readied_for: Recipe | None = None
+        self._looking.timeout.connect(self._get_ready)
         viewer.view_changed.connect(self._follow)
         state.project_changed.connect(self._follow)
         state.volume_changed.connect(self._follow_volume)
@@ -50,6 +57,33 @@ class Preview(QObject):
         assert self._state.volume
         self._preparer = self._preparer or Preparer(self._state.volume)
         return self._preparer
+
+    def anticipate(self) -> None:
+        self._viewer.image.painted.connect(self._looking.start)
+        self._state.jobs.changed.connect(self._make_way)
+
+    def _get_ready(self) -> None:
+        """A failure is not shown here: it comes again when the user asks for the preview."""
+        state = self._state
+        if not state.volume or state.jobs.busy or self._readied is self.preparer():
+            return
+        self._readied = preparer = self.preparer()
+        recipe, is_analysed = state.recipe, bool(state.entry and state.entry.result)
+
+        self._readied_for = recipe
+
+        def work(progress: Progress) -> None:
+            from fiberstudio.workflows.viewing.preview import get_ready
+
+            tasks.report_device(recipe, state.device_chosen.emit, progress)
+            if not is_analysed:
+                get_ready(preparer, recipe, progress=progress)
+
+        self._ahead.submit("Getting ready", work, key="ahead")
+
+    def _make_way(self) -> None:
+        if any(job.key != "preview" for job in self._state.jobs.pending):
+            self._ahead.cancel()
 
     def switch(self, on: bool) -> None:
         if on == self.on:
@@ -64,12 +98,15 @@ class Preview(QObject):
 
     def _follow_volume(self) -> None:
         if self._preparer and self._preparer.volume is not self._state.volume:
-            self._preparer = None
+            self._preparer = self._readied = None
+            self._ahead.cancel()
             self.switch(False)
 
     def _follow(self) -> None:
         if self._state.entry and self._state.entry.id in self._state.queued:
             self.switch(False)
+        if self._ahead.busy and self._readied_for != self._state.recipe:
+            self._ahead.cancel()
         if self.on and self._asked != (self._state.recipe, self._box()):
             self._pause.start()
 

@@ -71,6 +71,7 @@ class State(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.jobs, self.quick, self._saver = JobQueue(self), JobQueue(self), JobQueue(self)
+        self._choosing = JobQueue(self)
         self.undo = QUndoStack(self)
         self.volume: Volume | None = None
         self.frame: Frame | None = None
@@ -102,6 +103,7 @@ class State(QObject):
             queue.noted.connect(self.say)
             queue.ending.connect(self._forget_last_word)
             queue.warned.connect(self._warn)
+        self._choosing.failed.connect(self.complain)
         self.models_changed.connect(self.project_changed)
         self._saver.failed.connect(self._autosave_failed)
         self.project = Project.abandoned() or Project.new()
@@ -271,6 +273,7 @@ class State(QObject):
             self._show_volume(None)
         self._opened = wanted
         self.quick.cancel("open")
+        self._choosing.cancel()
         if entry:
             work = partial(tasks.open_entry, self.project, entry.id, self.volume)
             self.quick.submit(f"Opening {entry.name}", work, self._show_volume, key="open")
@@ -286,6 +289,9 @@ class State(QObject):
             self.complain(opened.problem)
         if former and former is not self.volume:
             self.quick.submit("Closing", lambda _: former.close())
+        if opened.is_provisional and self.entry:
+            work = partial(tasks.open_entry, self.project, self.entry.id, self.volume)
+            self._choosing.submit("Choosing the channel", work, self._show_volume, key="channel")
 
     def _follow_result(self) -> None:
         entry, recipe = self.entry, self.recipe

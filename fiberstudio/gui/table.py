@@ -23,6 +23,7 @@ from fiberstudio.gui.wording import column_title, number, tooltip
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_PADDING, _WIDEST = 13, 480
 _MOST_RANGES = 200
 """Qt's selection slows with each separate run of rows; beyond this many the rows are only tinted."""
 
@@ -38,6 +39,13 @@ def _decimals(series: pl.Series) -> int | None:
     decimals = max(0, 2 - int(np.floor(np.log10(np.median(sizes)))))
     is_placed = series.name.endswith(("_deg", "_px", "_um"))
     return decimals if decimals < 6 and (is_placed or sizes.min() >= 10.0**-decimals) else None
+
+
+def _heading(name: str) -> str:
+    """On the two lines that make its column narrowest."""
+    words = column_title(name).split(" ")
+    ways = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, len(words) + 1)]
+    return "\n".join(min(ways, key=lambda lines: max(map(len, lines)))).strip()
 
 
 class _Model(QAbstractTableModel):
@@ -66,23 +74,34 @@ class _Model(QAbstractTableModel):
     def columnCount(self, parent: _Index = _ROOT) -> int:
         return len(self.columns)
 
+    def text(self, column: int, row: int) -> str:
+        value = self.columns[column][row]
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, float) and (decimals := self.decimals[column]) is not None:
+            return f"{value:.{decimals}f}"
+        return number(value) if value is None or isinstance(value, float) else str(value)
+
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.DisplayRole:
-            value = self.columns[index.column()][int(self.order[index.row()])]
-            if isinstance(value, bool):
-                return "yes" if value else "no"
-            if isinstance(value, float) and (decimals := self.decimals[index.column()]) is not None:
-                return f"{value:.{decimals}f}"
-            return number(value) if value is None or isinstance(value, float) else str(value)
+            return self.text(index.column(), int(self.order[index.row()]))
         if role == _Role.TextAlignmentRole and self.columns[index.column()].dtype != pl.String:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.ToolTipRole and self.columns[index.column()].dtype == pl.String:
+            return tooltip(self.data(index))
         if role == _Role.BackgroundRole and self.marked[self.order[index.row()]]:
             return QColor(theme.colors().accent_soft)
         return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
-            return column_title(self.columns[section].name)
+            return _heading(self.columns[section].name)
+        if (
+            role == _Role.TextAlignmentRole
+            and orientation == Qt.Orientation.Horizontal
+            and self.columns[section].dtype == pl.String
+        ):
+            return Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
         if role == _Role.ToolTipRole and orientation == Qt.Orientation.Horizontal:
             return tooltip(tip) if (tip := self.tips.get(self.columns[section].name)) else None
         return None
@@ -105,7 +124,8 @@ class TableView(QTableView):
         # With the shared selection, the header would ask about every selected row each time it is drawn.
         header = self.horizontalHeader()
         header.setSelectionModel(QItemSelectionModel(self._model, self))
-        header.setMinimumSectionSize(68)
+        header.setMinimumSectionSize(40)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop)
         header.setHighlightSections(False)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(True)
@@ -118,9 +138,16 @@ class TableView(QTableView):
         is_new = table.columns != self._model.table.columns
         self._model.marked, self._model.tips = np.zeros(len(table), bool), tips or {}
         self._show(table)
-        for index, series in enumerate(table.get_columns() if is_new else ()):
-            texts = [column_title(series.name), *(series.head(50).drop_nulls() if series.dtype == pl.String else ())]
-            self.setColumnWidth(index, min(320, max(map(self.fontMetrics().horizontalAdvance, texts)) + 22))
+        for index, series in enumerate(table.get_columns()):
+            extremes = [series.arg_min(), series.arg_max()] if series.dtype.is_numeric() else range(len(series))[:200]
+            texts = [self._model.text(index, row) for row in extremes if row is not None]
+            widest = max(map(self.fontMetrics().horizontalAdvance, ["", *texts])) + _PADDING
+            heading = max(
+                map(self.horizontalHeader().fontMetrics().horizontalAdvance, _heading(series.name).split("\n"))
+            )
+            self.setColumnWidth(
+                index, max(min(widest, _WIDEST), heading + _PADDING, 0 if is_new else self.columnWidth(index))
+            )
 
     def choose_rows(self, rows: np.ndarray) -> None:
         """Select these rows of the table and scroll to the first, without `rows_chosen`."""

@@ -25,6 +25,8 @@ class Opened:
     frame: Frame | None = None
     channel: int = 0
     problem: str = ""
+    is_provisional: bool = False
+    """The channel is yet to be chosen by looking at the image, which takes the model."""
 
 
 def load_libraries(progress: Progress) -> None:
@@ -52,6 +54,7 @@ def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tupl
 
 def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progress) -> Opened:
     """`volume` is the entry's, if it is open already. A setting that does not fit it leaves it on show."""
+    from fiberstudio.filters.channels import likeliest_by_name
     from fiberstudio.io import open_volume
     from fiberstudio.io.masks import as_analysed
     from fiberstudio.project.relink import locate
@@ -59,7 +62,10 @@ def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progre
 
     try:
         recipe = project.recipe_for(entry_id)
-        volume = volume or open_volume(locate(project, entry_id), recipe.series)
+        if not volume:
+            volume = open_volume(locate(project, entry_id), recipe.series)
+            if recipe.channel is None and len(likely := likeliest_by_name(volume.channels)) > 1:
+                return Opened(volume, frame_of(volume, recipe), likely[0], is_provisional=True)
         return Opened(volume, frame_of(volume, recipe), choose_channel(as_analysed(volume, recipe), recipe))
     except (FiberStudioError, OSError) as error:
         return Opened(volume, Frame.of(volume.shape, volume.spacing) if volume else None, problem=describe(error))

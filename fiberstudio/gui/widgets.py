@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
     QMenu,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -161,8 +162,22 @@ def rule(*, upright: bool = False) -> QFrame:
     return made
 
 
-def scrolled(content: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
+class _EagerArea(QScrollArea):
+    def sizeHint(self) -> QSize:
+        return content.sizeHint() if (content := self.widget()) else super().sizeHint()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        return super().event(event)
+
+
+def scrolled(content: QWidget, *, asks_for_all: bool = False) -> QScrollArea:
+    """With `asks_for_all` it asks for its content's height, and for no more."""
+    area = (_EagerArea if asks_for_all else QScrollArea)()
+    area.setWidgetResizable(True)
+    if asks_for_all:
+        area.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(content)
     content.setAutoFillBackground(False)

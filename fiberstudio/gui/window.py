@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QByteArray, QEvent, QMimeData, QSize
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QPushButton, QSizePolicy, QStackedWidget, QWidget
 
 from fiberstudio.gui import preferences, tasks, theme
 from fiberstudio.gui.banner import Banner
@@ -44,14 +44,17 @@ class MainWindow(QMainWindow):
         self._pages: dict[str, QWidget] = {}
         self._drop_handlers: list[Callable[[list[Path]], bool]] = [self.commands.load_regions]
         self._workspace: Workspace | None = None
+        self._anticipates = False
         self._stack, self._image_page = QStackedWidget(), QStackedWidget()
         self.welcome = Welcome(self.commands)
         self._image_page.addWidget(self.welcome)
         self._tabs = row(spacing=0)
         self._project_name = label(role="muted")
         bar = panel(row(self._tabs, STRETCH, self._project_name, margin=(4, 0, 14, 0)), "topbar")
-        self.setCentralWidget(panel(column(bar, self._stack, spacing=0), ""))
-        self.banner = Banner(self.centralWidget())
+        self.banner = Banner()
+        layout = column(bar, self._stack, self.banner, spacing=0)
+        layout.setStretch(1, 1)
+        self.setCentralWidget(panel(layout, ""))
         self._drop_outline = panel(row(), "dropping")
         self._drop_outline.setParent(self.centralWidget())
         self._drop_outline.hide()
@@ -64,7 +67,7 @@ class MainWindow(QMainWindow):
         self.commands.paths_chosen.connect(lambda paths, analyse: self.open_paths(paths, analyse=analyse))
         self.commands.message_outdated.connect(self.banner.dismiss)
         self.state.said.connect(self.banner.show_message)
-        self.state.project_opened.connect(self.banner.dismiss)
+        self.state.project_opened.connect(self.banner.dismiss_all)
         self.state.project_changed.connect(self._show_project)
         self._show_project()
         self.resize(self.screen().availableSize().boundedTo(QSize(1600, 960)))
@@ -80,11 +83,19 @@ class MainWindow(QMainWindow):
             is_narrow = max(self.width(), self.screen().availableSize().width()) < 1260
             self._workspace = Workspace(self.state, self.commands, self.side_panels, is_narrow=is_narrow)
             self._image_page.addWidget(self._workspace)
+            if self._anticipates:
+                self._workspace.preview.anticipate()
         return self._workspace
 
     @property
     def viewer(self) -> "SliceViewer":
         return self.workspace.viewer
+
+    def anticipate(self) -> None:
+        """From now on, get each volume's preview ready while the user looks at it."""
+        self._anticipates = True
+        if self._workspace:
+            self._workspace.preview.anticipate()
 
     def warm_up(self) -> None:
         """Use the time in which the user looks for a file."""
@@ -100,10 +111,14 @@ class MainWindow(QMainWindow):
         self.menus.add_page(title, lambda: self.show_page(key), len(self._factories))
 
     def show_page(self, key: str) -> QWidget:
+        self.banner.show_page(key)
         if key not in self._pages:
             self._pages[key] = self._factories[key]()
             self._stack.addWidget(self._pages[key])
         self._stack.setCurrentWidget(self._pages[key])
+        for name, page in self._pages.items():  # A page that is out of sight must not keep the window large.
+            policy = QSizePolicy.Policy.Preferred if name == key else QSizePolicy.Policy.Ignored
+            page.setSizePolicy(policy, policy)
         for name, tab in self.page_buttons.items():
             tab.setChecked(name == key)
         self.menus.show_page(key)
@@ -130,6 +145,8 @@ class MainWindow(QMainWindow):
     def open_paths(self, paths: Sequence[Path], *, analyse: bool = False) -> None:
         projects = [path for path in paths if path.suffix.lower() == SUFFIX]
         others = [path for path in paths if path not in projects]
+        if paths:
+            self.banner.dismiss()
         if len(projects) > 1:
             self.state.complain("One project can be open at a time. Drop only the one that you want.")
         elif projects:

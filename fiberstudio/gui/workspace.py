@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
-from PySide6.QtCore import QByteArray
+from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QBoxLayout, QSplitter, QTabWidget, QWidget
 
 from fiberstudio.gui import preferences
@@ -20,24 +20,29 @@ from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, panel, rule
 
 Factory = Callable[[], QWidget]
+_LEAST_HEIGHT = 100
+_WITH_PROFILE = ("results", "fibers")
 
 
 class Workspace(QSplitter):
     def __init__(
         self, state: State, commands: Commands, side_panels: dict[str, tuple[str, Factory]], *, is_narrow: bool
     ) -> None:
-        """In a narrow window the settings are one of the tabs."""
-        super().__init__(handleWidth=1, childrenCollapsible=False)
+        """In a narrow window the settings are one of the tabs, and the tools lie above the image."""
+        super().__init__(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
+        self.columns = QSplitter(handleWidth=1, childrenCollapsible=False)
+        self.addWidget(self.columns)
+        self.setStretchFactor(0, 1)
         self._state = state
         self.viewer = SliceViewer()
         self.preview = Preview(state, self.viewer)
         self.layers = LayerBar(state, self.viewer, self.preview)
-        self.toolbox = Toolbox(state, self.viewer)
+        self.toolbox = Toolbox(state, self.viewer, upright=not is_narrow)
         self.viewer.layer_bar.addWidget(self.layers)
-        self.viewer.tool_strip.addWidget(self.toolbox)
         self.volumes, self.settings = VolumesPanel(state, commands), SettingsPanel(state, commands, self.preview)
         self.results = ResultsPanel(state, self.viewer)
         self.tabs, self.profile = QTabWidget(), ProfilePanel(state)
+        self.tabs.setMinimumHeight(_LEAST_HEIGHT)
         self._factories: dict[str, Factory] = {}
         self._panels: dict[str, QWidget] = {}
         self.tabs.currentChanged.connect(self._build_tab)
@@ -46,27 +51,33 @@ class Workspace(QSplitter):
             "fibers": ("Fibers", self._fibers_panel),
             "spectrum": ("Spectrum", self._spectrum_panel),
         }
-        left = panel(column(column(self.volumes, margin=(12, 5, 8, 8)), rule(), self.settings, spacing=0))
-        left.layout().setStretch(2, 1)  # type: ignore[union-attr]
+        self.volumes.setContentsMargins(12, 5, 8, 8)
+        left = panel(column(self.volumes, rule(), self.settings, spacing=0))
+        right = column(self.tabs, self.profile, spacing=0)
+        right.setStretch(0, 1)
         parts = {
             left: 280,
             self.viewer: 0,
-            panel(column(self.tabs, self.profile, spacing=0)): 410 if is_narrow else 348,
+            panel(right): 410 if is_narrow else 348,
         }
         if is_narrow:
             del parts[left]
             own = {"settings": ("Settings", lambda: left), **own}
             self.viewer.top_bar.setDirection(QBoxLayout.Direction.TopToBottom)
+            self.viewer.view_bar.insertWidget(0, self.toolbox)
+            self.viewer.layer_bar.addStretch(1)
             self.settings.analyse_button.clicked.connect(lambda: self.show_side_panel("results"))
+        else:
+            self.viewer.tool_strip.addWidget(self.toolbox)
         for key, (title, factory) in (own | side_panels).items():
             self.add_side_panel(key, title, factory)
         for index, (part, least) in enumerate(parts.items()):
             part.setMinimumWidth(least)
-            self.addWidget(part)
-            self.setStretchFactor(index, int(part is self.viewer))
-        self.setSizes([least or 2000 for least in parts.values()])
+            self.columns.addWidget(part)
+            self.columns.setStretchFactor(index, int(part is self.viewer))
+        self.columns.setSizes([least or 2000 for least in parts.values()])
         self._layout_key = "narrow_columns" if is_narrow else "columns"
-        self.restoreState(cast(QByteArray, preferences.stored().value(self._layout_key, QByteArray())))
+        self.columns.restoreState(cast(QByteArray, preferences.stored().value(self._layout_key, QByteArray())))
 
     def add_side_panel(self, key: str, title: str, factory: Factory) -> None:
         self._factories[key] = factory
@@ -77,10 +88,11 @@ class Workspace(QSplitter):
         return self._panels[key]
 
     def remember_layout(self) -> None:
-        preferences.stored().setValue(self._layout_key, self.saveState())
+        preferences.stored().setValue(self._layout_key, self.columns.saveState())
 
     def _build_tab(self, index: int) -> None:
         key = list(self._factories)[index]
+        self.profile.allow(key in _WITH_PROFILE)
         if key not in self._panels:
             self._panels[key] = self._factories[key]()
             self.tabs.widget(index).layout().addWidget(self._panels[key])  # type: ignore[union-attr]
@@ -88,7 +100,11 @@ class Workspace(QSplitter):
     def _fibers_panel(self) -> QWidget:
         from fiberstudio.gui.panels.fibers import FibersPanel
 
-        return FibersPanel(self._state, self.viewer, self.toolbox)
+        fibers = FibersPanel(self._state, self.viewer, self.toolbox)
+        fibers.drawer.setMinimumHeight(_LEAST_HEIGHT)
+        self.addWidget(fibers.drawer)
+        self.setSizes([self.height() * 7 // 10, self.height() * 3 // 10])
+        return fibers
 
     def _spectrum_panel(self) -> QWidget:
         from fiberstudio.gui.panels.spectrum import SpectrumPanel

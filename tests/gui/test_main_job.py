@@ -16,6 +16,7 @@ from fiberstudio.gui import dialogs
 from fiberstudio.gui.exporting import ExportOptions
 from fiberstudio.gui.help import Manual
 from fiberstudio.metrics.agreement import centerline_scores
+from fiberstudio.project.study import plan_of
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows import simulate
 from fiberstudio.workflows.analyze import analyze
@@ -192,7 +193,7 @@ def test_a_number_still_being_typed_counts_when_analyse_is_clicked(opened, qtbot
 
 
 def test_export_options_are_used_and_remembered(analysed, settle, tmp_path, monkeypatch):
-    options = ExportOptions(analysed)
+    options = ExportOptions(analysed, analysed.state)
     options.dialect.setCurrentIndex(1)
     options.kinds["xlsx"].click()
     options.accept()
@@ -201,6 +202,7 @@ def test_export_options_are_used_and_remembered(analysed, settle, tmp_path, monk
     settle()
     record = json.loads((tmp_path / "out" / "bars µ" / "run.json").read_bytes())
     assert (record["dialect"], record["kinds"]) == ("semicolon", ["xlsx"])
+    assert (plan_of(analysed.state.project).dialect, plan_of(analysed.state.project).kinds) == ("semicolon", ("xlsx",))
 
 
 def test_loaded_settings_leave_a_volume_its_calibration(opened, settle, tmp_path, monkeypatch):

@@ -53,9 +53,10 @@ def test_a_recent_project_opens_with_its_corrections_and_the_command_agrees(wind
 def test_a_project_open_elsewhere_or_damaged_is_refused(window, saved, drop):
     with Project.open(saved):
         drop([saved])
+    assert "open in another FiberStudio" in window.banner.text()
     saved.write_text("{")
     drop([saved])
-    assert "open in another FiberStudio" in window.banner.text() and "damaged" in window.banner.text()
+    assert "damaged" in window.banner.text() and "another" not in window.banner.text()
     assert window.state.project.untitled
 
 
@@ -93,8 +94,8 @@ def test_a_full_disk_stops_the_close_and_loses_nothing(window, saved, drop, sett
         answers.append("Save")
         assert not window.close()
     assert "No space left" in window.banner.text() and saved.read_bytes() == before
-    window.workspace.setSizes([330, 600, 400])
-    columns = window.workspace.sizes()
+    window.workspace.columns.setSizes([330, 600, 400])
+    columns = window.workspace.columns.sizes()
     answers.append("Save")
     assert window.close()
 
@@ -103,7 +104,7 @@ def test_a_full_disk_stops_the_close_and_loses_nothing(window, saved, drop, sett
     later.open_paths([saved])
     later.show()
     QApplication.processEvents()
-    threshold, remembered = later.state.recipe.threshold, later.workspace.sizes()
+    threshold, remembered = later.state.recipe.threshold, later.workspace.columns.sizes()
     later.shutdown()
     later.deleteLater()
     assert threshold == 0.7 and remembered == columns

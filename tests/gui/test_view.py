@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from skimage.measure import block_reduce
@@ -31,6 +32,27 @@ def test_a_picture_covers_the_view_with_the_means_of_its_cells(top, left, size, 
 def test_a_glimpse_samples_the_whole_slice():
     reader = PlaneReader(ArrayVolume(VOXELS))
     np.testing.assert_array_equal(reader.read(reader.glimpse(2)), VOXELS[2, ::8, ::8])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        ("<u2", {"compression": "zlib", "rowsperstrip": 1}),
+        (">u2", {"compression": "lzw", "rowsperstrip": 14, "predictor": True}),
+        ("<i2", {"compression": "zlib", "rowsperstrip": 5, "predictor": True, "photometric": "rgb"}),
+        (">f4", {"compression": "lzw", "rowsperstrip": 3, "photometric": "rgb", "planarconfig": "contig"}),
+    ],
+)
+def test_a_glimpse_of_a_compressed_tiff_decodes_only_the_first_rows_of_strips(tmp_path, monkeypatch, dtype, options):
+    voxels, is_color = VOXELS.astype(dtype), "photometric" in options
+    stored = np.moveaxis(voxels, 0, -1) if "planarconfig" in options else voxels
+    extra = {"photometric": "minisblack", "metadata": {"axes": "ZYX"}} if not is_color else {"planarconfig": "separate"}
+    tifffile.imwrite(tmp_path / "a.tif", stored, **extra | options)
+    with open_volume(tmp_path / "a.tif") as volume:
+        monkeypatch.setattr(volume, "window", lambda *_: pytest.fail("decoded whole strips"))
+        reader, rows = PlaneReader(volume, 2 * is_color), np.arange(0, 301, 8)
+        shown = reader.read(reader.glimpse(0 if is_color else 2))
+    np.testing.assert_array_equal(shown, voxels[2, rows - rows % options["rowsperstrip"], ::8])
 
 
 def test_sections_cut_through_every_slice():

@@ -174,6 +174,10 @@ def test_a_small_screen_gets_the_settings_as_a_tab(window, drop, settle, bars):
     window.workspace.settings.analyse_button.click()
     settle()
     assert window.workspace.results.figures.isVisible() and window.size().toTuple() == (960, 540)
+    window.state.select([0])
+    table = window.show_side_panel("fibers").table
+    settle()
+    assert table.isVisible() and window.workspace.profile.isVisible() and window.size().toTuple() == (960, 540)
 
 
 def test_the_window_fits_a_laptop_in_both_themes(analysed):
@@ -184,7 +188,8 @@ def test_the_window_fits_a_laptop_in_both_themes(analysed):
         )
     for key in analysed.page_buttons:
         analysed.show_page(key)
-    assert analysed.minimumSizeHint().width() <= 1366 and analysed.minimumSizeHint().height() <= 700
+        QApplication.processEvents()
+        assert analysed.minimumSizeHint().width() <= 1366 and analysed.minimumSizeHint().height() <= 700
 
 
 @pytest.mark.parametrize("pixels", [np.ones((1, 1)), np.full((2, 9, 7), np.nan), -np.eye(40), np.ones((1, 3000))])

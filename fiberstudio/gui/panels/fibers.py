@@ -1,16 +1,17 @@
-"""The Fibers tab: a row a fiber, in step with the selection in the viewer."""
+"""The Fibers tab: a row a fiber under the whole page, in step with the selection, whose measures it lists."""
 
 import numpy as np
 import polars as pl
-from PySide6.QtGui import QKeySequence, QShortcut, Qt
+from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent, Qt
 from PySide6.QtWidgets import QWidget
 
+from fiberstudio.gui.panels.figures import NumberList
 from fiberstudio.gui.panels.notice import Notice
 from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
 from fiberstudio.gui.viewer.toolbox import Toolbox
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import STRETCH, column, label, link, row, rule
+from fiberstudio.gui.widgets import STRETCH, column, label, link, panel, row, scrolled
 from fiberstudio.gui.wording import count, number
 from fiberstudio.metrics.definitions import define
 
@@ -23,7 +24,14 @@ class FibersPanel(QWidget):
         self.delete_button = link("Delete selected", toolbox.delete_selected)
         footer = row(self.tally, STRETCH, self.delete_button, margin=(12, 2, 12, 2))
         self.tally.setMinimumHeight(28)
-        self.setLayout(column(self.notice, self.table, rule(), footer, spacing=0))
+        self.drawer = panel(column(self.table))
+        """The table, which needs the window's whole width. It shows while this tab does."""
+        self.numbers, self._hint = (
+            NumberList(),
+            label("Click a fiber or a row to see its measures.", "muted", wrap=True),
+        )
+        content = panel(column(self._hint, self.numbers, STRETCH, margin=(12, 4, 12, 4)), "")
+        self.setLayout(column(self.notice, footer, scrolled(content), spacing=0))
         shortcut = QShortcut(QKeySequence.StandardKey.Delete, self.table, context=Qt.ShortcutContext.WidgetShortcut)
         shortcut.activated.connect(toolbox.delete_selected)
         self.table.rows_chosen.connect(self._choose)
@@ -32,6 +40,12 @@ class FibersPanel(QWidget):
         self.notice.refresh()
         self._show_table()
         self._show_selection()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.drawer.show()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.drawer.hide()
 
     def _show_table(self) -> None:
         fibers = self._state.analysis.fibers if self._state.analysis else pl.DataFrame()
@@ -42,6 +56,9 @@ class FibersPanel(QWidget):
         self.table.choose_rows(state.selection)
         total = count(len(state.analysis.fibers), "fiber") if state.analysis else "Not analysed yet"
         self.tally.setText(f"{number(chosen)} of {total} selected" if chosen else total)
+        one = state.analysis.fibers.row(int(state.selection[0]), named=True) if state.analysis and chosen == 1 else {}
+        self.numbers.show_numbers(one, {})
+        self._hint.setVisible(state.analysis is not None and not one)
         self.delete_button.setVisible(chosen > 0 and not state.preview_box)
 
     def _choose(self, rows: np.ndarray) -> None:

@@ -46,11 +46,11 @@ class ProfilePanel(QWidget):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state, self._queue = state, JobQueue(self)
+        self._state, self._queue, self._is_allowed = state, JobQueue(self), True
         self.profile: Profile | None = None
         self.title, self.key, self.plot = label(role="heading"), label(role="muted", wrap=True), Plot()
         self.key.setTextFormat(Qt.TextFormat.RichText)
-        self.plot.setFixedHeight(130)
+        self.plot.setFixedHeight(124)
         self.plot.setToolTip("Each channel against its own brightest value. Ticks mark stripes. Right-click to save.")
         self.setLayout(
             column(rule(), column(self.title, self.key, self.plot, margin=(10, 6, 4, 2), spacing=2), spacing=0)
@@ -60,6 +60,10 @@ class ProfilePanel(QWidget):
         state.selection_changed.connect(self._follow)
         state.volume_changed.connect(self._follow)
         theme.events.changed.connect(self._draw)
+
+    def allow(self, is_allowed: bool) -> None:
+        self._is_allowed = is_allowed
+        self.setVisible(is_allowed and self.profile is not None)
 
     def _follow(self) -> None:
         state = self._state
@@ -76,7 +80,7 @@ class ProfilePanel(QWidget):
     def _take(self, profile: "Profile") -> None:
         self.profile = profile
         self._draw()
-        self.show()
+        self.setVisible(self._is_allowed)
 
     def _draw(self) -> None:
         profile, result, volume = self.profile, self._state.analysis, self._state.volume

@@ -17,6 +17,13 @@ from fiberstudio.project.models import list_models
 
 _UPFRONT = ("channel", "time", "series", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
 _FOLDED = ("Tracing", "Filters", "Region", "Thesis", "Computer")
+_PLAIN_TITLES = {
+    "pixel_size": "Pixel size (µm)",
+    "axis_angle": "Tissue axis (°)",
+    "from_mask": "Image is segmented",
+    "refiner": "Gap-mending model",
+}
+_OLDER_METHOD = "Older method, to compare"
 
 
 class SettingsPanel(QWidget):
@@ -36,6 +43,7 @@ class SettingsPanel(QWidget):
         moved = dict.fromkeys(_UPFRONT, "")
         moved |= {name: "Tracing" for name in others if group_of(Recipe.model_fields[name]) not in _FOLDED}
         self.form = SettingsForm(Recipe, [*_UPFRONT, *others], _FOLDED, choices, moved)
+        self.form.sections["Thesis"].header.setText(_OLDER_METHOD)
         self.regions = label(role="muted", wrap=True)
         self._clear_button = link("Clear", lambda: state.change_undoably("Clear Regions", "regions", ()))
         from_fiji = link("From Fiji…", self._choose_regions, "Read a .roi file, or a ROI Manager's .zip")
@@ -46,10 +54,12 @@ class SettingsPanel(QWidget):
         )
         self.preview_button.setCheckable(True)
         self.analyse_button = button("Analyse", commands.analyse, "mdi6.play", primary=True, tip="Trace this volume")
-        self.all_button = button("Analyse all", commands.analyse_all, tip="Every volume without an up-to-date result")
-        buttons = column(row(self.preview_button, self.analyse_button), self.all_button, margin=(12, 10, 12, 10))
+        self.all_button = button("All", commands.analyse_all, tip="Analyse every volume without an up-to-date result")
+        buttons = row(self.preview_button, self.analyse_button, self.all_button, margin=(10, 10, 10, 10), spacing=5)
+        buttons.setStretch(0, 1)
+        buttons.setStretch(1, 1)
         content = panel(column(label("Settings", "heading"), self.form, STRETCH, margin=(12, 10, 12, 4)), "")
-        self.setLayout(column(scrolled(content), rule(), buttons, spacing=0))
+        self.setLayout(column(scrolled(content, asks_for_all=True), rule(), buttons, spacing=0))
         self.preview_button.clicked.connect(preview.switch)
         preview.switched.connect(self.preview_button.setChecked)
         self.form.changed.connect(lambda settings: state.change_settings(**settings))
@@ -120,8 +130,12 @@ class SettingsPanel(QWidget):
         state, form, volume, recipe = self._state, self.form, self._state.volume, self._state.recipe
         form.set_value(recipe)
         form.set_unit(state.frame.unit if state.frame else "um")
-        form.titles["pixel_size"].setText("Pixel size (µm)")
-        form.titles["axis_angle"].setText("Tissue axis (°)")
+        for name, title in _PLAIN_TITLES.items():
+            form.titles[name].setText(title)
+        form.show_setting("refiner", bool(recipe.refiner or self._model_names("refiner")))
+        for name in form.editors:
+            if name.startswith("thesis_"):
+                form.show_setting(name, recipe.method == "thesis")
         form.set_estimates(self._estimates())
         if volume:
             sizes = {"channel": len(volume.channels), "time": volume.timepoints, "series": len(volume.series_names)}

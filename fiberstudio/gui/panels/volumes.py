@@ -3,17 +3,20 @@
 from collections import Counter
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from fiberstudio.gui import theme
 from fiberstudio.gui.commands import Commands
+from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, column, label, link, row, tool_button
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.project.document import VolumeEntry
 
-_ROWS_SHOWN = 5
+_LEAST_ROWS, _USUAL_HEIGHT = 3, 260
+_BESIDE_THE_NAME = 50
+"""Pixels of a row that its icon, padding and the scroll bar take."""
 _LOOKS = {
     "Not analysed yet": ("circle-outline", "muted"),
     "Waiting or being analysed": ("progress-clock", "accent"),
@@ -29,12 +32,21 @@ def _title(entry: VolumeEntry, *, is_repeated: bool) -> str:
     return ", ".join([entry.name, *(f"{name} {entry.settings[name]}" for name in read)])
 
 
+class _List(QListWidget):
+    def sizeHint(self) -> QSize:
+        """Beyond this it grows with the room that the settings leave."""
+        return QSize(200, min(self.maximumHeight(), _USUAL_HEIGHT))
+
+
 class VolumesPanel(QWidget):
     def __init__(self, state: State, commands: Commands) -> None:
         super().__init__()
         self._state = state
-        self.list = QListWidget()
+        self.list = _List()
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.setWordWrap(True)
+        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.list.setIconSize(QSize(17, 17))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
@@ -65,6 +77,10 @@ class VolumesPanel(QWidget):
             stale if state.project.is_stale(entry.id) else done if entry.result else new
         )
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self._show()
+
     def _choose(self, index: int) -> None:
         if index >= 0:
             self._state.select_volume(self._state.project.volumes[index].id)
@@ -76,18 +92,23 @@ class VolumesPanel(QWidget):
     def _show(self) -> None:
         state, entries, shown = self._state, self._state.project.volumes, self._state.entry
         names = Counter(entry.name for entry in entries)
+        titles = [_title(entry, is_repeated=names[entry.name] > 1) for entry in entries]
+        room, metrics = self.contentsRect().width() - _BESIDE_THE_NAME, self.list.fontMetrics()
+        titles = telling_names(titles, lambda title: metrics.horizontalAdvance(title) <= room)
         with QSignalBlocker(self.list):
             while self.list.count() > len(entries):
                 self.list.takeItem(len(entries))
             for index, entry in enumerate(entries):
                 item, status = self.list.item(index) or QListWidgetItem(self.list), self.status(entry)
                 icon, color = _LOOKS.get(status, ("alert-circle", "error"))
-                item.setText(_title(entry, is_repeated=names[entry.name] > 1))
+                item.setText(titles[index])
                 item.setIcon(theme.icon(f"mdi6.{icon}", color))
                 item.setToolTip(tooltip(f"{entry.identity.path}\n{status}"))
                 if shown and entry.id == shown.id:
                     self.list.setCurrentRow(index)
-        self.list.setFixedHeight(min(len(entries), _ROWS_SHOWN) * max(self.list.sizeHintForRow(0), 0) + 2)
+        heights = [self.list.visualItemRect(self.list.item(index)).height() for index in range(len(entries))]
+        self.list.setMinimumHeight(min(sum(heights), _LEAST_ROWS * (metrics.height() + 11)) + 2)
+        self.list.setMaximumHeight(sum(heights) + 2)
         if volume := state.volume:
             depth, height, width = volume.shape
             sides = " \N{MULTIPLICATION SIGN} ".join(map(str, (width, height, depth)[: 2 + (depth > 1)]))

@@ -17,12 +17,14 @@ from fiberstudio.gui.wording import column_title
 from fiberstudio.project import models
 
 _FILES = f"FiberStudio model (*{MODEL_SUFFIX})"
-_PURPOSES = {"fibers": "finds fibers", "refiner": "refiner", "lightfield": "light fields"}
+_PURPOSES = {"fibers": "finds fibers", "refiner": "mends gaps", "lightfield": "light fields"}
 _SETTING_OF = {"fibers": "model", "refiner": "refiner"}
 
 
 def _facts(card: ModelCard) -> dict[str, str]:
-    options = "".join(f", {name} {value}" for name, value in card.options.items())
+    options = "".join(
+        f", with {name}" if value is True else f", {name} {value}" for name, value in card.options.items()
+    )
     thesis = "For the thesis method only." if card.training.get("method") == "thesis" else ""
     return {
         "About": f"{card.description} {thesis}".strip(),
@@ -43,7 +45,7 @@ class LibraryTab(QWidget):
         self._models: list[models.LibraryModel] = []
         self.list = QListWidget()
         self.list.setAccessibleName("Models")
-        self.list.setMinimumHeight(330)
+        self.list.setMinimumHeight(300)
         self.title, self._status, self._facts = label(role="title"), label(role="muted", wrap=True), QFormLayout()
         self._facts.setSpacing(10)
         self.use = button("Use for Analysis", self._use, "mdi6.check", primary=True)

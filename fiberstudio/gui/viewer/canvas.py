@@ -36,7 +36,7 @@ class Canvas(pg.GraphicsView):
         self.box.disableAutoRange()
         self.setCentralItem(self.box)
         self.setAcceptDrops(False)
-        self.setMinimumSize(240, 160)
+        self.setMinimumSize(240, 120)
         self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.FullViewportUpdate)
         self.frame: Frame | None = None
         self.z = 0

@@ -86,12 +86,16 @@ class SketchTool(StateTool):
     def __init__(self, state: State, viewer: SliceViewer) -> None:
         super().__init__(state, viewer)
         self.points: list[Point] = []
-        self._freehand = False
+        self.is_dragged = False
         self._line = pg.PlotCurveItem(pen=pg.mkPen(self.color, width=2), antialias=True)
         viewer.add_overlay(self._line)
 
     def finish(self, points: list[Point]) -> None:
         raise NotImplementedError
+
+    def shaped(self, points: list[Point]) -> list[Point]:
+        """What the gathered points stand for."""
+        return points
 
     def click(self, point: Point, modifiers: Qt.KeyboardModifier) -> None:
         if self.closed and len(self.points) >= self.least_points and self._is_near(self.points[0], point):
@@ -105,18 +109,22 @@ class SketchTool(StateTool):
 
     def drag(self, point: Point, phase: str) -> None:
         if phase == "start":
-            self._freehand = not self.points
-        if not self._freehand:  # A click that slipped must not end the line.
+            self.is_dragged = not self.points
+        if not self.is_dragged:  # A click that slipped must not end the line.
             if phase == "end":
                 self.click(point, Qt.KeyboardModifier.NoModifier)
         elif not self.points or not self._is_near(self.points[-1], point):
             self.points.append(point)
         self.hover(point)
-        if phase == "end" and self._freehand and len(self.points) > 3:
-            self.end()
+        if phase == "end" and self.is_dragged:
+            if len(self.points) > 3 or self._spans_far(point):
+                self.end()
+            self.is_dragged = False
 
     def hover(self, point: Point) -> None:
-        line = np.array([*self.points, point, *self.points[: self.closed]] if self.points else []).reshape(-1, 3)
+        line = np.array(
+            [*self.shaped([*self.points, point]), *self.points[: self.closed]] if self.points else []
+        ).reshape(-1, 3)
         self._line.setData(line[:, 2], line[:, 1])
 
     def key(self, key: int) -> bool:
@@ -133,13 +141,18 @@ class SketchTool(StateTool):
         return True
 
     def end(self) -> None:
-        if len(points := self.points) >= self.least_points:
+        if len(points := self.shaped(self.points)) >= self.least_points:
             self.leave()
             self.finish([(z, round(y, 2), round(x, 2)) for z, y, x in points])
 
     def leave(self) -> None:
         self.points = []
         self._line.setData([], [])
+
+    def _spans_far(self, point: Point) -> bool:
+        """A quick drag gives few points."""
+        reach = 4 * _FREEHAND_PIXELS * self.viewer.canvas.voxels_per_pixel
+        return bool(np.linalg.norm(np.subtract(point, self.points[0])[1:]) > reach)
 
     def _is_near(self, one: Point, other: Point) -> bool:
         reach = _FREEHAND_PIXELS * self.viewer.canvas.voxels_per_pixel

@@ -12,12 +12,25 @@ from fiberstudio.gui.viewer.tools import Point
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.wording import quantity
 
+_STRAIGHT = 0.15
+"""A drag is straight if it strays from the line between its ends by less than this share of their distance."""
 _INCLUDED, _EXCLUDED, _AXIS = "#6fe39a", "#ff7a70", "#ffd666"
 
 
 class IncludeTool(SketchTool):
-    hint = "Outline the area to measure: click its corners and double-click to end, or drag around it."
+    hint = "The area to measure: drag from corner to corner, drag around it, or click its corners and double-click."
     least_points, closed, color, exclude = 3, True, _INCLUDED, False
+
+    def shaped(self, points: list[Point]) -> list[Point]:
+        """A drag from corner to corner encloses next to nothing, and means the rectangle."""
+        if not self.is_dragged or len(points) < 2:
+            return points
+        (z, top, left), (_, bottom, right) = points[0], points[-1]
+        offsets, diagonal = np.array(points)[:, 1:] - (top, left), np.array([bottom - top, right - left])
+        strays = np.abs(offsets @ (diagonal[1], -diagonal[0])).max()
+        if strays < _STRAIGHT * (diagonal @ diagonal) and diagonal.all():
+            return [points[0], (z, top, right), points[-1], (z, bottom, left)]
+        return points
 
     def finish(self, points: list[Point]) -> None:
         region = Region(points=tuple(point[1:] for point in points), exclude=self.exclude)
@@ -25,7 +38,7 @@ class IncludeTool(SketchTool):
 
 
 class ExcludeTool(IncludeTool):
-    hint = "Outline an area to leave out: click its corners and double-click to end, or drag around it."
+    hint = "An area to leave out: drag from corner to corner, drag around it, or click its corners and double-click."
     color, exclude = _EXCLUDED, True
 
 

@@ -10,7 +10,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.fiber_tools import DeleteTool, DrawTool, JoinTool, SelectTool, SplitTool, traced_ids
 from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, RegionMarks
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import STRETCH, column, rule, tool_button
+from fiberstudio.gui.widgets import STRETCH, column, row, rule, tool_button
 
 _TOOLS = {
     "select": (SelectTool, "cursor-default-outline", "Select a fiber, or drag to pan", "V"),
@@ -26,7 +26,7 @@ _CORRECTING = ("delete", "split", "join", "draw")
 
 
 class Toolbox(QFrame):
-    def __init__(self, state: State, viewer: SliceViewer) -> None:
+    def __init__(self, state: State, viewer: SliceViewer, *, upright: bool = True) -> None:
         super().__init__()
         self.setProperty("role", "panel")
         self._state, self._viewer = state, viewer
@@ -37,7 +37,8 @@ class Toolbox(QFrame):
             for name, (_, icon, tip, key) in _TOOLS.items()
         }
         buttons = list(self.buttons.values())
-        self.setLayout(column(buttons[0], rule(), *buttons[1:5], rule(), *buttons[5:], STRETCH, margin=4, spacing=4))
+        items = buttons[0], rule(upright=not upright), *buttons[1:-3], rule(upright=not upright), *buttons[-3:], STRETCH
+        self.setLayout(column(*items, margin=4, spacing=2) if upright else row(*items, spacing=3))
         viewer.tool_changed.connect(self._show_tool)
         viewer.canvas.key_pressed.connect(self._use_key)
         state.volume_changed.connect(self._put_down)

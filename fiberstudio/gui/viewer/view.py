@@ -11,7 +11,7 @@ import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.volume import Volume
-from fiberstudio.io.planes import read_strided
+from fiberstudio.io.tiff_sketch import read_sketch
 
 TILE = 256
 OVERVIEW_SIDE = 1280
@@ -170,14 +170,14 @@ class PlaneReader:
         slices = range(cut.z // slab * slab, min(depth, (cut.z // slab + 1) * slab))
         side = TILE * pool
         columns = slice(cut.columns.start * side, cut.columns.stop * side)
-        is_sampled = cut.step > self.overview_step and not level
+        is_sampled = cut.step > self.overview_step and not self.volume.coarse_shapes
         band = side if is_sampled else max(TILE, _READ_VOXELS // (len(slices) * len(cut.columns) * side) // TILE * TILE)
         bands = []
         for top in range(row * side, (row + 1) * side, band):
             progress.check()
             box = slice(slices.start, slices.stop), slice(top, min(top + band, (row + 1) * side)), columns
             if is_sampled:
-                bands.append(read_strided(self.volume, box, pool, self.channel, self.time))
+                bands.append(read_sketch(self.volume, box, pool, self.channel, self.time))
             elif (block := self.volume.read(box, self.channel, self.time, level)).size:
                 bands.append(_mean_pool(block, pool))
         # A level may lack the last, partial cell of the image.

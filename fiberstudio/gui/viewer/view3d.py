@@ -20,6 +20,8 @@ from fiberstudio.gui.viewer.fiber_layer import Look
 from fiberstudio.gui.viewer.image_layer import ImageLayer
 
 _START = (-25.0, 55.0, 1.0)
+_BEHIND_FIBERS = 0.7
+"""The image's brightness while there are lines to see in it."""
 _MOST_STROKES = 39_000
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if np.abs(_CORNERS[a] - _CORNERS[b]).sum() == 1])
@@ -46,7 +48,9 @@ class _Model:
         to_screen = np.vstack([axes, np.array([size.width(), size.height()]) / 2 - self.corners.mean(0) @ axes])
         corners = self.corners @ axes + to_screen[3]
         if block:
+            painter.setOpacity(_BEHIND_FIBERS if self.scene and self.look.fibers else 1)
             block.paint(painter, to_screen)
+            painter.setOpacity(1)
         painting.paint_lines(painter, corners[_EDGES].reshape(-1, 4), QColor("#4a5462"), 1)
         if self.scene and self.look.fibers:
             key = self.scene.keys[self.look.coloring]

@@ -3,10 +3,12 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.core.tiles import Box, box_shape
+from fiberstudio.core.tiles import Box, box_between, box_shape
 from fiberstudio.tracing.ridges import CONTEXT
 from fiberstudio.workflows.measure import Analysis, measure
 from fiberstudio.workflows.method import method_of
@@ -23,6 +25,13 @@ _SMALLEST_SIDE = 192
 def _middle(part: slice, size: float) -> slice:
     spare = max(0, part.stop - part.start - round(size))
     return slice(part.start + spare // 2, part.stop - (spare - spare // 2))
+
+
+def get_ready(preparer: Preparer, recipe: Recipe, *, progress: Progress = SILENT) -> None:
+    """All that only the first preview would have to do: the volume's estimates, and loading the model and the code."""
+    if method_of(recipe).works_in_blocks:
+        middle = np.array(preparer.volume.shape) // 2
+        preview(preparer, recipe, box_between(middle, middle + 1), progress=progress)
 
 
 def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress = SILENT) -> tuple[Analysis, Box]:

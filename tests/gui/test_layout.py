@@ -1,0 +1,82 @@
+import pytest
+from PySide6.QtCore import Qt
+
+from fiberstudio.gui.panels.names import telling_names
+from fiberstudio.workflows.viewing import layers
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted"),
+    [
+        (
+            ["2026-11-03_EHT_ctrl_t1_actinin_40x_f1.ims", "2026-11-03_EHT_bleb_10uM_t2_actinin_40x_f2.ims"],
+            ["…ctrl_t1…f1", "…bleb_10uM_t2…f2"],
+        ),
+        (["a rather long name_1_2_x.tif", "a rather long name_2_1_x.tif"], ["…1_2_", "…2_1_"]),
+        (["short_1.tif", "short_2.tif"], ["short_1.tif", "short_2.tif"]),
+        (["the only volume of this project.tif"], ["the only volume of this project.tif"]),
+        (["one name that is long.tif", "one name that is long.tif.tif"],) * 2,
+    ],
+)
+def test_long_names_lose_only_what_all_share(names, wanted):
+    shown = telling_names(names, lambda name: len(name) < 20)
+    assert [name.replace("\N{ZERO WIDTH SPACE}", "") for name in shown] == wanted
+
+
+def test_a_message_covers_nothing_stays_on_its_page_and_gives_way_to_a_success(opened, settle):
+    banner, state = opened.banner, opened.state
+    state.complain("Broken.")
+    settle()
+    assert banner.isVisible() and not banner.geometry().intersects(opened.workspace.parent().parent().geometry())
+    opened.show_page("lightfield")
+    assert not banner.isVisible()
+    opened.show_page("image")
+    assert banner.isVisible() and banner.text() == "Broken."
+    state.say("Done.", "success")
+    assert banner.text() == "Done."
+
+
+def test_the_fibers_table_shows_every_column_whole(analysed, settle):
+    table = analysed.show_side_panel("fibers").table
+    settle()
+    assert table.isVisible() and table.horizontalHeader().length() <= table.viewport().width()
+    assert all(table.columnWidth(each) >= table.sizeHintForColumn(each) for each in range(table.model().columnCount()))
+    analysed.show_side_panel("results")
+    assert not table.isVisible()
+
+
+@pytest.mark.parametrize("between", [[], [(52, 50), (70, 85), (85, 120)]])
+def test_a_drag_from_corner_to_corner_makes_a_rectangle(opened, mouse, between):
+    mouse.key(Qt.Key.Key_I)
+    mouse.drag((35, 5), *between, (100, 150))
+    (region,) = opened.state.recipe.regions
+    assert sum(region.points, ()) == pytest.approx((35, 5, 35, 150, 100, 150, 100, 5), abs=0.5)
+
+
+def test_traces_can_be_made_faint_or_wide(analysed, mouse, settle):
+    bar = analysed.workspace.layers
+    analysed.viewer.image.set_levels((1000, 2000))
+
+    def light():
+        settle()
+        picture, middle = mouse.canvas.viewport().grab().toImage(), mouse.at(50, 60)
+        return sum(picture.pixelColor(middle.x(), middle.y() + step).blue() for step in range(-5, 6))
+
+    plain = light()
+    bar.opacity.setValue(30)
+    assert light() == pytest.approx(0.3 * plain, rel=0.1)
+    bar.opacity.setValue(100)
+    bar.thickness.setValue(250)
+    assert light() == pytest.approx(2.5 * plain, rel=0.1)
+
+
+def test_the_first_preview_finds_the_volume_prepared(window, drop, settle, bars, monkeypatch):
+    window.anticipate()
+    window.state.change_settings(from_mask=True)
+    drop([bars])
+    settle()
+    assert window.state.analysis is None
+    monkeypatch.setattr(layers, "prepare", lambda *_, **__: pytest.fail("prepared again"))
+    window.workspace.preview.switch(True)
+    settle()
+    assert len(window.state.analysis.fibers) == 4
