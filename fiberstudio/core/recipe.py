@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fiberstudio.core.errors import SettingError, describe
+from fiberstudio.core.nuclei import read_edits
 
 Length = Annotated[float, Field(ge=1e-4, le=1e6)]
 Position = Annotated[int, Field(ge=1)]
+NO_NUCLEI = "none"
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
@@ -72,7 +74,19 @@ class Recipe(BaseModel):
         scope="part",
     )
     time: Position = setting(
-        1, "Image", "Time point", "The time point to analyse, counted from 1.", affects="estimates", scope="part"
+        1,
+        "Image",
+        "Time point",
+        "The time point to analyse, counted from 1, or all.",
+        affects="estimates",
+        scope="part",
+    )
+    all_times: bool = setting(
+        False,
+        "Image",
+        "All time points",
+        "Also measure every other time point, and find the beats. 'Time point: all' says the same.",
+        affects="estimates",
     )
     series: Position = setting(
         1,
@@ -99,8 +113,31 @@ class Recipe(BaseModel):
         affects="estimates",
         scope="volume",
     )
+    frame_interval: Annotated[float, Field(ge=1e-6, le=1e9)] | None = setting(
+        None,
+        "Image",
+        "Frame interval",
+        "Seconds from one time point to the next. Default: what the file says.",
+        affects="measures",
+        scope="volume",
+    )
     from_mask: bool = setting(
         False, "Image", "Already a mask", "The image is a mask of fibers: only trace and measure.", affects="estimates"
+    )
+
+    nuclei: Position | str | None = setting(
+        None,
+        "Image",
+        "Nuclei",
+        "The channel of nuclei, by number or name, or none. Default: one named DAPI, Hoechst or the like.",
+        affects="estimates",
+    )
+    sarcomere_channel: Position | str | None = setting(
+        None,
+        "Image",
+        "Sarcomere channel",
+        "The channel that sarcomeres are measured in, by number or name. Default: that of the fibers.",
+        affects="tracing",
     )
 
     fiber_width: Length | None = setting(
@@ -258,6 +295,14 @@ class Recipe(BaseModel):
         affects="measures",
         scope="volume",
     )
+    nucleus_edits: str | None = setting(
+        None,
+        "Region",
+        "Nucleus corrections",
+        "Nuclei to delete or add, by place: 'delete X,Y,Z; add X,Y,Z', in voxels from 0. Default: off.",
+        affects="measures",
+        scope="volume",
+    )
 
     method: Literal["fiberstudio", "thesis"] = setting(
         "fiberstudio",
@@ -304,13 +349,31 @@ class Recipe(BaseModel):
         affects="nothing",
     )
 
-    @field_validator("channel", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _time_all(cls, given: object) -> object:
+        """`time` stays a number: the time point whose fibers are listed, and which corrections are made in."""
+        if isinstance(given, dict) and str(given.get("time")).strip().lower() == "all":
+            return {**given, "time": 1, "all_times": True}
+        return given
+
+    @field_validator("channel", "nuclei", "sarcomere_channel", mode="before")
     @classmethod
     def _channel_number(cls, value: object) -> object:
         value = int(value) if isinstance(value, str) and value.strip().isdecimal() else value
         if isinstance(value, int) and value < 1:
             raise ValueError("channels are counted from 1")
         return value
+
+    @field_validator("nuclei")
+    @classmethod
+    def _no_nuclei_in_any_case(cls, value: int | str | None) -> int | str | None:
+        return NO_NUCLEI if isinstance(value, str) and value.strip().casefold() == NO_NUCLEI else value
+
+    @field_validator("nucleus_edits")
+    @classmethod
+    def _readable_edits(cls, value: str | None) -> str | None:
+        return value if read_edits(value) else None
 
     @field_validator("mode", "bandpass", "deconvolution", "method", "device", mode="before")
     @classmethod

@@ -8,7 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 from fiberstudio import __version__
 from fiberstudio.core.frame import Shifts
+from fiberstudio.core.movie import Movie
 from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.nuclei import Nuclei
+from fiberstudio.core.profiles import Profiles
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.sarcomeres import Sarcomeres
 
@@ -53,6 +56,13 @@ class Estimates(BaseModel):
     zeros_are_fill: bool = False
     slice_shifts: Shifts = ()
     """For each slice of a stack that was registered: the (y, x) pixels by which its content lay off."""
+    nuclei_channel: int | None = None
+    nuclei_channel_name: str = ""
+    sarcomere_channel: int | None = None
+    """Counted from 1; None where it is that of the fibers."""
+    sarcomere_channel_name: str = ""
+    levels_time: int | None = None
+    """Of a movie: the time point, from 1, on which the levels and the scale of all were settled."""
 
     @property
     def fibers_are_dark(self) -> bool:
@@ -93,6 +103,8 @@ class Thumbnail:
     step: tuple[float, float, float]
     muscle: np.ndarray | None = None
     """uint8 (z, y, x): the striated share of each cell, where 255 is all. None if the model does not tell."""
+    outline: tuple[np.ndarray, float | None] | None = None
+    """The tissue's mask and axis. The stored time points of a movie keep these in place of `voxels`, which are 0."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,11 @@ class Tracing:
     components: np.ndarray | None = None
     """Thesis method only: the merged pieces of its skeleton, as `metrics.thesis.COMPONENT`."""
     sarcomeres: Sarcomeres | None = None
-    """None where they were not looked for."""
+    """None where they were not looked for, here and below."""
+    nuclei: Nuclei | None = None
+    profiles: Profiles | None = None
+    movie: Movie | None = None
+    """With `all_times`. The rest of the tracing is that of the recipe's `time`."""
 
 
 @dataclass(frozen=True)
@@ -124,5 +140,7 @@ class Result:
     summary: dict[str, Any]
     sarcomeres: Sarcomeres = field(default_factory=Sarcomeres)
     """Those inside the analysed region."""
+    nuclei: Nuclei | None = None
+    """Those inside the analysed region, with the recipe's corrections; row i of the table `nuclei` is nucleus i."""
     extra_tables: dict[str, "pl.DataFrame"] = field(default_factory=dict)
-    """Saved as NAME.csv beside the others."""
+    """Saved as NAME.csv beside the others: `nuclei`, and of a movie `times`, `beats` and `shortening`."""

@@ -7,6 +7,7 @@ from fiberstudio.core.errors import SettingError
 EXPORT_KINDS = {
     "xlsx": "Excel workbook",
     "sarcomeres": "Every sarcomere, as CSV",
+    "nuclei": "Numbered nuclei as OME-TIFF",
     "graph": "Nodes, edges and polylines as CSV",
     "graphml": "Fiber graph as GraphML",
     "vtk": "Fiber graph as VTK, for ParaView",

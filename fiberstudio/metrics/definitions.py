@@ -113,6 +113,63 @@ _COLUMNS = {
     "length_density_U_per_U3": ("Length density", "U/U³", "Total length over tissue volume."),
     "fiber_density_per_U3": ("Fiber density", "1/U³", "Fibers over tissue volume."),
     "junction_density_per_U3": ("Junction density", "1/U³", "Junctions over tissue volume."),
+    "nucleus_id": ("Nucleus", "", "The nucleus's number."),
+    "size": ("Size", "", "Area of a nucleus, or its volume if traced in 3D, in size_unit."),
+    "size_unit": ("Unit of size", "", "um2 or um3; px2 or px3 for an image without a pixel size."),
+    "elongation": ("Elongation", "", "A nucleus's long axis over its short axis, as seen from above: 1 is round."),
+    "long_axis_U": ("Long axis", "U", "Of the ellipse or ellipsoid that has a nucleus's moments, as seen from above."),
+    "short_axis_U": ("Short axis", "U", "The same across the nucleus."),
+    "added": ("Added", "", "The nucleus was added by hand. It is counted, and has no size or shape."),
+    "nucleus_count": ("Nuclei", "", "Number of nuclei whose center is measured. Empty without a channel of nuclei."),
+    "nucleus_density_per_U2": ("Nucleus density", "1/U²", "Nuclei over tissue area."),
+    "nucleus_density_per_U3": ("Nucleus density", "1/U³", "Nuclei over tissue volume."),
+    "nucleus_area_U2": ("Nucleus area", "U²", "Median over the nuclei that the frame's edge does not cut."),
+    "nucleus_volume_U3": ("Nucleus volume", "U³", "Median over the nuclei that the border does not cut."),
+    "nucleus_elongation": ("Nucleus elongation", "", "Median over the nuclei that the border does not cut."),
+    "nucleus_alignment": (
+        "Nucleus alignment",
+        "",
+        "Modulus of the mean of exp(2i x angle) over nuclei, each weighted by 1 - 1 / elongation: 1 is parallel.",
+    ),
+    "nucleus_angle_to_fibers_deg": ("Nuclei to fibers", "°", "The nuclei's mean angle minus that of the fibers."),
+    "length_per_nucleus_U": ("Fiber length per nucleus", "U", "Total length over the number of nuclei."),
+    "muscle_per_nucleus_U2": ("Muscle per nucleus", "U²", "Striated area over the number of nuclei."),
+    "muscle_per_nucleus_U3": ("Muscle per nucleus", "U³", "Striated volume over the number of nuclei."),
+    "time": ("Time point", "", "The time point, counted from 1."),
+    "time_s": ("Time", "s", "Since the first time point. Empty where the frame interval is unknown."),
+    "followed_sarcomere_length_U": (
+        "Followed sarcomere length",
+        "U",
+        "Sarcomere length of the same pieces of muscle, followed from frame to frame.",
+    ),
+    "shortening": (
+        "Shortening",
+        "",
+        "The share of their resting length that followed sarcomeres have lost: at a time point, at the peak of a beat, "
+        "or as the mean over beats.",
+    ),
+    "beat": ("Beat", "", "The beat's number."),
+    "beat_count": ("Beats", "", "Number of beats. Empty where no sarcomeres could be followed."),
+    "peak_time": ("Peak", "", "The time point, from 1, at which a beat's sarcomeres are shortest."),
+    "resting_sarcomere_length_U": (
+        "Resting sarcomere length",
+        "U",
+        "Before a beat. In a summary, the mean over beats.",
+    ),
+    "shortest_sarcomere_length_U": (
+        "Shortest sarcomere length",
+        "U",
+        "At the peak of a beat. In a summary, the mean over beats.",
+    ),
+    **{
+        f"{name}_{unit}": (title, unit, f"{meaning} In a summary, the mean over beats.")
+        for unit in ("s", "frames")
+        for name, title, meaning in (
+            ("time_to_peak", "Time to peak", "From a tenth of a beat's shortening to its peak."),
+            ("time_to_half_relaxation", "Time to half relaxation", "From a beat's peak until half is undone."),
+            ("beat_interval", "Beat interval", "From the peak of the beat before."),
+        )
+    },
     "empty_because": ("Empty because", "", "Why measures that this image cannot give were left empty."),
     "mode": ("Mode", "", "3d where fibers were followed from slice to slice, 2d where each slice stands alone."),
     "z_step_assumed": ("Z step assumed", "", "The z step was unknown, so lengths and volumes rest on a guess."),
@@ -151,6 +208,10 @@ _UNIT = re.compile(r"(?<=_)(um|px)(?=[23]?(_|$))")
 def define(column: str) -> Definition | None:
     if column in _COLUMNS:
         return Definition(*_COLUMNS[column])
+    if channel := re.fullmatch(r"mean_intensity_(\w+)", column):
+        name = re.sub(r"^c(\d+)$", r"channel \1", channel[1]).replace("_", " ")
+        meaning = "Mean raw value of that channel along a fiber. In a summary, the mean over fibers."
+        return Definition(f"Intensity in {name}", "", meaning)
     unit, entry = _UNIT.search(column), _COLUMNS.get(_UNIT.sub("U", column))
     if not unit or not entry:
         return None

@@ -30,11 +30,11 @@ class Tissue:
     """The striated part of `slice_areas`, where it is known."""
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole > 0 else None
+def ratio(part: float | None, whole: float | None) -> float | None:
+    return float(part / whole) if part is not None and whole and whole > 0 else None
 
 
-def _rounded(row: dict[str, Any]) -> dict[str, Any]:
+def rounded(row: dict[str, Any]) -> dict[str, Any]:
     return {name: float(f"{value:.8g}") if isinstance(value, float) else value for name, value in row.items()}
 
 
@@ -65,9 +65,9 @@ def _row(
     count, crossings = of_fibers.pop("fiber_count"), int(is_crossing.sum())
     length, flat_length, cosine, sine = amounts if count else np.zeros(4)
     resultant = complex(cosine, sine)
-    alignment = _ratio(min(abs(resultant), flat_length), flat_length)
+    alignment = ratio(min(abs(resultant), flat_length), flat_length)
     angle = float(mean_angle(resultant)) if (alignment or 0) > _LEAST_ALIGNMENT_WITH_ANGLE else None
-    along_axis = None if axis is None else _ratio((resultant * np.exp(-2j * np.radians(axis))).real, flat_length)
+    along_axis = None if axis is None else ratio((resultant * np.exp(-2j * np.radians(axis))).real, flat_length)
     size, per = (area, f"per_{unit}2") if frame.planar else (area * frame.voxel[0], f"per_{unit}3")
     if frame.planar:
         of_fibers["mean_elevation_deg"] = None
@@ -86,9 +86,9 @@ def _row(
         "axis_alignment": along_axis,
         f"tissue_area_{unit}2": float(area),
         f"tissue_volume_{unit}3": None if frame.planar else float(size),
-        f"length_density_{unit}_{per}": _ratio(length, size),
-        f"fiber_density_{per}": _ratio(count, size),
-        f"junction_density_{per}": _ratio(len(is_crossing), size),
+        f"length_density_{unit}_{per}": ratio(length, size),
+        f"fiber_density_{per}": ratio(count, size),
+        f"junction_density_{per}": ratio(len(is_crossing), size),
     }
 
 
@@ -100,7 +100,7 @@ def _muscle(sarcomeres: Sarcomeres | None, tissue: Tissue, slices: int | slice, 
     share = (
         None
         if tissue.muscle_areas is None
-        else _ratio(tissue.muscle_areas[slices].sum(), tissue.slice_areas[slices].sum())
+        else ratio(tissue.muscle_areas[slices].sum(), tissue.slice_areas[slices].sum())
     )
     return {**measures, "muscle_share": share}
 
@@ -122,13 +122,14 @@ def summarize(
         "name": name,
         **row,
         **_muscle(sarcomeres, tissue, slice(None), frame.unit),
+        "nucleus_count": None,
         "cluster_count": len(clusters),
-        "largest_cluster_share": _ratio(clusters.max(initial=0), clusters.sum()),
+        "largest_cluster_share": ratio(clusters.max(initial=0), clusters.sum()),
         "axis_angle_deg": tissue.axis,
         "mode": "2d" if frame.planar else "3d",
         "z_step_assumed": frame.z_step_assumed,
     }
-    return _rounded(row)
+    return rounded(row)
 
 
 def slice_table(
@@ -162,7 +163,7 @@ def slice_table(
         }
         for z in tissue.slices
     ]
-    table = pl.DataFrame(list(map(_rounded, rows)), infer_schema_length=None).cast({pl.Null: pl.Float64})
+    table = pl.DataFrame(list(map(rounded, rows)), infer_schema_length=None).cast({pl.Null: pl.Float64})
     # A planar frame does not say whether its z step is known.
     depth = pl.lit(None, pl.Float64) if frame.planar else (pl.col("z_px") * frame.voxel[0]).round_sig_figs(7)
     return table.insert_column(2, depth.alias(f"depth_{frame.unit}"))

@@ -10,8 +10,10 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import ArrayVolume, Volume
 from fiberstudio.io import open_volume
 from fiberstudio.io.masks import as_analysed
+from fiberstudio.workflows.channels import OtherChannels
 from fiberstudio.workflows.measure import Analysis, measure
 from fiberstudio.workflows.method import method_of
+from fiberstudio.workflows.movie import trace_movie
 
 
 def analyze(
@@ -52,5 +54,10 @@ def analyze(
         with open_volume(os.fspath(source), recipe.series) as volume:
             return analyze(volume, recipe, progress=progress)
     volume = source if isinstance(source, Volume) else ArrayVolume(np.asarray(source))
-    tracing = method_of(recipe).trace(as_analysed(volume, recipe), recipe, progress.part(0, 0.95))
+    volume = as_analysed(volume, recipe)
+    if recipe.all_times:
+        return measure(trace_movie(volume, recipe, progress.part(0, 0.98)), progress=progress.part(0.98, 1))
+    channels = OtherChannels(volume, recipe)
+    fibers, others = progress.part(0, 0.95 * channels.fiber_share), progress.part(0.95 * channels.fiber_share, 0.95)
+    tracing = channels.added_to(method_of(recipe).trace(volume, recipe, fibers), volume, others)
     return measure(tracing, progress=progress.part(0.95, 1))

@@ -8,6 +8,8 @@ from PIL.Image import Image
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.result import Result
 from fiberstudio.core.volume import Volume
+from fiberstudio.export.movie_picture import write_movie_picture
+from fiberstudio.export.nuclei import draw_outlines
 from fiberstudio.export.overlay import overlay, picture_size, stroke_spacing
 from fiberstudio.export.overview import PICTURE_ROOM, write_overview
 from fiberstudio.export.tables import Dialect, write_csv, write_traces
@@ -29,7 +31,10 @@ def overlay_picture(result: Result, room: int | tuple[int, int]) -> Image:
         middles, step, _ = steps.pieces(spacing)
         return middles, steps.angles[step]
 
-    return overlay(result, map_steps(strokes, result.network), size)
+    picture = overlay(result, map_steps(strokes, result.network), size)
+    if result.nuclei:
+        draw_outlines(picture, result.nuclei, result.network.frame)
+    return picture
 
 
 def _write_standard_files(result: Result, folder: Path, dialect: Dialect, progress: Progress) -> None:
@@ -41,6 +46,8 @@ def _write_standard_files(result: Result, folder: Path, dialect: Dialect, progre
     write_traces(result.network, folder / "traces.csv", dialect, progress.part(0.25, 0.8))
     progress.update(0.8, "Drawing the overview")
     write_overview(result, overlay_picture(result, PICTURE_ROOM), tables["histograms"], folder / "overview.png")
+    if result.tracing.movie:
+        write_movie_picture(result, folder / "times.png")
 
 
 def save_result(

@@ -2,15 +2,21 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.nuclei import Nuclei
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Result
-from fiberstudio.core.volume import Volume
+from fiberstudio.core.volume import UNKNOWN_SPACING, Spacing, Volume
 from fiberstudio.export.graphs import write_graph_tables, write_graphml
 from fiberstudio.export.map_picture import write_map_picture
+from fiberstudio.export.nuclei import label_planes
 from fiberstudio.export.rois import write_rois
 from fiberstudio.export.tables import Dialect, write_csv
 from fiberstudio.export.vtk import write_graph_vtk, write_tensor_vtk
 from fiberstudio.export.workbook import write_workbook
+from fiberstudio.io.write_tiff import write_tiff
 from fiberstudio.metrics.graph import fiber_graph
 from fiberstudio.metrics.maps import local_map, tensor_grid
 from fiberstudio.metrics.sarcomeres import sarcomere_table
@@ -31,6 +37,13 @@ def _write_graphs(result: Result, folder: Path, kinds: list[str], dialect: Diale
             write_graph_vtk(graph, folder / "graph.vtk", part)
 
 
+def _write_nuclei(nuclei: Nuclei, frame: Frame, path: Path) -> None:
+    z, y, x = frame.voxel if frame.unit == "um" else UNKNOWN_SPACING
+    spacing = Spacing(None if frame.planar or frame.z_step_assumed else z, y, x)
+    dtype = np.promote_types(np.min_scalar_type(nuclei.ids.max(initial=0)), np.uint16)
+    write_tiff(path, label_planes(nuclei, frame), frame.shape, dtype, spacing, ome=True, compression="zlib")
+
+
 def write_kinds(
     result: Result, folder: Path, kinds: tuple[str, ...], dialect: Dialect, source: Volume | None, progress: Progress
 ) -> None:
@@ -45,6 +58,8 @@ def write_kinds(
                 write_workbook(folder / "results.xlsx", result_sheets(result), progress=part)
             case "sarcomeres":
                 write_csv(sarcomere_table(result.sarcomeres, result.network.frame), folder / "sarcomeres.csv", dialect)
+            case "nuclei" if result.nuclei is not None:
+                _write_nuclei(result.nuclei, result.network.frame, folder / "nuclei.ome.tif")
             case "graphs":
                 _write_graphs(result, folder, members, dialect, part)
             case "tensors":

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
 from fiberstudio.core.result import Result, Tracing
 from fiberstudio.core.sarcomeres import Sarcomeres
 from fiberstudio.core.volume import Volume
@@ -15,25 +17,36 @@ from fiberstudio.export.kinds import check_kinds
 from fiberstudio.export.tables import Dialect
 from fiberstudio.filters.tissue import Outline, cell_size, find_outline
 from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.metrics.channels import with_intensities
 from fiberstudio.metrics.clipping import Clipped, clip
 from fiberstudio.metrics.fibers import Geometry, fiber_table, junction_table, measure_geometry
 from fiberstudio.metrics.limits import emptied_summary, emptied_table
+from fiberstudio.metrics.nuclei import with_nuclei
 from fiberstudio.metrics.sarcomeres import fiber_medians, is_striated
 from fiberstudio.metrics.selection import Selection, cell_areas, slice_areas
 from fiberstudio.metrics.steps import map_steps
 from fiberstudio.metrics.summary import Tissue, slice_table, summarize
+from fiberstudio.metrics.times import with_times
+from fiberstudio.project.results import unpacked
 
 _STAGE = "Measuring"
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Result):
-    """What `analyze` returns: `.fibers`, `.junctions` and `.slices` are polars tables, `.summary` is a dict."""
+    """What `analyze` returns: `.fibers`, `.junctions` and `.slices` are polars tables, `.summary` is a dict.
+
+    `.extra_tables` holds `nuclei` where they were looked for, and `times`, `beats` and `shortening` for a movie.
+    """
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was chosen or assumed, as the command prints it."""
         return self.tracing.run.notes
+
+    def at(self, time: int) -> "Analysis":
+        """One time point, from 1, of a movie that was analysed with ``time="all"``, measured like this one."""
+        return measure(time_point(self.tracing, time))
 
     def save(
         self,
@@ -78,7 +91,15 @@ class Analysis(Result):
         return f"<Analysis of {self.tracing.name!r}: {len(self.fibers):,} fibers, {len(self.junctions):,} junctions>"
 
 
+def with_outline(tracing: Tracing) -> Tracing:
+    """So that it can be stored without its picture, and measured again at less cost."""
+    outline = _outline(tracing, measure_geometry(tracing.network))
+    return replace(tracing, thumbnail=replace(tracing.thumbnail, outline=(outline.mask, outline.axis)))
+
+
 def _outline(tracing: Tracing, geometry: Geometry) -> Outline:
+    if tracing.thumbnail.outline:
+        return Outline(*tracing.thumbnail.outline)
     network = tracing.network
     spacing = cell_size(network.frame)
     samples = map_steps(lambda steps: steps.pieces(spacing)[0], network)
@@ -87,6 +108,38 @@ def _outline(tracing: Tracing, geometry: Geometry) -> Outline:
 
 def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
     """Apply the regions, rim margin, slices and axis of the tracing's recipe, and measure what is left."""
+    if not (movie := tracing.movie):
+        return _measure_once(tracing, progress)[0]
+    recipe = tracing.run.recipe
+    analysis, selection = _measure_once(tracing, progress.part(0, 0.05))
+    if (key := rows_key(recipe)) not in movie.rows:
+        parts = enumerate(progress.part(0.05, 1).parts(len(movie)), 1)
+        rows = [_measure_once(time_point(tracing, time), part)[0].summary for time, part in parts]
+        movie.rows.clear()
+        movie.rows[key] = rows
+    rows = [analysis.summary if time == recipe.time else row for time, row in enumerate(movie.rows[key], 1)]
+    return with_times(analysis, rows, movie, selection.holds)
+
+
+def rows_key(recipe: Recipe) -> str:
+    """What the summaries of a movie's other time points depend on, once they are traced."""
+    return recipe.model_dump_json(include=set(MEASURING_SETTINGS) - {"nucleus_edits", "frame_interval"})
+
+
+def time_point(tracing: Tracing, time: int) -> Tracing:
+    """Any time point of a movie's tracing, from 1, before regions. Corrections belong to the recipe's own."""
+    recipe = tracing.run.recipe
+    if not 1 <= time <= len(tracing.movie or ()) and time != recipe.time:
+        analysed = f"1 to {len(tracing.movie)}" if tracing.movie else f"{recipe.time}, or analyse with time='all'"
+        raise InputError(f"{tracing.name}: time point {time} was not analysed. Choose {analysed}.")
+    if time == recipe.time or not tracing.movie:
+        return replace(tracing, movie=None)
+    stored = unpacked(tracing.movie.frames[time - 1])
+    own = recipe.model_copy(update={"time": time, "all_times": False, "nucleus_edits": None})
+    return replace(stored, run=stored.run.model_copy(update={"recipe": own, "input": tracing.run.input}))
+
+
+def _measure_once(tracing: Tracing, progress: Progress) -> tuple[Analysis, Selection]:
     recipe, limits = tracing.run.recipe, tracing.run.unmeasurable
     progress.update(0.0, _STAGE)
     geometry = measure_geometry(tracing.network)
@@ -141,8 +194,9 @@ def measure(tracing: Tracing, *, progress: Progress = SILENT) -> Analysis:
         summary=emptied_summary(summarize(tracing.name, kept.network, geometry, fibers, tissue, sarcomeres), limits),
         sarcomeres=sarcomeres or Sarcomeres(),
     )
+    analysis = with_nuclei(with_intensities(analysis), selection.holds)
     if tracing.components is None:
-        return analysis
+        return analysis, selection
     from fiberstudio.metrics.thesis import with_thesis_measures
 
-    return with_thesis_measures(analysis, selection.holds)
+    return with_thesis_measures(analysis, selection.holds), selection

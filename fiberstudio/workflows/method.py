@@ -1,11 +1,14 @@
 """The two ways from an image to fibers. Whatever differs between them is asked of one object, from `method_of`."""
 
+from dataclasses import replace
+
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Tracing
 from fiberstudio.core.volume import Volume
 from fiberstudio.workflows.feed import Feed
-from fiberstudio.workflows.prepare import prepare
+from fiberstudio.workflows.looking import register
+from fiberstudio.workflows.prepare import prepare, surveyed
 from fiberstudio.workflows.prepared import Prepared
 from fiberstudio.workflows.trace import trace
 
@@ -14,11 +17,39 @@ _USUAL_WIDTH_PX = 4
 _THESIS_RINGS = (0, 1, 2, 3, 5, 8, 10, 15, 20)
 
 
+class Tracer:
+    """Traces the time points of a movie with the channel, levels and scale that were settled for one of them."""
+
+    def __init__(self, volume: Volume, recipe: Recipe, progress: Progress) -> None:
+        self.prepared = prepare(volume, recipe, progress=progress)
+
+    def trace(self, volume: Volume, progress: Progress) -> Tracing:
+        return trace(self.prepared_for(volume, progress), progress=progress)
+
+    def prepared_for(self, volume: Volume, progress: Progress) -> Prepared:
+        """The slices of a stack are out of register in their own way each time."""
+        prepared = replace(self.prepared, volume=volume)
+        if volume is self.prepared.volume or prepared.frame.planar or prepared.recipe.from_mask:
+            return prepared
+        native, spots = surveyed(volume, prepared.recipe, prepared.channel, progress)
+        shifts, _ = register(replace(prepared, frame=native.frame, grid=native.grid), spots, progress)
+        return replace(prepared, frame=replace(prepared.frame, shifts=shifts))
+
+
+class _ThesisTracer(Tracer):
+    """The published steps set their levels slice by slice, so only the channel is kept."""
+
+    def trace(self, volume: Volume, progress: Progress) -> Tracing:
+        recipe = self.prepared.recipe.changed(channel=self.prepared.channel + 1)
+        return method_of(recipe).trace(volume, recipe, progress)
+
+
 class Method:
     """FiberStudio's own."""
 
     works_in_blocks = True
     """Any part can be worked on alone, which previews, mask exports and simulated training examples need."""
+    tracer = Tracer
     refiner_channels = 2
     """A new refiner sees the first model's answer, and then the image."""
     has_thin_targets = False
@@ -50,6 +81,7 @@ class Thesis(Method):
     """The published pipeline. Its libraries are loaded only when it runs."""
 
     works_in_blocks = False
+    tracer = _ThesisTracer
     refiner_channels = 1
     has_thin_targets = True
     low_cut_setting = "thesis_low_cut"

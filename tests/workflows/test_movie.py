@@ -1,0 +1,84 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import fiberstudio
+from fiberstudio import Recipe
+from fiberstudio.cli.app import run
+from fiberstudio.core.errors import InputError
+from fiberstudio.metrics.definitions import define
+from fiberstudio.project.results import load_tracing, save_tracing
+from fiberstudio.results.record import saved_run
+from fiberstudio.workflows.measure import measure
+from fiberstudio.workflows.projects import remeasure
+from tests.drawn import box
+from tests.stained import myofibrils, squeezed, twitches, write_channels
+
+RECIPE = Recipe(time="all")
+
+
+def write_movie(path, frames, interval):
+    return write_channels(path, {"actinin": np.array(frames)}, (1, 0.2, 0.2), "TCYX", TimeIncrement=interval)
+
+
+@pytest.fixture(scope="module")
+def beating(tmp_path_factory):
+    """The upper half shortens by 10% and the lower by 4%, twice, while the picture drifts and bleaches."""
+    still, random, frames = myofibrils(period=10), np.random.default_rng(0), []
+    for time, share in enumerate(twitches(18, [4, 12], rise=3, fall=4)):
+        halves = [squeezed(still, share * most, drift=(0, 0.3 * time)) for most in (0.1, 0.04)]
+        frames.append(random.poisson(5 + 200 * 0.98**time * np.vstack([halves[0][:102], halves[1][102:]])))
+    return fiberstudio.analyze(write_movie(tmp_path_factory.mktemp("movie") / "heart.ome.tif", frames, 0.05), RECIPE)
+
+
+def test_the_beats_of_a_region_are_those_of_its_muscle(beating):
+    for region, shortening in (box(0, 0, 80, 200), 0.1), (box(125, 0, 160, 200), 0.04):
+        result = remeasure(beating.tracing, [], RECIPE.changed(regions=[region]))
+        beats, times, summary = result.extra_tables["beats"], result.extra_tables["times"], result.summary
+        assert beats["peak_time"].to_list() == [5, 13] and summary["beat_count"] == 2
+        assert beats["shortening"].to_list() == pytest.approx([shortening] * 2, rel=0.05)
+        assert summary["resting_sarcomere_length_um"] == pytest.approx(2, rel=0.02)
+        assert summary["beat_interval_s"] == pytest.approx(0.4, abs=0.01)
+        assert summary["time_to_half_relaxation_s"] == pytest.approx(0.1, abs=0.015)
+        assert times["shortening"].max() == pytest.approx(shortening, rel=0.05)
+        assert (times["total_length_um"] < 0.7 * beating.extra_tables["times"]["total_length_um"]).all()
+
+
+def test_the_map_shows_where_it_shortens(beating):
+    pieces = beating.extra_tables["shortening"]
+    assert pieces.filter(pl.col("y_px") < 80)["shortening"].to_numpy() == pytest.approx(0.1, abs=0.015)
+    assert pieces.filter(pl.col("y_px") > 125)["shortening"].to_numpy() == pytest.approx(0.04, abs=0.015)
+
+
+def test_a_stored_movie_gives_every_time_point_and_file_again(beating, tmp_path):
+    save_tracing(beating.tracing, tmp_path / "stored.npz")
+    again = measure(load_tracing(tmp_path / "stored.npz"))
+    (tmp_path / "stored.npz").unlink()
+    assert again.summary == beating.summary
+    row = again.extra_tables["times"].row(4, named=True)
+    assert again.at(5).summary.items() <= row.items() and row["time_s"] == pytest.approx(0.2)
+    with pytest.raises(InputError, match="Choose 1 to 18"):
+        again.at(19)
+    folder = again.save(tmp_path / "out", kinds=["xlsx"])
+    for name, table in beating.extra_tables.items():
+        assert again.extra_tables[name].equals(table) and len(pl.read_csv(folder / f"{name}.csv")) == len(table)
+        assert all(map(define, table.columns))
+    assert (folder / "times.png").exists()
+
+
+def test_hours_between_time_points_are_no_beats(beating):
+    assert remeasure(beating.tracing, [], RECIPE.changed(frame_interval=3600)).summary["beat_count"] == 0
+
+
+def test_growth_is_measured_with_the_levels_of_a_time_point_that_shows_something(tmp_path):
+    grown, random = myofibrils(striped=False), np.random.default_rng(0)
+    frames = [random.poisson(5 + 200 * grown * (np.arange(160) < rows)[:, None]) for rows in (0, 82, 160)]
+    path = write_movie(tmp_path / "days.ome.tif", frames, 86400)
+    assert not run(["analyze", str(path), "--time", "all", "--out", str(tmp_path / "out")])
+    times = pl.read_csv(tmp_path / "out" / "days" / "times.csv")
+    assert times["time_s"].to_list() == [0, 86400, 172800]
+    empty, half, whole = times["total_length_um"]
+    assert 0 == empty < half < whole
+    assert saved_run(tmp_path / "out" / "days").estimates.levels_time > 1
+    assert (tmp_path / "out" / "days" / "beats.csv").read_text().startswith("beat,peak_time,shortening,")
+    assert pl.read_csv(tmp_path / "out" / "days" / "beats.csv").is_empty()
