@@ -15,7 +15,8 @@ from PIL import Image, ImageQt
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.study_tissues import study_tissues, write_study
+from benchmarks.study_tissues import dose_tissues, write_tissues
+from benchmarks.window_driver import drop
 from fiberstudio.export.tables import read_csv
 from fiberstudio.gui import theme
 from fiberstudio.gui.app import build_window
@@ -48,11 +49,12 @@ def walk(tissues, results, pictures):
     theme.apply("light")
     window.resize(1280, 720)
     window.show()
-    window.open_paths([tissues])
+    drop(window, [tissues])
     picture("samples")
     page = window.show_page("study")
     results.mkdir()
     window.state.project.set_results_folder(results)  # In place of the dialog that asks for it.
+    QTimer.singleShot(0, lambda: QApplication.activeModalWidget().defaultButton().click())  # Confirms the design.
     page.run_button.click()
     picture("comparison")
     page.tabs.setCurrentWidget(page.contact_sheet)
@@ -68,12 +70,12 @@ def print_recovery(results, truths):
     true_means = dict(summary.group_by("group").agg(pl.col("true").mean()).iter_rows())
     for row in comparison.filter(metric="alignment").iter_rows(named=True):
         print(
-            f"{row['group']}: alignment differs by {true_means[row['group']] - true_means['control']:+.3f} in truth, "
+            f"{row['group']}: alignment differs by {true_means[row['group']] - true_means['DMSO']:+.3f} in truth, "
             f"{row['difference']:+.3f} as measured ({row['ci_low']:+.3f} to {row['ci_high']:+.3f}), "
             f"adjusted p {row['p_adjusted']:.2g}"
         )
-        found = comparison.filter(pl.col("p_adjusted") <= 0.05, group=row["group"])
-        print("  measures that differ:", ", ".join(found["metric"]) or "none")
+        found = comparison.filter(pl.col("p_adjusted") <= 0.05, group=row["group"], role="primary")
+        print("  primary measures that differ:", ", ".join(found["metric"]) or "none")
 
 
 def main():
@@ -85,7 +87,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["FIBERSTUDIO_HOME"] = scratch
         tissues, results = Path(scratch, "tissues"), Path(scratch, "results")
-        truths = write_study(tissues, study_tissues(seed=arguments.seed))
+        truths = write_tissues(tissues, dose_tissues(seed=arguments.seed))
         walk(tissues, results, arguments.pictures)
         print_recovery(results, truths)
     app.quit()

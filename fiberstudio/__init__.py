@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
+    from fiberstudio.core.design import Design
     from fiberstudio.core.errors import Cancelled, FiberStudioError
     from fiberstudio.core.progress import Progress
     from fiberstudio.core.recipe import Recipe
     from fiberstudio.core.sample import Sample
     from fiberstudio.io import open_volume
-    from fiberstudio.metrics.comparison import Design
     from fiberstudio.project.recipes import load_recipe, save_recipe
     from fiberstudio.workflows.analyze import analyze
     from fiberstudio.workflows.batch import Options
@@ -49,12 +49,12 @@ __all__ = [
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
+        "core.design": ["Design"],
         "core.errors": ["Cancelled", "FiberStudioError"],
         "core.progress": ["Progress"],
         "core.recipe": ["Recipe"],
         "core.sample": ["Sample"],
         "io": ["open_volume"],
-        "metrics.comparison": ["Design"],
         "project.recipes": ["load_recipe", "save_recipe"],
         "workflows.analyze": ["analyze"],
         "workflows.batch": ["Options"],

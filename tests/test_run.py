@@ -70,7 +70,11 @@ def test_every_requirement_has_a_tested_version():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     required = [*project["dependencies"], *extras["dev"], *extras["cluster"], *extras["installer"]]
-    names = {re.match(r"[\w-]+", requirement)[0].lower() for requirement in required}
+    names = {
+        re.match(r"[\w-]+", requirement)[0].lower()
+        for requirement in required
+        if not re.match(r"[\w-]+==", requirement)
+    }
     pinned = set(re.findall(r"^([\w-]+)==", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
-    assert names - pinned == {"fiberstudio"}
+    assert names <= pinned
     assert not any(name.startswith("opencv") for name in pinned)

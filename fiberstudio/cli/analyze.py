@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fiberstudio.cli.compare import CsvOption, MetricOption, ReferenceOption, TestOption, design_of, print_comparison
+from fiberstudio.cli.compare import (
+    CaseOption,
+    CsvOption,
+    FactorOption,
+    MetricOption,
+    PairedOption,
+    ReferenceOption,
+    TabOption,
+    TestOption,
+    TitleOption,
+    design_of,
+    print_comparison,
+)
 from fiberstudio.cli.options import with_recipe
 from fiberstudio.cli.terminal import complain, terminal_progress
 from fiberstudio.core.errors import SettingError
@@ -45,6 +57,12 @@ def analyze(
     reference: ReferenceOption = None,
     test: TestOption = "welch",
     metric: MetricOption = None,
+    paired: PairedOption = False,
+    factor: FactorOption = None,
+    tab: TabOption = None,
+    group_case: CaseOption = "ask",
+    title: TitleOption = "",
+    no_groups: Annotated[bool, typer.Option("--no-groups", help="Read no groups from the names.")] = False,
     redo: Annotated[bool, typer.Option("--redo", help="Analyse finished volumes again too.")] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to work on.")] = None,
 ) -> None:
@@ -60,7 +78,9 @@ def analyze(
         raise SettingError("Nothing to analyse. Name files or folders, or give --samples.")
     kinds = check_kinds(word for word in words if word != _REPORT)
     options = Options(
-        design=design_of(reference, test, metric),
+        design=design_of(reference, test, metric, paired, group_case),
+        from_names=not (samples or no_groups),
+        title=title,
         kinds=tuple(kind for kind in kinds if kind != "xlsx"),
         workbook="xlsx" in kinds,
         report=_REPORT in words or "all" in words,
@@ -82,7 +102,7 @@ def analyze(
             changes = recipe.model_dump(exclude_unset=True)
             result = analyze_project(paths[0], out, options, changes, on_outcome=_tell, progress=progress)
         else:
-            chosen = gather_samples(paths, samples, folders, progress=progress)
+            chosen = gather_samples(paths, samples, folders, tab=tab, factor=factor, progress=progress)
             runner: Runner = run_here
             if scheduler:
                 from fiberstudio.workflows.study.cluster import connect
@@ -93,6 +113,8 @@ def analyze(
 
     if result.comparison and any(outcome.sample.group for outcome in result.outcomes):
         print_comparison(result.comparison)
+    if result.findings and result.findings.regions:
+        print_comparison(result.findings.regions)
     if result.findings:
         count = len(result.outcomes)
         print(f"{f'{count - len(result.failures)} of {count} volumes analysed. ' * (count > 1)}Results are in {out}")

@@ -11,6 +11,18 @@ class InputError(FiberStudioError):
     """A file or array that cannot be used."""
 
 
+class SheetError(InputError):
+    """A fault inside a table that is a sample sheet."""
+
+
+class AmbiguityError(SheetError):
+    """Only the user can tell what is meant. The window asks `question`, and offers the `answers`."""
+
+    def __init__(self, question: str, remedy: str, answers: dict[str, str]) -> None:
+        super().__init__(f"{question} {remedy}")
+        self.question, self.answers = question, answers
+
+
 class SettingError(FiberStudioError):
     """A setting that is wrong whatever the input."""
 

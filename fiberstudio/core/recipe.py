@@ -46,6 +46,8 @@ class Region(BaseModel):
     points: tuple[tuple[float, float], ...] = Field(min_length=3)
     """(y, x) voxel indices."""
     exclude: bool = False
+    name: str = ""
+    """Regions of different names are also measured apart."""
 
 
 class Recipe(BaseModel):
@@ -304,6 +306,13 @@ class Recipe(BaseModel):
         scope="volume",
     )
 
+    graph_clusters: Literal["all", "largest"] = setting(
+        "all", "Graph", "Clusters", "Export the graph of all clusters, or of the largest alone.", affects="measures"
+    )
+    graph_crossings: Literal["bonded", "free"] = setting(
+        "bonded", "Graph", "Crossings", "Whether fibers that cross share a node of the graph.", affects="measures"
+    )
+
     method: Literal["fiberstudio", "thesis"] = setting(
         "fiberstudio",
         "Thesis",
@@ -375,7 +384,9 @@ class Recipe(BaseModel):
     def _readable_edits(cls, value: str | None) -> str | None:
         return value if read_edits(value) else None
 
-    @field_validator("mode", "bandpass", "deconvolution", "method", "device", mode="before")
+    @field_validator(
+        "mode", "bandpass", "deconvolution", "method", "device", "graph_clusters", "graph_crossings", mode="before"
+    )
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

@@ -2,7 +2,17 @@
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-LABELS = ("tissue", "group", "batch")
+from fiberstudio.core.recipe import PARTS_OF_A_FILE
+
+LABELS = ("tissue", "group", "batch", "factor", "dose", "excluded")
+DEPTH_RANGE = ("first_slice", "last_slice")
+LISTED_APART = (*PARTS_OF_A_FILE, *DEPTH_RANGE)
+"""A file may be listed more than once if these differ."""
+
+
+def cell_name(group: str, level: str) -> str:
+    """A group at one level of the second factor."""
+    return ", ".join(filter(None, [group, level]))
 
 
 class Sample(BaseModel):
@@ -12,8 +22,10 @@ class Sample(BaseModel):
     ----------
     file : str
         The path of the image.
-    tissue, group, batch : str, optional
-        As in a sample sheet. Samples with groups are a study, and each then needs a tissue.
+    tissue, group, batch, factor, dose : str, optional
+        As in a sample sheet. Samples with groups are a study. Where none has a tissue, the names of the files tell.
+    excluded : str, optional
+        A reason to leave it out of the comparison. It is still analysed.
     settings : dict, optional
         What differs from the shared recipe because it describes this volume, such as its channel.
 
@@ -28,6 +40,9 @@ class Sample(BaseModel):
     tissue: str = ""
     group: str = ""
     batch: str = ""
+    factor: str = ""
+    dose: str = ""
+    excluded: str = ""
     settings: dict[str, JsonValue] = {}
     entry: str = ""
     """Its id, if it is a project's volume."""

@@ -11,6 +11,7 @@ EXPORT_KINDS = {
     "graph": "Nodes, edges and polylines as CSV",
     "graphml": "Fiber graph as GraphML",
     "vtk": "Fiber graph as VTK, for ParaView",
+    "inp": "Fiber graph as beams, for CalculiX and Abaqus",
     "tensors": "Grid of orientation tensors, as CSV and VTK",
     "maps": "Maps of local alignment and density",
     "ome-tiff": "Mask and probability as OME-TIFF",
@@ -19,6 +20,8 @@ EXPORT_KINDS = {
 }
 _ALSO_CALLED = {
     "all": tuple(EXPORT_KINDS),
+    "abaqus": ("inp",),
+    "calculix": ("inp",),
     "csv": ("graph",),
     "excel": ("xlsx",),
     "workbook": ("xlsx",),

@@ -17,7 +17,20 @@ Dialect = Literal["comma", "semicolon"]
 
 _FORMULA = r"'*\s*[=+\-@]"
 """Text that a spreadsheet would run. It is written after an apostrophe."""
-_TEXT_COLUMNS = ("name", "file", "folder", "tissue", "group", "reference", "batch", "channel")
+_TEXT_COLUMNS = (
+    "name",
+    "file",
+    "folder",
+    "tissue",
+    "group",
+    "reference",
+    "batch",
+    "channel",
+    "factor",
+    "dose",
+    "excluded",
+    "region",
+)
 _BATCH_ROWS = 1 << 19
 
 

@@ -4,8 +4,9 @@ xlsxwriter lays out the sheets and their headers. It takes minutes over a millio
 which are put into the sheets as the workbook is copied to its place.
 """
 
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -31,12 +32,28 @@ class _Sheet:
     widths: dict[str, int]
     """Of each column, in characters."""
     count: int
+    formats: dict[str, str]
+    """Of the columns of fractions."""
 
     @classmethod
-    def of(cls, name: str, rows: pl.DataFrame) -> "_Sheet":
+    def of(cls, name: str, rows: pl.DataFrame, *, is_rounded: bool) -> "_Sheet":
         texts = {column.name: column.drop_nulls().to_list() for column in rows.head(200).select(pl.col(pl.String))}
         widths = {column: max(8, *map(len, [column, *texts.get(column, [])])) + 4 for column in rows.columns}
-        return cls(name, widths, len(rows))
+        is_mixed = not {"metric", "Measure"}.isdisjoint(rows.columns)
+        fractions = (column for column in rows.head(1000) if column.dtype.is_float() and is_rounded)
+        return cls(name, widths, len(rows), {column.name: _number_format(column, is_mixed) for column in fractions})
+
+
+def _number_format(column: pl.Series, is_mixed: bool) -> str:
+    """Three or four digits. It changes only what is shown. A table with a row a measure mixes magnitudes."""
+    if re.fullmatch(r"p(_\w+|,.*)?", column.name):
+        return "[<0.0001]0.0E+00;0.0000"
+    sizes = column.abs().filter(column.is_finite() & (column != 0))
+    smallest, typical = (float(sizes.quantile(share) or 1) for share in (0.1, 0.5))
+    if is_mixed or smallest < typical / 30:
+        return "[>=100]#,##0;0.000" + "#" * min(max(-math.floor(math.log10(smallest)), 0), 6)
+    decimals = min(max(2 - math.floor(math.log10(typical)), 0), 9)
+    return "#,##0" + ("." + "0" * decimals) * bool(decimals)
 
 
 def _pages(content: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -58,7 +75,8 @@ def _layout(sheets: list[_Sheet]) -> dict[str, bytes]:
         for sheet in sheets:
             page = workbook.add_worksheet(sheet.name)
             for place, (column, width) in enumerate(sheet.widths.items()):
-                page.set_column(place, place, min(width, 110))
+                style = workbook.add_format({"num_format": sheet.formats[column]}) if column in sheet.formats else None
+                page.set_column(place, place, min(width, 110), style)
                 page.write_string(0, place, column, header)
             if sheet.widths:
                 page.freeze_panes(1, 0)
@@ -67,13 +85,13 @@ def _layout(sheets: list[_Sheet]) -> dict[str, bytes]:
         return {name: members.read(name) for name in members.namelist()}
 
 
-def _cell(name: str, kind: pl.DataType, place: int) -> pl.Expr:
+def _cell(name: str, kind: pl.DataType, place: int, style: str) -> pl.Expr:
     """Text is always stored as text, never as a formula. An empty cell is null."""
     value = pl.col(name)
     if kind == pl.Boolean:
         opening, value, closing = '" t="b"><v>', value.cast(pl.UInt8), "</v></c>"
     elif kind.is_numeric():
-        opening, value, closing = '"><v>', pl.when(value.is_finite()).then(value), "</v></c>"
+        opening, value, closing = f'" s="{style}"><v>', pl.when(value.is_finite()).then(value), "</v></c>"
     else:
         opening, closing = '" t="inlineStr"><is><t xml:space="preserve">', "</t></is></c>"
         value = value.cast(pl.String).str.head(_CELL_CHARACTERS)
@@ -87,7 +105,9 @@ def _fill(target: IO[bytes], empty: str, rows: pl.DataFrame, progress: Progress)
     dimension = f'<dimension ref="A1:{xl_col_to_name(max(rows.width - 1, 0))}{len(rows) + 1}"/>'
     head, end, tail = re.sub("<dimension [^>]*>", dimension, empty).partition("</sheetData>")
     target.write(head.encode())
-    cells = [_cell(name, kind, place) for place, (name, kind) in enumerate(rows.schema.items())]
+    styled = re.findall(r'<col min="(\d+)" max="(\d+)"[^>]*? style="(\d+)"', head)
+    styles = {place: style for first, last, style in styled for place in range(int(first) - 1, int(last))}
+    cells = [_cell(name, kind, place, styles.get(place, "0")) for place, (name, kind) in enumerate(rows.schema.items())]
     for start in range(0, len(rows), _BATCH_ROWS):
         progress.update(start / len(rows), "Writing the workbook")
         batch = rows.slice(start, _BATCH_ROWS).with_row_index(" row", start + 2).cast({" row": pl.String})
@@ -97,15 +117,24 @@ def _fill(target: IO[bytes], empty: str, rows: pl.DataFrame, progress: Progress)
 
 
 def write_workbook(
-    path: Path, sheets: Mapping[str, pl.DataFrame | Iterable[pl.DataFrame]], *, progress: Progress = SILENT
+    path: Path,
+    sheets: Mapping[str, pl.DataFrame | Iterable[pl.DataFrame]],
+    *,
+    unrounded: Collection[str] = (),
+    progress: Progress = SILENT,
 ) -> None:
-    """A sheet is a table, or its parts in order. Rows past Excel's limit go to "fibers 2", "fibers 3" and so on."""
+    """A sheet is a table, or its parts in order. Rows past Excel's limit go to "fibers 2", "fibers 3" and so on.
+
+    The `unrounded` sheets show all digits, since a copied cell is pasted as it is shown.
+    """
     written: list[_Sheet] = []
     with atomic_path(path) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as workbook:
         for place, (name, content) in enumerate(sheets.items()):
             start, end = place / len(sheets), (place + 1) / len(sheets)
             for number, rows in enumerate(_pages(content), 1):
-                written.append(_Sheet.of(name if number == 1 else f"{name} {number}", rows))
+                written.append(
+                    _Sheet.of(name if number == 1 else f"{name} {number}", rows, is_rounded=name not in unrounded)
+                )
                 member, reached = f"xl/worksheets/sheet{len(written)}.xml", (start + end) / 2
                 with workbook.open(member, "w") as target:
                     _fill(target, _layout(written)[member].decode(), rows, progress.part(start, reached))

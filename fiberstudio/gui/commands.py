@@ -15,6 +15,7 @@ from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import finish_typing
 from fiberstudio.gui.wording import count
+from fiberstudio.project.blinding import masked
 from fiberstudio.project.document import SUFFIX, VolumeEntry
 from fiberstudio.project.store import Project
 
@@ -109,7 +110,10 @@ class Commands(QObject):
             return
         named = entries[0].name if len(entries) == 1 else count(len(entries), "volume")
         detail = "Results, corrections, regions and annotations are removed too. Image files stay where they are."
-        if dialogs.ask(self._window, f"Remove {named}?", detail, ["Remove", CANCEL]) != CANCEL:
+        if (
+            dialogs.ask(self._window, masked(self._state.project, f"Remove {named}?"), detail, ["Remove", CANCEL])
+            != CANCEL
+        ):
             for entry in entries:
                 self._state.project.remove_volume(entry.id)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from fiberstudio.gui import preferences
 from fiberstudio.gui.widgets import set_style
@@ -63,6 +63,12 @@ def ask(parent: QWidget, question: str, detail: str, answers: Sequence[str]) -> 
     box.exec()
     box.deleteLater()
     return next((text for text, each in zip(answers, buttons, strict=True) if each is box.clickedButton()), answers[-1])
+
+
+def ask_text(parent: QWidget, question: str, offered: Sequence[str] = (), text: str = "") -> str | None:
+    """One of those offered, or any that the user types."""
+    answer, is_given = QInputDialog.getItem(parent, "FiberStudio", question, list(dict.fromkeys([text, *offered])))
+    return answer.strip() if is_given else None
 
 
 def show_folder(path: Path) -> None:

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import label, link, panel, row
 from fiberstudio.gui.wording import time_left, tooltip
+from fiberstudio.project.blinding import masked
 
 _DEVICES = {"cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
 
@@ -13,7 +14,7 @@ _DEVICES = {"cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
 class JobBar(QStatusBar):
     def __init__(self, state: State) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._jobs, self._quick = state.jobs, state.quick
+        self._state, self._jobs, self._quick = state, state.jobs, state.quick
         self.text, self.device = label(role="muted"), label(role="muted")
         self.device.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         for text in (self.text, self.device):
@@ -41,7 +42,7 @@ class JobBar(QStatusBar):
         self.cancel_all_button.setVisible(len(pending) > 1)
         if not pending:
             self._timer.stop()
-            self.text.setText(f"{self._quick.pending[0].title}…" if self._quick.busy else "Ready")
+            self._tell(f"{self._quick.pending[0].title}…" if self._quick.busy else "Ready")
             return
         self._timer.start()
         job, seconds = pending[0], pending[0].seconds_left()
@@ -49,7 +50,10 @@ class JobBar(QStatusBar):
         self.bar.setValue(round(1000 * job.fraction))
         waiting = f"{len(pending) - 1} waiting" if len(pending) > 1 else ""
         doing = ["stopping…"] if job.cancelled else [job.stage, time_left(seconds) if seconds else ""]
-        self.text.setText("  ·  ".join(filter(None, [job.title, *doing, waiting])))
+        self._tell("  ·  ".join(filter(None, [job.title, *doing, waiting])))
+
+    def _tell(self, text: str) -> None:
+        self.text.setText(masked(self._state.project, text))
 
     def _show_device(self, name: str, reason: str) -> None:
         self.device.setText(f"{_DEVICES.get(name, name)}: {reason}" if reason else _DEVICES.get(name, name))

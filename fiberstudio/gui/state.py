@@ -21,6 +21,7 @@ from fiberstudio.core.tiles import Box
 from fiberstudio.core.volume import Volume
 from fiberstudio.gui import tasks
 from fiberstudio.gui.jobs import JobQueue
+from fiberstudio.project.blinding import masked
 from fiberstudio.project.document import VolumeEntry
 from fiberstudio.project.store import Project
 
@@ -118,7 +119,7 @@ class State(QObject):
         return self.project.recipe_for(self.entry.id) if self.entry else self.project.recipe
 
     def say(self, text: str, kind: str = "info", action: tuple[str, Callable[[], object]] | None = None) -> None:
-        self._last_word = Message(text, kind, action)
+        self._last_word = Message(masked(self.project, text), kind, action)
         self.said.emit(self._last_word)
 
     def complain(self, text: str) -> None:

@@ -1,6 +1,8 @@
 """Light and dark colours, the style sheet made from them, and icons that follow."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from string import Template
 from typing import cast
 
@@ -38,6 +40,7 @@ LIGHT = Colors(
     *("#eef1f4", "#fbfcfd", "#ffffff", "#e9edf1", "#d3d9e0", "#1b222c", "#5d6877"),
     *("#0b7f73", "#0e9486", "#d8efec", "#ffffff", "#1c7f43", "#9c6400", "#c3362c"),
 )
+PAPER = replace(LIGHT, panel="#ffffff", text="#000000", muted="#000000")
 CANVAS = "#07090c"
 """Behind images, in both themes: faint fibers are lost beside white."""
 
@@ -52,6 +55,16 @@ events = _Events()
 
 def colors() -> Colors:
     return events.colors
+
+
+@contextmanager
+def on_paper() -> Iterator[None]:
+    """While a picture is saved, `colors` are those for print."""
+    shown, events.colors = events.colors, PAPER
+    try:
+        yield
+    finally:
+        events.colors = shown
 
 
 def icon(name: str, color: str = "text") -> QIcon:

@@ -36,8 +36,12 @@ def find_inputs(paths: Iterable[Path], folders: FolderReading = "auto", *, progr
 
 
 def natural_order(path: Path) -> list[str | int]:
+    return natural_key(path.name)
+
+
+def natural_key(text: str) -> list[str | int]:
     """tissue2 comes before tissue10."""
-    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", text.casefold()))]
 
 
 def _volumes_at(path: Path, folders: FolderReading, progress: Progress) -> Iterator[Path]:

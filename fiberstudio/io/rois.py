@@ -19,6 +19,8 @@ _MOVE, _CLOSE = 0, 4
 _CURVE_POINTS = 16
 _LEFT_OUT = re.compile(r"exclude|^[\W\d_]*exclu", re.IGNORECASE)
 """`pillar excluded` and `exclusion 2` are left out, and `tissue after exclusion` is not."""
+_UNNAMED = re.compile(r"[\W\d_]*|roi[\W\d_]*", re.IGNORECASE)
+"""Fiji names a ROI by its place, such as 0256-0312."""
 _REMEDY = "In Fiji, add areas to the ROI Manager and use More > Save."
 
 
@@ -118,7 +120,10 @@ def _region(path: Path, name: str, content: bytes, exclude: bool) -> Region:
     if roi.roitype not in _AREAS:
         raise InputError(f"{path}: {name} is a line or a point, and a region must be an area. {_REMEDY}")
     points = (_corners(roi)[:, ::-1].astype(np.float64) - 0.5).round(3)
-    return Region(points=points.tolist(), exclude=exclude or any(map(_LEFT_OUT.search, (name, roi.name))))
+    given = next((text.strip() for text in (roi.name, name) if not _UNNAMED.fullmatch(text)), "")
+    exclude = exclude or any(map(_LEFT_OUT.search, (name, roi.name)))
+    # The ROI Manager numbers the files of ROIs that share a name.
+    return Region(points=points.tolist(), exclude=exclude, name="" if exclude else re.sub(r"-\d+$", "", given))
 
 
 def read_regions(path: str | Path, exclude: bool = False) -> tuple[Region, ...]:

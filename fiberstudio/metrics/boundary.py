@@ -14,6 +14,8 @@ REACH_IN_WIDTHS = 2.0
 REACH_IN_PIXELS = 6.0
 """A node is on a boundary within the larger of these: tracing stops a little short of an edge."""
 _SAMPLED_POINTS = 1_000_000
+_SURFACE_CELLS = 200
+"""Along each axis, at most."""
 
 
 def stretch_axis(result: Result) -> float:
@@ -63,10 +65,12 @@ def tissue_surface(result: Result) -> np.ndarray:
     """(n, 3, 3): the triangles of a closed surface around the analysed tissue, as (z, y, x) in the frame's unit."""
     from skimage.measure import marching_cubes
 
-    if not result.tissue.any():
-        return np.empty((0, 3, 3), np.float32)
     frame = result.network.frame
+    steps = -(-np.array(result.tissue.shape) // _SURFACE_CELLS)
+    tissue = result.tissue[tuple(slice(step // 2, None, step) for step in steps)]
+    if not tissue.any():
+        return np.empty((0, 3, 3), np.float32)
     # Just off one half, where corners that touch diagonally would give edges shared by four triangles.
-    corners, faces, *_ = marching_cubes(np.pad(result.tissue, 1).astype(np.float32), 0.499, method="lorensen")
-    voxels = (corners - 0.5) * result.tracing.thumbnail.step - 0.5
+    corners, faces, *_ = marching_cubes(np.pad(tissue, 1).astype(np.float32), 0.499, method="lorensen")
+    voxels = (corners - 0.5) * np.divide(frame.shape, tissue.shape) - 0.5
     return np.asarray((voxels * frame.voxel).astype(np.float32)[faces])

@@ -8,7 +8,7 @@ from pathlib import Path
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import PARTS_OF_A_FILE
-from fiberstudio.core.sample import Sample
+from fiberstudio.core.sample import DEPTH_RANGE, Sample
 from fiberstudio.export.tables import read_csv
 from fiberstudio.io.sheets import folded
 from fiberstudio.io.source import volume_name
@@ -27,8 +27,8 @@ def summary_rows(folder: Path) -> list[Row]:
 
 def labelled_rows(
     rows: list[Row], samples: Sequence[Sample], sheet: Path, progress: Progress
-) -> tuple[list[Row], list[str]]:
-    """The rows that the sheet lists, each with its sample, and a line for each sample that has none."""
+) -> tuple[list[Row], list[str], list[Sample]]:
+    """The rows that the sheet lists, each with its sample, then a line for each sample that has none, and those."""
     of_file, of_name = defaultdict(list), defaultdict(list)
     for position, row in enumerate(rows):
         of_file[_source(row)].append(position)
@@ -39,15 +39,16 @@ def labelled_rows(
     matched = match_files([sample.file for sample in samples if sample.file not in by_folder], files, progress=progress)
 
     labelled: dict[int, Row] = {}
-    missing = []
+    absent = []
     for sample in samples:
         if sample.file in matched:
             found = [place for place in of_file[matched[sample.file]] if _is_part(rows[place], sample)]
+            found = [place for place in found if _has_depth_range(rows[place], sample)] or found
         else:
             by_stem = of_name.get(folded(volume_name(Path(sample.file))), ())
             found = of_name.get(folded(sample.file)) or [place for place in by_stem if not _source(rows[place])]
         if not found:
-            missing.append(f"{sample.file} has no result, and is left out.")
+            absent.append(sample)
         for place in found:
             if (twin := labelled.get(place)) and twin.labels != sample.labels:
                 raise InputError(
@@ -58,14 +59,19 @@ def labelled_rows(
         raise InputError(
             f"{sheet}: none of its files is in {SUMMARY}, which has {rows[0].name if rows else 'no rows'}."
         )
+    missing = [f"{sample.file} has no result, and is left out." for sample in absent]
     unlisted = [row.name for place, row in enumerate(rows) if place not in labelled]
     for line in missing + [f"Not in the sample sheet, and so left out: {', '.join(unlisted)}."] * bool(unlisted):
         progress.note(line)
-    return list(labelled.values()), missing
+    return list(labelled.values()), missing, absent
 
 
 def _source(row: Row) -> str:
     return row.run.input.path if row.run and row.run.input else ""
+
+
+def _has_depth_range(row: Row, sample: Sample) -> bool:
+    return bool(row.run and all(getattr(row.run.recipe, end) == sample.settings.get(end) for end in DEPTH_RANGE))
 
 
 def _is_part(row: Row, sample: Sample) -> bool:

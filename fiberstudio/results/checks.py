@@ -93,7 +93,8 @@ def run_differences(runs: Mapping[str, RunRecord]) -> list[str]:
     copies = defaultdict(list)
     for name, run in runs.items():
         if run.input:
-            copies[run.input.digest, run.recipe.series, run.recipe.time, run.estimates.channel].append(name)
+            part = run.recipe.series, run.recipe.time, run.recipe.first_slice, run.recipe.last_slice
+            copies[run.input.digest, run.estimates.channel, part].append(name)
     return [
         *differences(channels, " Choose the channel."),
         *differences(shades, " Check their overlays."),

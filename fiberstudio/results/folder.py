@@ -1,5 +1,6 @@
 """An output folder: its lock, what it remembers of its study, and the files that are about all its volumes."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -8,18 +9,21 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from fiberstudio import __version__
+from fiberstudio.core.design import Design, Review
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.files import atomic_path, holding
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.sample import LABELS, Sample
 from fiberstudio.export.tables import Dialect, read_csv
-from fiberstudio.metrics.comparison import Design
 from fiberstudio.results.ledger import RECORD, is_unchanged
 from fiberstudio.results.ownership import SUPERSEDED, Owner, busy, explained
 from fiberstudio.results.record import SavedRun, saved_runs
 
 SUMMARY, COMPARISON, TISSUES = "summary.csv", "comparison.csv", "tissues.csv"
-WORKBOOK, REPORT, FIGURES = "results.xlsx", "report.html", "figures"
+MEANS, ANOVA = "group_means.csv", "anova.csv"
+OF_REGIONS = "regions_"
+"""Starts the names of the same tables for named regions."""
+WORKBOOK, REPORT, PDF, FIGURES = "results.xlsx", "report.html", "report.pdf", "figures"
 UNFINISHED = "UNFINISHED.txt"
 _RECORD, _LOCK, _WITHDRAWN = ".study.json", ".lock", ".summary.csv"
 _UNFINISHED_TEXT = (
@@ -46,6 +50,12 @@ class StudyRecord(BaseModel):
     dialect: Dialect = "comma"
     missing: list[str] = []
     """A line for each sample that has no result."""
+    absent: list[Sample] = []
+    """Those samples."""
+    title: str = ""
+    review: Review | None = None
+    from_names: bool = False
+    """The groups were read from the names of the files."""
     cautions: list[str] = []
     """About the samples and their files."""
     basis: str = ""
@@ -54,6 +64,10 @@ class StudyRecord(BaseModel):
     @property
     def members(self) -> list[str]:
         return [name for name, sample in self.samples.items() if sample.group]
+
+    @property
+    def is_compared(self) -> bool:
+        return len({(one.group, one.factor) for one in (*self.samples.values(), *self.absent) if one.group}) > 1
 
 
 class ResultFolder:
@@ -90,12 +104,21 @@ class ResultFolder:
         table = read_csv(self.path / COMPARISON)
         if {"metric", "group", "reference", "n_reference", "test"} <= set(table.columns) and len(table):
             figures = [f"{FIGURES}/{name}.svg" for name in ("angles", *table["metric"])]
-            adopted = [SUMMARY, COMPARISON, TISSUES, WORKBOOK, REPORT, *figures]
+            adopted = [SUMMARY, COMPARISON, TISSUES, MEANS, ANOVA, WORKBOOK, REPORT, *figures]
+            adopted += [PDF] * ("role" in table.columns)
             self._owner = Owner(self.path, _RECORD, adopted=adopted)
-            is_permuted = {"exact permutation", "sampled permutation"} & set(table["test"])
+            tests = " ".join(table["test"].drop_nulls().cast(str))
+            is_default = "role" in table.columns and "exploratory" in table["role"]
             self.record.groups.sort(key=lambda group: group != table["reference"][0])
             self.record.design = Design(
-                test="permutation" if is_permuted else "welch", metrics=tuple(dict.fromkeys(table["metric"]))
+                reference=self.record.groups[0] if self.record.groups else None,
+                test="permutation"
+                if re.search(r"(?<!circular )(exact|sampled)", tests)
+                else "anova"
+                if "pooled" in tests
+                else "welch",
+                metrics=() if is_default else tuple(dict.fromkeys(table["metric"])),
+                paired="paired" in tests and "batch" not in summary.columns,
             )
 
     def volume(self, name: str) -> Owner:

@@ -1,44 +1,46 @@
-"""A methods paragraph, from the records of what ran."""
+"""The methods of a study, from the records of what ran."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import polars as pl
-
 from fiberstudio.core.frame import ASSUMED_Z_STEP
-from fiberstudio.metrics.comparison import Comparison
+from fiberstudio.metrics.definitions import define
+from fiberstudio.results.design_text import counted
 from fiberstudio.results.overview import Findings
 from fiberstudio.results.record import SavedRun
-
-_TESTS = {
-    "Welch": "Welch's t test",
-    "blocked t": "a linear model with batch as a fixed effect",
-    "exact permutation": "exact permutation tests",
-    "sampled permutation": "permutation tests with sampled relabellings",
-    "circular exact permutation": "an exact permutation test on the mean vectors of the doubled angles",
-    "circular sampled permutation": "a sampled permutation test on the mean vectors of the doubled angles",
-}
+from fiberstudio.results.statistics_text import listed, region_sentences, statistics_sentences
 
 
-def methods_paragraph(findings: Findings) -> str:
+def methods_paragraphs(findings: Findings) -> list[str]:
     runs = [row.run for row in findings.rows if row.run]
-    sentences = [*_tracing(runs), *_selection(runs)] if runs else []
+    paragraphs = [
+        [*_tracing(runs), *_selection(runs), *_measures(findings)] if runs else [],
+        [*_review(findings), *(statistics_sentences(findings.comparison) if findings.comparison else ())],
+        list(region_sentences(findings.regions)) if findings.regions else [],
+    ]
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _measures(findings: Findings) -> Iterator[str]:
+    """Alignment is defined with the tracing, and the table below the methods has all the others."""
+    comparison = findings.comparison or findings.regions
+    for metric in comparison.primary if comparison else ():
+        if metric != "alignment" and (own := define(metric)):
+            yield f"{own.title}: {own.meaning[0].lower()}{own.meaning[1:].split('. ')[0].removesuffix('.')}."
+
+
+def _review(findings: Findings) -> Iterator[str]:
+    if review := findings.record.review:
+        yield "Images were checked, corrected and excluded blind, with their names and groups hidden."
+        if changed := review.changed_unblinded:
+            yield f"Corrections, regions or exclusions of {counted(changed, 'image')} were made with the names in view."
+    if reasons := [row.labels["excluded"] for row in findings.rows if row.labels["excluded"]]:
+        count, why = len(reasons), "; ".join(dict.fromkeys(reasons))
+        yield f"{counted(count, 'image')} {'were' if count > 1 else 'was'} excluded from the comparison ({why})."
     if count := len(findings.missing):
-        sentences.append(
-            f"{_count(count, 'further image')} had no result and {'were' if count > 1 else 'was'} left out."
-        )
-    if findings.comparison:
-        sentences += _statistics(findings.comparison)
-    return " ".join(sentences)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _listed(words: Iterable[str], joint: str = "or") -> str:
-    *others, last = dict.fromkeys(words)
-    return f"{', '.join(others)} {joint} {last}" if others else last
+        yield f"{counted(count, 'further image')} had no result and {'were' if count > 1 else 'was'} left out."
+    if findings.record.from_names:
+        yield "Groups and tissues were read from the names of the files."
 
 
 def _unit(run: SavedRun) -> str:
@@ -62,7 +64,7 @@ def _setting(runs: list[SavedRun], name: str, *, length: bool = True) -> str:
 
 
 def _in(chosen: list[SavedRun], runs: list[SavedRun]) -> str:
-    return "" if len(chosen) == len(runs) else f" in {_count(len(chosen), 'image')}"
+    return "" if len(chosen) == len(runs) else f" in {counted(len(chosen), 'image')}"
 
 
 def _tracing(runs: list[SavedRun]) -> Iterator[str]:
@@ -70,11 +72,11 @@ def _tracing(runs: list[SavedRun]) -> Iterator[str]:
     sizes = {
         "pixel size": _range((frame.voxel[2], "µm") for frame in frames),
         "z step": _range((frame.voxel[0], "µm") for frame in frames if not (frame.planar or frame.z_step_assumed)),
-        "channel": _listed(run.estimates.channel_name or str(run.estimates.channel) for run in runs),
+        "channel": listed(run.estimates.channel_name or str(run.estimates.channel) for run in runs),
     }
     facts = ", ".join(f"{name} {value.removeprefix('Channel ')}" for name, value in sizes.items() if value)
-    version = _listed(run.version for run in runs)
-    yield f"Fibers in {_count(len(runs), 'image')} ({facts}) were measured with FiberStudio {version}."
+    version = listed(run.version for run in runs)
+    yield f"Fibers in {counted(len(runs), 'image')} ({facts}) were measured with FiberStudio {version}."
     if uncalibrated := [run for run in runs if _unit(run) == "px"]:
         yield f"The pixel size was unknown{_in(uncalibrated, runs)}, so lengths there are in pixels."
     if assumed := [run for run in runs if run.summary.get("z_step_assumed")]:
@@ -95,7 +97,7 @@ def _thesis_method(thesis: list[SavedRun], runs: list[SavedRun]) -> Iterator[str
 
 
 def _models(runs: list[SavedRun]) -> str:
-    return _listed(f"the model “{_model_name(run)}” (SHA-256 {(run.model_hash or '')[:12]})" for run in runs)
+    return listed(f"the model “{_model_name(run)}” (SHA-256 {(run.model_hash or '')[:12]})" for run in runs)
 
 
 def _model_name(run: SavedRun) -> str:
@@ -112,9 +114,9 @@ def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
             f"probability of {_setting(images, 'threshold', length=False)}."
         )
         if refined := [run for run in images if run.recipe.refiner]:
-            names = _listed(f"“{Path(run.recipe.refiner or '').stem}”" for run in refined)
+            names = listed(f"“{Path(run.recipe.refiner or '').stem}”" for run in refined)
             yield f"A second network, {names}, refined that prediction{_in(refined, images)}."
-    modes = _listed("in three dimensions" if run.summary.get("mode") == "3d" else "in the plane" for run in own)
+    modes = listed("in three dimensions" if run.summary.get("mode") == "3d" else "in the plane" for run in own)
     limits = {"gaps of up to {} were bridged": "max_gap", "fibers shorter than {} were left out": "min_length"}
     given = "".join(f"; {text.format(value)}" for text, name in limits.items() if (value := _setting(own, name)))
     yield f"Centerlines were traced {modes} and joined through junctions along the straightest path{given}."
@@ -134,7 +136,7 @@ def _preparation(runs: list[SavedRun]) -> Iterator[str]:
         if cut := _setting(runs, name):
             steps.append(f"detail {side} than {cut} was removed by a Fourier filter")
     if sharpened := [run for run in runs if run.recipe.deconvolution != "none"]:
-        methods = _listed(
+        methods = listed(
             f"Richardson-Lucy, {run.recipe.iterations} rounds"
             if run.recipe.deconvolution == "richardson-lucy"
             else f"Tikhonov-Miller, regularization {run.recipe.regularization:g}"
@@ -143,12 +145,12 @@ def _preparation(runs: list[SavedRun]) -> Iterator[str]:
         depth = f", {sigma} in depth" if (sigma := _setting(sharpened, "psf_sigma_z")) else ""
         blur = f"Gaussian sigma {_setting(sharpened, 'psf_sigma') or '2 pixels'}{depth}"
         steps.append(f"the images were deconvolved ({methods}; {blur}){_in(sharpened, runs)}")
-    yield f"Before tracing, {_listed(steps, 'and')}."
+    yield f"Before tracing, {listed(steps, 'and')}."
     if width := _range((run.estimates.fiber_width, _unit(run)) for run in runs):
-        period = _range((run.estimates.striation_period or None, _unit(run)) for run in runs)
+        period = _range((run.recipe.striation_period or None, _unit(run)) for run in runs)
         is_shared = all(run.recipe.fiber_width for run in runs) and " to " not in width
         how = "set once for all images, at" if is_shared else "estimated for each image:"
-        stripes = f" and a striation period of {period}" if period else ""
+        stripes = f", with the striation period set to {period}" if period else ""
         yield f"The scale of the analysis was {how} a fiber width of {width}{stripes}."
     if merged := [run for run in runs if run.estimates.merge_slices > 1]:
         sizes = _range((run.estimates.merge_slices, "") for run in merged)
@@ -162,33 +164,14 @@ def _selection(runs: list[SavedRun]) -> Iterator[str]:
         margin = _setting(trimmed, "rim_margin")
         yield f"A margin of {margin} along the tissue's outline was left out{_in(trimmed, runs)}."
     if cut := [run for run in runs if run.recipe.first_slice or run.recipe.last_slice]:
-        ranges = _listed(f"{run.recipe.first_slice or 1} to {run.recipe.last_slice or 'the last'}" for run in cut)
+        ranges = listed(f"{run.recipe.first_slice or 1} to {run.recipe.last_slice or 'the last'}" for run in cut)
         yield f"Only slices {ranges} were measured{_in(cut, runs)}."
     if with_axis := [run for run in runs if run.summary.get("axis_angle_deg") is not None]:
-        how = _listed("taken from its outline" if run.recipe.axis_angle is None else "set by hand" for run in with_axis)
+        how = listed("taken from its outline" if run.recipe.axis_angle is None else "set by hand" for run in with_axis)
         yield (
             f"The tissue's long axis was {how}{_in(with_axis, runs)}; "
             "alignment to it is the length-weighted mean of cos 2θ, with θ measured from the axis."
         )
     if edited := [run for run in runs if run.edits]:
-        count = _count(sum(len(run.edits) for run in edited), "correction")
-        yield f"The traces of {_count(len(edited), 'image')} were corrected by hand ({count})."
-
-
-def _statistics(comparison: Comparison) -> Iterator[str]:
-    tissues, table = comparison.tissues, comparison.table
-    counts = ", ".join(f"{group}: n = {(tissues['group'] == group).sum()}" for group in comparison.groups)
-    averaged = "; images of the same tissue were averaged" * (tissues["volume_count"] > 1).any()
-    yield f"The tissue was the unit of analysis ({counts}){averaged}."
-    tests = table.filter(pl.col("p_value").is_not_null())["test"].to_list()
-    if linear := [_TESTS[test] for test in tests if not test.startswith("circular")]:
-        yield f"Groups were compared with {comparison.groups[0]} by {_listed(linear)}, two-sided."
-    if circular := [_TESTS[test] for test in tests if test.startswith("circular")]:
-        yield f"Mean angles were compared by {_listed(circular)}."
-    if tissues["batch"].n_unique() > 1 and any("permutation" in test for test in tests):
-        yield "Labels were permuted only within batches."
-    if tests:
-        corrected = f", and p values were adjusted for all {len(tests)} tests by Holm's method" * (len(tests) > 1)
-        yield f"Differences are given with unadjusted 95% confidence intervals{corrected}."
-    else:
-        yield "No test was possible with these tissues."
+        count = counted(sum(len(run.edits) for run in edited), "correction")
+        yield f"The traces of {counted(len(edited), 'image')} were corrected by hand ({count})."

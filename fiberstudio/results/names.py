@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import PurePath
 from typing import Self
 
 from fiberstudio.core.recipe import PARTS_OF_A_FILE
@@ -62,23 +64,46 @@ def folder_names(images: Sequence[Image], earlier: dict[str, SavedRun], taken: I
     listed = defaultdict(list)
     for image in images:
         listed[image.path].append(image)
-    wanted = []
+    wanted, prefixes = [], _prefixes(images, [held for own in by_path.values() for held in own])
     for image in (image for place, image in enumerate(images) if place not in kept):
         relatives = [*by_path[image.path], *(by_content[image.digest] if image.digest else ())]
-        first = [one for one in relatives if _is_named_after(one.name, image)][:1]
+        first = [one for one in relatives if _is_named_after(one.name, image, one)][:1]
         differing = {part for other in (*first, *listed[image.path]) for part in image.other_parts(other)}
-        wanted.append(image.name + "".join(f"_{part}{own}" for part, own in image.parts.items() if part in differing))
+        name = prefixes.get(image.path, "") + image.name
+        wanted.append(name + "".join(f"_{part}{own}" for part, own in image.parts.items() if part in differing))
     fresh = iter(safe_folder_names(wanted, [*earlier, *taken]))
     return [kept.get(place) or next(fresh) for place in range(len(images))]
 
 
-def _is_named_after(folder: str, image: Image) -> bool:
+def _prefixes(images: Sequence[Image], earlier: Sequence[Image]) -> dict[str | None, str]:
+    """By path: files of equal name are told apart by their folders, as DMSO_T1 and drug_T1."""
+    namesakes = defaultdict(set)
+    for image in (*images, *earlier):
+        if image.path:
+            namesakes[PurePath(image.path).name.casefold()].add(image.path)
+    prefixes: dict[str | None, str] = {}
+    for paths in namesakes.values():
+        upwards = [PurePath(path).parent.parts[:0:-1] for path in paths]
+        telling: list[tuple[str, ...]] = []
+        for level in zip_longest(*upwards, fillvalue=""):
+            if len(set(level)) > 1 and len(set(zip(*telling, strict=True))) < len(paths):
+                telling.insert(0, level)
+        for path, *folders in zip(paths, *telling, strict=True):
+            prefixes[path] = "".join(f"{folder}_" for folder in folders if folder)
+    return prefixes
+
+
+def _is_named_after(folder: str, image: Image, held: Image) -> bool:
     """A folder that the user renamed or copied is theirs to keep."""
-    return bool(re.fullmatch(re.escape(safe_folder_names([image.name])[0]) + _SUFFIXES, folder))
+    above = (part for path in (image.path, held.path) if path for part in PurePath(path).parent.parts[1:])
+    prefix = "|".join(re.escape(safe_folder_names([f"{part}_"])[0]) for part in dict.fromkeys(above))
+    return bool(re.fullmatch(f"(?:{prefix})*" + re.escape(safe_folder_names([image.name])[0]) + _SUFFIXES, folder))
 
 
 def _holds(held: Image, image: Image) -> bool:
-    return _is_named_after(held.name, image) and not image.other_parts(held) and not _is_another_array(held, image)
+    return (
+        _is_named_after(held.name, image, held) and not image.other_parts(held) and not _is_another_array(held, image)
+    )
 
 
 def _is_another_array(held: Image, image: Image) -> bool:

@@ -1,38 +1,18 @@
-"""What the volumes of a folder show together: their summary, comparison and workbook."""
+"""What the volumes of a folder show together: their summary and comparison."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fiberstudio.core.progress import Progress
 from fiberstudio.core.sample import LABELS, Sample
-from fiberstudio.export.tables import read_csv, table_of
-from fiberstudio.metrics.comparison import Comparison, compare_groups
-from fiberstudio.metrics.definitions import definitions_table
+from fiberstudio.export.tables import table_of
+from fiberstudio.metrics.comparison import Comparison, compare_groups, compare_regions
 from fiberstudio.results.checks import run_differences
-from fiberstudio.results.folder import COMPARISON, TISSUES, ResultFolder, StudyRecord
-from fiberstudio.results.record import SavedRun, settings_table
-
-_STUDY_COLUMNS = {
-    "tissue": "The tissue that the volume shows. Tissues, not volumes or fibers, are what n counts.",
-    "group": "The tissue's group.",
-    "batch": "The tissue's batch. Groups are compared within batches.",
-    "volume_count": "The number of volumes whose mean is this tissue's value.",
-    "metric": "The measure that is compared.",
-    "reference": "The group that the other is compared with.",
-    "n_group": "Tissues of the group that have the measure.",
-    "n_reference": "Tissues of the reference that have the measure.",
-    "difference": "Group minus reference, in the measure's unit; within batches, if there are any.",
-    "ci_low": "Lower limit of the 95% confidence interval of the difference, without correction for multiple tests.",
-    "ci_high": "Upper limit of that interval.",
-    "p_value": "Two-sided p of this test alone.",
-    "p_adjusted": "p after Holm's correction for all tests in the table.",
-    "mean_group": "Mean over the group's tissues; for an angle, the circular mean.",
-    "mean_reference": "The same for the reference.",
-}
+from fiberstudio.results.folder import ANOVA, COMPARISON, MEANS, OF_REGIONS, TISSUES, ResultFolder, StudyRecord
+from fiberstudio.results.record import SavedRun
 
 
 @dataclass(frozen=True)
@@ -61,6 +41,9 @@ class Findings:
     """A line for each sample that has no result."""
     cautions: list[str]
     """What could make the volumes unfit to compare."""
+    record: StudyRecord
+    regions: Comparison | None = None
+    """Of the named regions."""
 
 
 def rows_in(folder: ResultFolder, record: StudyRecord) -> list[Row]:
@@ -74,11 +57,41 @@ def findings_of(rows: list[Row], record: StudyRecord) -> Findings:
     members = [row for row in rows if row.labels["group"]]
     rows = members or rows
     if not rows:
-        return Findings([], pl.DataFrame(), None, record.missing, [])
-    table = _labelled_table(rows)
-    cautions = [*record.cautions, *run_differences({row.name: row.run for row in rows if row.run})]
-    comparison = compare_groups(table, record.groups, record.design) if members and len(record.groups) > 1 else None
-    return Findings(rows, _without_empty_labels(table), comparison, record.missing, cautions)
+        return Findings([], pl.DataFrame(), None, record.missing, [], record)
+    compared = [row for row in rows if not row.labels["excluded"]]
+    cautions = [*record.cautions, *run_differences({row.name: row.run for row in compared if row.run})]
+    comparison = regions = None
+    if members:
+        design = record.design.model_copy(update={"reference": record.groups[0] if record.groups else None})
+        fields = [_labelled(row) | _channel(row) for row in rows]
+        absent = [{"name": None, **sample.labels} for sample in record.absent if sample.group]
+        groups = {field["group"] for field in (*fields, *absent)}
+        design = design if design.reference in groups else design.model_copy(update={"reference": None})
+        comparison = compare_groups(table_of([*fields, *absent]), design) if record.is_compared else None
+        if by_region := _region_rows(rows):
+            regions = compare_regions(table_of(by_region), design)
+    summary = _without_empty_labels(_labelled_table(rows))
+    return Findings(rows, summary, comparison, record.missing, cautions, record, regions)
+
+
+def _channel(row: Row) -> dict[str, str]:
+    found = row.run.estimates if row.run else None
+    return {"channel": found.channel_name or f"Channel {found.channel}" if found else ""}
+
+
+def _region_rows(rows: list[Row]) -> list[dict[str, Any]]:
+    """Of the names that at least half the volumes with named regions have, if there are two such."""
+    having = [(row, row.run.regions) for row in rows if row.run and row.run.regions]
+    spellings = {own["region"].casefold(): own["region"] for _, regions in having for own in regions}
+    counts = Counter(own["region"].casefold() for _, regions in having for own in regions)
+    shared = [name for name, count in counts.items() if count >= max(2, len(having) / 2)]
+    found = []
+    for row in rows if len(shared) > 1 else ():
+        measured = {own["region"].casefold(): own for own in (row.run.regions if row.run else ())}
+        for name in shared:
+            labels = {"name": row.name if name in measured else None, **row.labels, **_channel(row)}
+            found.append(measured.get(name, {}) | labels | {"region": spellings[name]})
+    return found
 
 
 def read_findings(path: Path) -> Findings:
@@ -87,13 +100,17 @@ def read_findings(path: Path) -> Findings:
     return findings_of([] if folder.unfinished else rows_in(folder, folder.record), folder.record)
 
 
+def _labelled(row: Row) -> dict[str, Any]:
+    measures = {key: value for key, value in row.measures.items() if key not in ("name", *LABELS)}
+    return {"name": row.name, **row.labels, **measures}
+
+
 def _labelled_table(rows: list[Row]) -> pl.DataFrame:
-    measures = ({key: value for key, value in row.measures.items() if key not in ("name", *LABELS)} for row in rows)
-    return table_of([{"name": row.name, **row.labels, **own} for row, own in zip(rows, measures, strict=True)])
+    return table_of(list(map(_labelled, rows)))
 
 
 def _without_empty_labels(table: pl.DataFrame) -> pl.DataFrame:
-    return table.drop(label for label in LABELS if (table[label] == "").all())
+    return table.drop(label for label in LABELS if label in table.columns and (table[label] == "").all())
 
 
 def summary_table(rows: list[Row]) -> pl.DataFrame:
@@ -102,45 +119,15 @@ def summary_table(rows: list[Row]) -> pl.DataFrame:
     return table.with_columns(pl.col(label).replace("", None) for label in LABELS if label in table.columns)
 
 
-def comparison_tables(comparison: Comparison) -> dict[str, pl.DataFrame]:
-    return {COMPARISON: comparison.table, TISSUES: _without_empty_labels(comparison.tissues)}
+def tested_tissues(comparison: Comparison) -> pl.DataFrame:
+    return _without_empty_labels(comparison.tissues.drop("cell", "pair"))
 
 
-def write_study_workbook(folder: Path, findings: Findings, path: Path, *, progress: Progress) -> None:
-    """The volumes' tables are read one at a time, as the sheets are written: together they may not fit in memory."""
-    from fiberstudio.export.workbook import write_workbook
-
-    runs = [(row, row.run) for row in findings.rows if row.run]
-    labels = [label for label in LABELS if label in findings.summary.columns]
-    small = {"summary": findings.summary}
-    if comparison := findings.comparison:
-        small |= {"comparison": comparison.table, "tissues": _without_empty_labels(comparison.tissues)}
-    columns = dict.fromkeys(column for table in small.values() for column in table.columns)
-
-    def stacked(name: str) -> Iterator[pl.DataFrame]:
-        filled = False
-        present = [row for row, _ in runs if (folder / row.name / f"{name}.csv").exists()]
-        for number, row in enumerate(present, 1):
-            table = _named(read_csv(folder / row.name / f"{name}.csv"), row, labels)
-            columns.update(dict.fromkeys(table.columns))
-            filled = filled or len(table) > 0
-            if len(table) or (number == len(present) and not filled):  # An empty table's columns have no true types.
-                yield table
-
-    def definitions() -> Iterator[pl.DataFrame]:
-        yield (defined := definitions_table(columns))
-        own = [(column, None, None, meaning) for column, meaning in _STUDY_COLUMNS.items() if column in columns]
-        yield pl.DataFrame(own, defined.schema, orient="row")
-
-    large = {
-        name: stacked(name)
-        for name in ("fibers", "slices", "junctions", "histograms")
-        if any((folder / row.name / f"{name}.csv").exists() for row, _ in runs)
-    }
-    settings = {"settings": (_named(settings_table(run), row, ()) for row, run in runs)} if runs else {}
-    write_workbook(path, {**small, **large, "definitions": definitions(), **settings}, progress=progress)
-
-
-def _named(table: pl.DataFrame, row: Row, labels: Sequence[str]) -> pl.DataFrame:
-    front = {"name": row.name} | {label: row.labels[label] for label in labels}
-    return table.with_columns(**{name: pl.lit(text) for name, text in front.items()}).select(*front, *table.columns)
+def comparison_tables(findings: Findings) -> dict[str, pl.DataFrame]:
+    """By the name of their file."""
+    tables: dict[str, pl.DataFrame] = {}
+    for prefix, own in ("", findings.comparison), (OF_REGIONS, findings.regions):
+        if own:
+            found = {COMPARISON: own.table, TISSUES: tested_tissues(own), MEANS: own.means, ANOVA: own.anova}
+            tables |= {prefix + name: table for name, table in found.items() if len(table) or name != ANOVA}
+    return tables

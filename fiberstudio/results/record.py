@@ -22,6 +22,8 @@ class SavedRun(RunRecord):
     frame: Frame | None = None
     model_name: str = ""
     """Of the model that was used, for which the recipe's may only stand."""
+    regions: tuple[dict[str, Any], ...] = ()
+    """The summary of each named region."""
     files: tuple[str, ...] = ()
 
     @property
@@ -33,6 +35,7 @@ class SavedRun(RunRecord):
 def record_of(result: Result, kinds: tuple[str, ...] = (), dialect: Dialect = "comma") -> SavedRun:
     """As it reads once it has been saved."""
     fields = {name: getattr(result.tracing.run, name) for name in RunRecord.model_fields}
+    fields["regions"] = result.extra_tables.get("regions", pl.DataFrame()).to_dicts()
     run = SavedRun(**fields, summary=result.summary, dialect=dialect, kinds=kinds, frame=result.network.frame)
     return SavedRun.model_validate_json(run.model_dump_json())
 

@@ -7,7 +7,18 @@ from functools import partial
 from fiberstudio import __version__
 from fiberstudio.core.progress import Progress
 from fiberstudio.export.tables import write_csv
-from fiberstudio.results.folder import COMPARISON, REPORT, SUMMARY, TISSUES, WORKBOOK, ResultFolder, StudyRecord, Writer
+from fiberstudio.results.folder import (
+    COMPARISON,
+    MEANS,
+    PDF,
+    REPORT,
+    SUMMARY,
+    TISSUES,
+    WORKBOOK,
+    ResultFolder,
+    StudyRecord,
+    Writer,
+)
 from fiberstudio.results.overview import (
     Findings,
     Row,
@@ -15,14 +26,14 @@ from fiberstudio.results.overview import (
     findings_of,
     rows_in,
     summary_table,
-    write_study_workbook,
 )
 
 
 def wanted_files(folder: ResultFolder, asked: Collection[str], *, compared: bool) -> set[str]:
     """A workbook or report that the folder has is kept up to date, whoever changes its volumes."""
     present = {name for name in (WORKBOOK, REPORT) if folder.has(name)}
-    return {SUMMARY, *asked, *present, *[COMPARISON, TISSUES, WORKBOOK, REPORT] * compared}
+    names = {SUMMARY, *asked, *present, *[COMPARISON, TISSUES, MEANS, WORKBOOK, REPORT] * compared}
+    return names | {PDF} if REPORT in names else names
 
 
 def update_study_files(
@@ -62,13 +73,15 @@ def _writers(
     names: Collection[str],
     progress: Progress,
 ) -> dict[str, Writer]:
-    tables = {SUMMARY: summary_table(rows)} | (comparison_tables(findings.comparison) if findings.comparison else {})
+    tables = {SUMMARY: summary_table(rows)} | comparison_tables(findings)
     writers: dict[str, Writer] = {
         name: partial(write_csv, table, dialect=record.dialect) for name, table in tables.items()
     }
-    if WORKBOOK in names:
+    if WORKBOOK in names or findings.regions:
+        from fiberstudio.results.study_workbook import write_study_workbook
+
         writers[WORKBOOK] = partial(write_study_workbook, folder.path, findings, progress=progress.part(0.3, 1))
-    if REPORT in names:
+    if REPORT in names or findings.regions:
         from fiberstudio.results.report import report_files
 
         writers |= report_files(folder.path, findings, progress.part(0, 0.3))

@@ -7,16 +7,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
+from fiberstudio.core.design import Design, Review
 from fiberstudio.core.errors import FiberStudioError, SettingError
+from fiberstudio.core.group_names import is_control
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.sample import Sample
 from fiberstudio.export.kinds import check_kinds
 from fiberstudio.export.tables import Dialect
-from fiberstudio.metrics.comparison import Comparison, Design, checked_groups
-from fiberstudio.project.samples import checked_design
+from fiberstudio.metrics.comparison import Comparison
+from fiberstudio.metrics.study_layout import checked_groups
+from fiberstudio.project.design import checked_design, labelled_by_names, settled_design
 from fiberstudio.project.staleness import wanted_now
 from fiberstudio.results.checks import header_differences
+from fiberstudio.results.design_text import design_lines
 from fiberstudio.results.folder import REPORT, WORKBOOK, ResultFolder, StudyRecord, hold_folder
 from fiberstudio.results.freshness import INPUT, why_out_of_date
 from fiberstudio.results.ledger import RECORD, is_as_written
@@ -48,6 +52,12 @@ class Options:
         Analyse finished volumes again too.
     scanned : tuple of Path
         Folders in which the samples were found. The results of files that have left them are set aside.
+    from_names : bool
+        Where no sample has a group, take groups and tissues from the names, if one is named like a control.
+    title : str
+        Of the report. Default: the name of the folder that holds the images.
+    review : Review, optional
+        That the volumes were checked in the window's blind mode, for the methods.
 
     Examples
     --------
@@ -62,6 +72,9 @@ class Options:
     dialect: Dialect = "comma"
     redo: bool = False
     scanned: tuple[Path, ...] = ()
+    from_names: bool = False
+    title: str = ""
+    review: Review | None = None
 
 
 @dataclass(frozen=True)
@@ -123,13 +136,20 @@ def run_batch(
     if options.dialect not in get_args(Dialect):
         raise SettingError(f"There is no CSV dialect called {options.dialect!r}. Choose comma or semicolon.")
     kinds, cautions = check_kinds(options.kinds), list[str]()
-    samples = checked_design(samples, progress=replace(progress, on_note=cautions.append))
+    named = _named_study(samples, out, options, progress) if options.from_names else None
+    samples = checked_design(
+        named or samples, options.design.group_case, progress=replace(progress, on_note=cautions.append)
+    )
     groups = checked_groups([sample.group for sample in samples if sample.group], options.design)
+    design = settled_design(samples, options.design) if groups else options.design
+    if groups:
+        progress.note("\n".join(design_lines(samples, design)))
     recipes = [recipe.changed(**sample.settings) if sample.settings else recipe for sample in samples]
+    is_compared = len({(sample.group, sample.factor) for sample in samples}) > 1
     asked = [WORKBOOK] * options.workbook + [REPORT] * options.report
 
     with hold_folder(out.resolve()) as folder:
-        files = wanted_files(folder, asked, compared=len(groups or folder.record.groups) > 1)
+        files = wanted_files(folder, asked, compared=is_compared if groups else folder.record.is_compared)
         folder.refuse_foreign(files)
         images = source.images(samples, recipes, folder.runs, progress)
         names = folder_names(images, folder.runs, folder.reserved_names())
@@ -156,9 +176,13 @@ def run_batch(
         asked_for = StudyRecord(
             samples=done,
             groups=groups,
-            design=options.design,
+            design=design,
             dialect=options.dialect,
             missing=missing,
+            absent=[outcome.sample for outcome in outcomes if outcome.failure],
+            title=options.title,
+            review=options.review,
+            from_names=bool(named),
             cautions=cautions,
         )
         record = updated_record(folder, asked_for, without=leaving)
@@ -167,6 +191,23 @@ def run_batch(
         for note in *about_others(folder, done, recipe), *told:
             progress.note(note)
         return StudyResult(outcomes, findings if done else None)
+
+
+def _named_study(samples: Sequence[Sample], out: Path, options: Options, progress: Progress) -> list[Sample] | None:
+    """A guess never takes the place of another study in the folder."""
+    if any(sample.group for sample in samples) or not (named := labelled_by_names(samples)):
+        return None
+    earlier, inputs = ResultFolder(out.resolve()).record, {sample.file for sample in samples}
+    former = (Path(earlier.samples[name].file) for name in earlier.members)
+    is_same = all(str(file) in inputs or any(map(file.is_relative_to, options.scanned)) for file in former)
+    if earlier.members and not (earlier.from_names and is_same):
+        return None
+    groups = list(dict.fromkeys(sample.group for sample in named))
+    if earlier.members or options.design != Design() or any(map(is_control, groups)):
+        progress.note("Groups and tissues are read from the names. To correct them, give --samples.")
+        return named
+    progress.note(f"The names suggest the groups {', '.join(groups)}. To compare them, name one with --reference.")
+    return None
 
 
 def _work_through(
@@ -225,7 +266,8 @@ def _set_aside(folder: ResultFolder, name: str, reason: str, progress: Progress,
 
 
 def _namesakes(names: list[str], images: list[Image]) -> list[str]:
-    """`heart` and `heart_2` do not show which is control/heart.tif and which treated/heart.tif."""
+    """`heart` and `heart_2` do not show which is heart.tif and which heart.czi."""
     files = Counter(name.casefold() for name, _ in {(image.name, image.path) for image in images})
     pairs = zip(names, images, strict=True)
-    return [f"{name} stands for {image.path}" for name, image in pairs if files[image.name.casefold()] > 1]
+    unclear = ((name, image) for name, image in pairs if name.startswith(image.name))
+    return [f"{name} stands for {image.path}" for name, image in unclear if files[image.name.casefold()] > 1]

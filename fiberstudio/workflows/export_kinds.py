@@ -9,7 +9,8 @@ from fiberstudio.core.nuclei import Nuclei
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Result
 from fiberstudio.core.volume import UNKNOWN_SPACING, Spacing, Volume
-from fiberstudio.export.graphs import write_graph_tables, write_graphml
+from fiberstudio.export.deck import write_deck
+from fiberstudio.export.graphs import write_graph_readme, write_graph_tables, write_graphml, write_surface
 from fiberstudio.export.map_picture import write_map_picture
 from fiberstudio.export.nuclei import label_planes
 from fiberstudio.export.rois import write_rois
@@ -17,24 +18,32 @@ from fiberstudio.export.tables import Dialect, write_csv
 from fiberstudio.export.vtk import write_graph_vtk, write_tensor_vtk
 from fiberstudio.export.workbook import write_workbook
 from fiberstudio.io.write_tiff import write_tiff
+from fiberstudio.metrics.boundary import stretch_axis, tissue_surface, with_boundaries
 from fiberstudio.metrics.graph import fiber_graph
 from fiberstudio.metrics.maps import local_map, tensor_grid
 from fiberstudio.metrics.sarcomeres import sarcomere_table
 from fiberstudio.results.tables import result_sheets
 
 _OF_VOLUMES = ("ome-tiff", "ome-zarr")
-_OF_GRAPH = ("graph", "graphml", "vtk")
+_OF_GRAPH = ("graph", "graphml", "vtk", "inp")
 
 
 def _write_graphs(result: Result, folder: Path, kinds: list[str], dialect: Dialect, progress: Progress) -> None:
-    graph = fiber_graph(result.network)
+    run, axis = result.tracing.run, stretch_axis(result)
+    bonded, largest = run.recipe.graph_crossings == "bonded", run.recipe.graph_clusters == "largest"
+    graph = with_boundaries(fiber_graph(result.network, bond_crossings=bonded, largest_cluster=largest), result)
     for kind, part in zip(kinds, progress.parts(len(kinds)), strict=True):
         if kind == "graph":
             write_graph_tables(graph, folder, dialect, part)
         elif kind == "graphml":
             write_graphml(graph, folder / "graph.graphml", part)
-        else:
+        elif kind == "vtk":
             write_graph_vtk(graph, folder / "graph.vtk", part)
+        else:
+            width = run.estimates.fiber_width or 2 * result.network.frame.voxel[2]
+            write_deck(graph, axis, width / 2, folder / "network.inp", part)
+    write_surface(tissue_surface(result), folder / "surface.stl")
+    write_graph_readme(graph, result.tracing.name, axis, folder / "graph_README.txt", bonded=bonded, largest=largest)
 
 
 def _write_nuclei(nuclei: Nuclei, frame: Frame, path: Path) -> None:

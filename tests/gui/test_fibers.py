@@ -10,6 +10,7 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.table import TableView
+from tests.drawn import box
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -147,3 +148,11 @@ def test_regions_and_axis_apply_at_once_without_tracing_again(analysed, mouse):
     for _ in range(5):
         mouse.key(Key.Key_Z, CONTROL)
     assert not state.recipe.regions and state.recipe.axis_angle is None and len(lengths(analysed)) == 4
+
+
+def test_a_region_is_named_by_a_click_inside_it(analysed, mouse, monkeypatch):
+    monkeypatch.setattr(dialogs, "ask_text", lambda *_: "centre")
+    analysed.state.change_settings(regions=[box(0, 0, 119, 199), box(40, 40, 90, 120)])
+    mouse.key(Qt.Key.Key_N)
+    mouse.click(60, 60)
+    assert [region.name for region in analysed.state.recipe.regions] == ["", "centre"]

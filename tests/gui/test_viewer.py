@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from fiberstudio.export.colors import angle_colors
 from fiberstudio.gui import theme
-from fiberstudio.gui.pictures import save_picture
+from fiberstudio.gui.pictures import PrintSize, save_picture
 
 Key = Qt.Key
 
@@ -137,10 +137,13 @@ def test_the_3d_view_turns_and_every_view_saves_as_png_and_svg(analysed, mouse, 
     mouse.drag_on(viewer.view3d, QPoint(100, 100), QPoint(180, 140))
     assert viewer.view3d.isVisible() and viewer.view3d.grab().toImage() != before
     for widget in (viewer.view3d, viewer.canvas, figures.histogram, figures.rose, figures.depth_plot):
-        save_picture(widget, tmp_path / "a.png")
+        on_screen = widget.size()
+        save_picture(widget, tmp_path / "a.png", PrintSize(width_mm=127, dpi=200))
         save_picture(widget, tmp_path / "a.svg")
         with Image.open(tmp_path / "a.png") as picture:
-            assert picture.size == (3 * widget.width(), 3 * widget.height())
+            assert picture.size == pytest.approx((1000, 1000 * widget.height() / widget.width()), abs=3)
+            assert picture.info["dpi"] == pytest.approx((200, 200), abs=0.1)
+            assert picture.getpixel((0, 0)) == (255, 255, 255) and widget.size() == on_screen
             assert np.ptp(np.asarray(picture.reduce(2)).astype(int), axis=2).max() > 60
         shapes = ElementTree.parse(tmp_path / "a.svg").iter()
         assert sum(shape.tag.endswith(("polyline", "path", "rect")) for shape in shapes) > 4

@@ -26,7 +26,7 @@ def folder(result, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(graphs, "_BATCH_ROWS", 4)
         return result.save(
-            tmp_path_factory.mktemp("out"), kinds=["xlsx", "graph", "graphml", "vtk", "tensors", "maps", "rois"]
+            tmp_path_factory.mktemp("out"), kinds=["xlsx", "graph", "graphml", "vtk", "inp", "tensors", "maps", "rois"]
         )
 
 
@@ -86,6 +86,17 @@ def test_two_junctions_at_one_point_of_a_fiber_stay_connected():
     fibers = [line((50, 0), (50, 100)), line((50, 50), (0, 50)), line((50, 50), (99, 50))]
     edges = fiber_graph(network_of(fibers, meetings=[[(0, 5), (1, 0)], [(0, 5), (2, 0)]])).edges
     assert nx.is_tree(nx.MultiGraph(edges.select("source", "target").rows()))
+
+
+def test_the_graphs_choices_reach_its_files_and_their_read_me(folder, tmp_path):
+    assert all(
+        name in (folder / "graph_README.txt").read_text() for name in ("network.inp", "surface.stl", "bonded by")
+    )
+    tracing = tracing_of(lattice(STACK), graph_clusters="largest", graph_crossings="free")
+    own = measure(tracing).save(tmp_path, kinds=["graph"])
+    assert set(pd.read_csv(own / "edges.csv").fiber_id) == {1, 5}
+    text = (own / "graph_README.txt").read_text()
+    assert "only the largest" in text and "not bonded" in text and "network.inp" not in text
 
 
 def test_tensor_files_agree(result, folder):

@@ -18,6 +18,7 @@ from fiberstudio.gui.widgets import STRETCH, Section, column, label, panel, row,
 from fiberstudio.gui.wording import number, quantity, tooltip
 from fiberstudio.metrics.definitions import Definition, define
 from fiberstudio.metrics.histograms import Histogram, histogram, local_angle_lengths, sarcomere_histogram
+from fiberstudio.project.blinding import masked
 
 # U stands for the unit of length.
 _OF_MUSCLE = ("sarcomere_length_U", "sarcomere_order", "muscle_share")
@@ -178,7 +179,7 @@ class Figures(QWidget):
             {name: value for name, value in summary.items() if name not in ("name", "empty_because")}, {}
         )
         notes = [note for note in map(_with_micro, result.tracing.run.notes) if note not in reason]
-        self.notes.setText(" ".join(notes))
+        self.notes.setText(masked(self._state.project, " ".join(notes)))
         self.notes.setVisible(bool(notes))
         self._by_depth.setVisible(len(result.slices) > 1)
         self._show_profile()

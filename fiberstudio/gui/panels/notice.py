@@ -2,13 +2,13 @@
 
 from PySide6.QtWidgets import QWidget
 
-from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
+from fiberstudio.core.recipe import Recipe, settings_with
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import label, panel, row, set_style
 from fiberstudio.gui.wording import count
 
-_LIMITS = [name for name in MEASURING_SETTINGS if name != "axis_angle"]
+_LIMITS = [name for name in settings_with(group="Region") if name != "axis_angle"]
 """The axis leaves nothing out."""
 
 

@@ -13,10 +13,11 @@ from fiberstudio.gui.preview import Preview
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, button, column, label, link, panel, row, rule, scrolled
 from fiberstudio.gui.wording import UNITS, number
+from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.models import list_models
 
 _UPFRONT = ("channel", "time", "series", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
-_FOLDED = ("Tracing", "Filters", "Region", "Thesis", "Computer")
+_FOLDED = ("Tracing", "Filters", "Region", "Graph", "Thesis", "Computer")
 _PLAIN_TITLES = {
     "pixel_size": "Pixel size (µm)",
     "axis_angle": "Tissue axis (°)",
@@ -36,7 +37,7 @@ class SettingsPanel(QWidget):
         others = [name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", "regions")]
         choices: dict[str, Any] = {
             "channel": self._channels,
-            "series": lambda: self._numbered(state.volume.series_names if state.volume else ()),
+            "series": self._series,
             "model": partial(self._model_names, "fibers"),
             "refiner": partial(self._model_names, "refiner"),
         }
@@ -73,6 +74,10 @@ class SettingsPanel(QWidget):
     @staticmethod
     def _numbered(names: tuple[str, ...]) -> list[tuple[str, int]]:
         return [(name, position) for position, name in enumerate(names, 1)]
+
+    def _series(self) -> list[tuple[str, int]]:
+        named = self._numbered(self._state.volume.series_names if self._state.volume else ())
+        return [(str(position) if is_blind(self._state.project) else name, position) for name, position in named]
 
     def _channels(self) -> list[tuple[str, int | None]]:
         state = self._state

@@ -12,6 +12,7 @@ from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import STRETCH, column, label, link, row, tool_button
 from fiberstudio.gui.wording import tooltip
+from fiberstudio.project.blinding import codes, masked, shown_volumes
 from fiberstudio.project.document import VolumeEntry
 
 _LEAST_ROWS, _USUAL_HEIGHT = 3, 260
@@ -83,15 +84,15 @@ class VolumesPanel(QWidget):
 
     def _choose(self, index: int) -> None:
         if index >= 0:
-            self._state.select_volume(self._state.project.volumes[index].id)
+            self._state.select_volume(shown_volumes(self._state.project)[index].id)
 
     def _add_again(self) -> None:
         if (entry := self._state.entry) and self._state.may_change():
             self._state.select_volume(self._state.project.add_volume(entry.identity, again=True).id)
 
     def _show(self) -> None:
-        state, entries, shown = self._state, self._state.project.volumes, self._state.entry
-        names = Counter(entry.name for entry in entries)
+        state, entries, shown = self._state, shown_volumes(self._state.project), self._state.entry
+        names, code_of = Counter(entry.name for entry in entries), codes(state.project)
         titles = [_title(entry, is_repeated=names[entry.name] > 1) for entry in entries]
         room, metrics = self.contentsRect().width() - _BESIDE_THE_NAME, self.list.fontMetrics()
         titles = telling_names(titles, lambda title: metrics.horizontalAdvance(title) <= room)
@@ -101,9 +102,9 @@ class VolumesPanel(QWidget):
             for index, entry in enumerate(entries):
                 item, status = self.list.item(index) or QListWidgetItem(self.list), self.status(entry)
                 icon, color = _LOOKS.get(status, ("alert-circle", "error"))
-                item.setText(titles[index])
+                item.setText(code_of.get(entry.id) or titles[index])
                 item.setIcon(theme.icon(f"mdi6.{icon}", color))
-                item.setToolTip(tooltip(f"{entry.identity.path}\n{status}"))
+                item.setToolTip(tooltip(masked(state.project, f"{entry.identity.path}\n{status}")))
                 if shown and entry.id == shown.id:
                     self.list.setCurrentRow(index)
         heights = [self.list.visualItemRect(self.list.item(index)).height() for index in range(len(entries))]
@@ -114,6 +115,6 @@ class VolumesPanel(QWidget):
             sides = " \N{MULTIPLICATION SIGN} ".join(map(str, (width, height, depth)[: 2 + (depth > 1)]))
             self.facts.setText(f"{sides} {'voxels' if depth > 1 else 'pixels'}, {volume.dtype.itemsize * 8}-bit")
         self.facts.setVisible(volume is not None)
-        self.problem.setText(state.volume_problem.replace("/", "/\N{ZERO WIDTH SPACE}"))
+        self.problem.setText(masked(state.project, state.volume_problem).replace("/", "/\N{ZERO WIDTH SPACE}"))
         self.problem.setVisible(bool(state.volume_problem))
         self.find_button.setVisible(bool(state.volume_problem) and volume is None)

@@ -3,28 +3,40 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QModelIndex, QTimer, Signal
 from PySide6.QtGui import QImage, QShowEvent
-from PySide6.QtWidgets import QTabWidget, QWidget
+from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
+from fiberstudio.core.errors import AmbiguityError, FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.study.choices import Choices
 from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_pictures
 from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
-from fiberstudio.gui.widgets import STRETCH, button, column, label, link, row
+from fiberstudio.gui.widgets import STRETCH, button, check_box, column, label, link, row
 from fiberstudio.gui.wording import count
 from fiberstudio.io.sheets import SHEET_SUFFIXES, parse_sheet
-from fiberstudio.metrics.comparison import USUAL_METRICS
+from fiberstudio.project.blinding import codes, is_blind, set_blind
+from fiberstudio.project.design import checked_design, settled_design
 from fiberstudio.project.samples import column_of, samples_of
 from fiberstudio.project.staleness import is_only_older
 from fiberstudio.project.store import Project
-from fiberstudio.project.study import add_samples, change_plan, inputs_of, load_samples, plan_of, save_samples
-from fiberstudio.results.folder import REPORT, WORKBOOK
+from fiberstudio.project.study import (
+    add_samples,
+    change_plan,
+    inputs_of,
+    load_samples,
+    plan_of,
+    samples_of_project,
+    save_samples,
+)
+from fiberstudio.results.design_text import design_lines, fields_by_cell
+from fiberstudio.results.folder import PDF, REPORT, WORKBOOK
 from fiberstudio.results.overview import Findings, read_findings
 from fiberstudio.workflows.study.project import run_project
 from fiberstudio.workflows.study.run import Options, Outcome, StudyResult
@@ -34,6 +46,17 @@ if TYPE_CHECKING:
 
 _SAMPLES, _COMPARISON, _CONTACT_SHEET = range(3)
 _EMPTY = "Drop a folder of volumes here, or a sample sheet with the columns file, tissue and group."
+_USUAL_METRICS = (
+    "alignment",
+    "muscle_share",
+    "connectivity",
+    "sarcomere_order",
+    "axis_alignment",
+    "mean_angle_to_axis_deg",
+    "mean_straightness",
+)
+"""Offered before the first run: every summary has them, whatever its unit."""
+_RUN = "Run"
 _RENEW, _KEEP = "Trace again", "Keep as they are"
 
 
@@ -42,17 +65,29 @@ def _read(out: Path, progress: Progress) -> tuple[Findings, dict[str, QImage]]:
     return findings, contact_pictures(out, findings, progress)
 
 
+def _add(project: Project, paths: list[Path], tab: str | None, progress: Progress) -> AmbiguityError | None:
+    try:
+        add_samples(project, paths, tab, progress=progress)
+    except AmbiguityError as doubt:
+        return doubt
+    return None
+
+
 class StudyPage(QWidget):
     _volume_ended = Signal(object)
 
     def __init__(self, window: "MainWindow") -> None:
         super().__init__()
         self._window, self._state = window, window.state
-        self._has_results = False
-        self._metrics = list(USUAL_METRICS)
+        self._shown: tuple[Findings, dict[str, QImage]] | None = None
+        self._metrics = list(_USUAL_METRICS)
         self.model = SampleModel(self._state, self)
         self.table, self.comparison, self.contact_sheet = SampleView(self.model), ComparisonView(), ContactSheet()
-        self.choices, self.summary, self.cautions = Choices(self._state), label(role="muted"), label(wrap=True)
+        self.choices, self.summary, self.cautions = (
+            Choices(self._state),
+            label(role="muted", wrap=True),
+            label(wrap=True),
+        )
         self.outdated = label("The study has changed since these results: run it again.")
         self.folder_link = link("", self.choose_folder, "Change the folder for the results")
         self.run_button = button("Run study", self.run, "mdi6.play", primary=True)
@@ -60,16 +95,23 @@ class StudyPage(QWidget):
             button(title, partial(self._open, name), icon)
             for title, name, icon in (
                 ("Report", REPORT, "mdi6.file-document-outline"),
+                ("PDF", PDF, "mdi6.file-pdf-box"),
                 ("Workbook", WORKBOOK, "mdi6.file-excel-outline"),
                 ("Folder", "", "mdi6.folder-outline"),
             )
         ]
+        self.blind = check_box("Blind", tip="Hide names and groups while you check, correct and exclude volumes")
+        self.blind.clicked.connect(self._set_blind)
+        self.title = QLineEdit(placeholderText="Title of the study", maxLength=200)
+        self.title.setAccessibleName("Title of the study")
+        self.title.setFixedWidth(240)
+        self.title.textEdited.connect(lambda text: change_plan(self._state.project, title=text.strip()))
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self._samples_tab(), "Samples")
         self.tabs.addTab(self.comparison, "Comparison")
         self.tabs.addTab(self.contact_sheet, "Contact sheet")
         corner = QWidget()
-        corner.setLayout(row(self.outdated, *self._openers, margin=(0, 0, 0, 4)))
+        corner.setLayout(row(self.outdated, self.blind, *self._openers, margin=(0, 0, 0, 4)))
         self.tabs.setCornerWidget(corner)
         bar = row(self.choices, STRETCH, self.folder_link, self.run_button)
         self.setLayout(column(self.tabs, bar, margin=12))
@@ -84,24 +126,26 @@ class StudyPage(QWidget):
         self.table.sheet_pasted.connect(self._take_pasted)
         self.table.refused.connect(self._state.complain)
         self.contact_sheet.chosen.connect(self._look_at)
+        self.contact_sheet.exclusion_wanted.connect(self.table.exclude_volumes)
         self._forget()
 
     def _samples_tab(self) -> QWidget:
-        self._tools = QWidget()
+        self._tools, self._save_button = QWidget(), button("Save sheet", self.save_sheet, "mdi6.table-arrow-right")
         self._tools.setLayout(
             row(
                 button("Add folder", self._add_folder, "mdi6.folder-plus-outline"),
                 button("Add files", lambda: self.add(dialogs.open_files(self, "Add volumes")), "mdi6.plus"),
                 button("Remove", self.remove, "mdi6.minus", tip="Take the selected volumes out of the project"),
+                button("Exclude", self.table.exclude, "mdi6.cancel", tip="Keep the results, but do not compare them"),
                 button("Load sheet", self._load_sheet, "mdi6.table-arrow-left", tip="Fill the table from CSV or XLSX"),
-                button("Save sheet", self.save_sheet, "mdi6.table-arrow-right"),
+                self._save_button,
                 link("Settings", lambda: self._window.show_page("image"), "One recipe for all, on the Images page"),
                 STRETCH,
-                self.summary,
+                self.title,
             )
         )
         tab = QWidget()
-        tab.setLayout(column(self._tools, self.table, self.cautions, margin=(0, 8, 0, 0)))
+        tab.setLayout(column(self._tools, self.table, self.summary, self.cautions, margin=(0, 8, 0, 0)))
         return tab
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -112,10 +156,10 @@ class StudyPage(QWidget):
             self.model.refresh()
 
     def _forget(self) -> None:
-        self._has_results = False
+        self._shown = None
         self.model.statuses.clear()
         self.contact_sheet.clear()
-        self._offer_results(compared=False)
+        self._offer_results()
         self._state.quick.cancel("findings")
         if out := self._state.project.results_folder:
             self._state.quick.submit("Reading the study", partial(_read, out), self._show_findings, key="findings")
@@ -123,34 +167,50 @@ class StudyPage(QWidget):
     def _show_findings(self, answer: tuple[Findings, dict[str, QImage]]) -> None:
         findings, pictures = answer
         if findings.rows:
-            self._has_results = True
+            self._shown = answer
             self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
             self.comparison.show_findings(findings)
-            self.contact_sheet.show_findings(findings, pictures)
-            self._offer_results(compared=findings.comparison is not None)
+            self.contact_sheet.show_findings(findings, pictures, codes(self._state.project))
+            self._offer_results()
             self._refresh()
 
-    def _offer_results(self, *, compared: bool) -> None:
-        has_run = self._has_results
+    def _offer_results(self) -> None:
+        """In blind mode, only the contact sheet."""
+        findings = self._shown[0] if self._shown and not is_blind(self._state.project) else None
+        compared = bool(findings and (findings.comparison or findings.regions))
         self.tabs.setTabVisible(_COMPARISON, compared)
-        self.tabs.setTabVisible(_CONTACT_SHEET, has_run)
-        self.tabs.setCurrentIndex(_COMPARISON if compared else _CONTACT_SHEET if has_run else _SAMPLES)
+        self.tabs.setTabVisible(_CONTACT_SHEET, bool(self._shown))
+        self.tabs.setCurrentIndex(_COMPARISON if compared else _CONTACT_SHEET if self._shown else _SAMPLES)
         for opener in self._openers:
-            opener.setEnabled(has_run)
+            opener.setEnabled(findings is not None)
+
+    def _set_blind(self, is_on: bool) -> None:
+        set_blind(self._state.project, is_on=is_on)
+        self._window.banner.dismiss()
+        if self._shown:
+            self._show_findings(self._shown)
 
     def _show_plan(self) -> None:
-        samples, out = self.model.samples, self._state.project.results_folder
-        groups = list(dict.fromkeys(sample.group for sample in samples if sample.group))
-        counts = (f"{group}: n = {len({one.tissue for one in samples if one.group == group})}" for group in groups[:4])
+        project, samples = self._state.project, self.model.samples
+        out, blind = project.results_folder, is_blind(project)
+        ranks = {entry.id: rank for rank, entry in enumerate(project.volumes)}
+        members = sorted((one for one in samples if one.group), key=lambda one: ranks.get(one.entry, 0))
+        cells = {} if blind else fields_by_cell(members)
+        counts = (f"{cell}: n = {len(own)}, {count(own.total(), 'field')}" for cell, own in islice(cells.items(), 12))
         self.summary.setText("   ·   ".join([count(len(samples), "volume"), *counts]) if samples else "")
+        self.blind.setChecked(blind)
+        self._save_button.setEnabled(not blind)
+        if self.title.text().strip() != plan_of(project).title:
+            self.title.setText(plan_of(project).title)
+        self.contact_sheet.mark_excluded({sample.entry: sample.excluded for sample in samples})
         self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
         self.cautions.setVisible(bool(self.cautions.text()))
-        self.choices.show_plan(groups, self._metrics)
+        self.choices.show_plan(members, self._metrics)
         self.folder_link.setText(f"Folder: {out.name}".replace("&", "&&") if out else "Folder for results…")
-        for part in self._tools, self.choices, self.folder_link:
+        for part in self._tools, self.choices, self.folder_link, self.blind:
             part.setEnabled(not self._state.study_running)
         self.run_button.setEnabled(bool(samples) and not self._state.study_running)
-        self.outdated.setVisible(self._has_results and not self._state.study_running and self._has_changed())
+        self.outdated.setVisible(bool(self._shown) and not self._state.study_running and self._has_changed())
 
     def _has_changed(self) -> bool:
         project = self._state.project
@@ -162,10 +222,18 @@ class StudyPage(QWidget):
         project = self._state.project
         self._state.quick.submit(title, lambda progress: work(project, *arguments, progress=progress))
 
-    def add(self, paths: list[Path]) -> None:
+    def add(self, paths: list[Path], tab: str | None = None) -> None:
         if paths and self._state.may_change():
             self.tabs.setCurrentIndex(_SAMPLES)
-            self._submit("Adding volumes", add_samples, paths)
+            work = partial(_add, self._state.project, paths, tab)
+            self._state.quick.submit("Adding volumes", work, partial(self._ask_for_tab, paths))
+
+    def _ask_for_tab(self, paths: list[Path], doubt: AmbiguityError | None) -> None:
+        if doubt and (tab := self._resolve(doubt)):
+            self.add(paths, tab)
+
+    def _resolve(self, doubt: AmbiguityError) -> str | None:
+        return doubt.answers.get(dialogs.ask(self, doubt.question, "", [*doubt.answers, dialogs.CANCEL]))
 
     def _add_folder(self) -> None:
         if folder := dialogs.choose_folder(self, "Add a folder of volumes"):
@@ -213,8 +281,34 @@ class StudyPage(QWidget):
             self._state.project.set_results_folder(folder)
         return folder is not None
 
+    def _is_confirmed(self) -> bool:
+        """The design is shown before the first run, and again when its groups, tissues or fields have changed."""
+        project, design = self._state.project, self.choices.design()
+        try:
+            samples = checked_design(samples_of_project(project), design.group_case)
+            if not any(sample.group for sample in samples):
+                return True
+            design = settled_design(samples, design)
+            planned = repr(fields_by_cell([sample.model_copy(update={"excluded": ""}) for sample in samples]))
+            lines = design_lines(samples, design, names=not is_blind(project))
+        except AmbiguityError as doubt:
+            if case := self._resolve(doubt):
+                change_plan(project, design=plan_of(project).design.model_copy(update={"group_case": case}))
+            return bool(case) and self._is_confirmed()
+        except FiberStudioError as error:
+            self._state.complain(str(error))
+            return False
+        if plan_of(project).confirmed != planned:
+            detail = "\n".join([*lines, "", "n counts tissues: the fields of one tissue are averaged."])
+            if dialogs.ask(self, "Is this the study's design?", detail, [_RUN, dialogs.CANCEL]) != _RUN:
+                return False
+            change_plan(project, confirmed=planned)
+        return True
+
     def run(self) -> None:
         project = self._state.project
+        if not self._is_confirmed():
+            return
         answer = _KEEP
         if older := sum(is_only_older(project.stale_settings(entry.id)) for entry in project.volumes):
             question = f"Trace {count(older, 'volume')} of an earlier FiberStudio again?"
@@ -272,7 +366,9 @@ class StudyPage(QWidget):
                 *result.failures[:1],
                 *findings.cautions[:1],
             ]
-            action = "Open report", partial(self._open, REPORT)
+            action: tuple[str, Callable[[], None]] | None = "Open report", partial(self._open, REPORT)
+            if is_blind(project):
+                told, action = told[:1], None
             self._state.say(" ".join(told), "warning" if len(told) > 1 else "success", action)
         elif result.failures:
             self._state.complain(f"No volume could be analysed. {result.failures[0]}")

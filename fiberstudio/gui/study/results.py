@@ -1,16 +1,19 @@
 """A study's comparison and contact sheet on screen."""
 
+import textwrap
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QIcon, QImage, QPixmap
+from PySide6.QtGui import QAction, QColor, QIcon, QImage, QPixmap
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QTableWidget, QTableWidgetItem, QWidget
 
+from fiberstudio.core.dots import Dots, pair_lines
 from fiberstudio.core.progress import Progress
-from fiberstudio.export.figure_parts import dot_offsets, group_color
+from fiberstudio.core.sample import cell_name
+from fiberstudio.export.figure_parts import group_color
 from fiberstudio.export.overview import traced_picture
 from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
@@ -18,19 +21,75 @@ from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.metrics.comparison import Comparison, plotted_values
 from fiberstudio.results.overview import Findings
-from fiberstudio.results.wording import comparison_cells, is_significant, metric_title, quality_facts, verdicts
+from fiberstudio.results.wording import (
+    anova_cells,
+    comparison_cells,
+    is_significant,
+    mean_text,
+    metric_title,
+    quality_facts,
+    verdicts,
+)
 
 _CARD = QSize(214, 180)
-_HEADINGS = ("Measure", "Group", "n", "Difference", "95% CI", "p", "Adjusted p")
+_GREY = "#7f8b99"
+"""Legible in both themes."""
+_ENTRY, _FACTS = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
+_HEADINGS = ("Measure", "Group", "Against", "n", "Difference", "95% CI", "p", "Adjusted p")
+_LEGEND = "A large dot is a tissue, a small one a field. The bars are the mean and SD."
+
+
+class DotPlot(Plot):
+    def __init__(self) -> None:
+        self._groups: list[Dots] = []
+        super().__init__()
+
+    def show_groups(self, title: str, groups: list[Dots]) -> None:
+        self._groups = groups
+        names = (textwrap.fill(group.name, 48 // len(groups) + 2, max_lines=2, placeholder="…") for group in groups)
+        ticks = [(place, f"{name}\nn = {len(groups[place].values)}") for place, name in enumerate(names)]
+        self.getAxis("bottom").setTicks([ticks])
+        self.getAxis("bottom").setHeight(52)
+        self.setXRange(-0.6, len(groups) - 0.4, padding=0)
+        self.set_labels("", title)
+        self.restyle()
+
+    def restyle(self) -> None:
+        super().restyle()
+        self.clear()
+        ink = theme.colors().muted
+        for across, values in pair_lines(self._groups):
+            self.plot(across, values, pen=pg.mkPen("#a4adb8"))
+        for place, group in enumerate(self._groups):
+            if group.mean is not None:
+                self.plot([place - 0.34, place + 0.34], [group.mean] * 2, pen=pg.mkPen(ink, width=2))
+                self.plot([place] * 2, [group.mean + sign * (group.sd or 0) for sign in (-1, 1)], pen=pg.mkPen(ink))
+            across, pale = place + group.shifts, QColor(group_color(place))
+            pale.setAlpha(120)
+            self.addItem(
+                pg.ScatterPlotItem(x=across[group.field_tissues], y=group.fields, size=5, brush=pale, pen=None)
+            )
+            dots = pg.ScatterPlotItem(
+                x=across,
+                y=group.values,
+                data=list(group.tissues),
+                size=11,
+                brush=group_color(place),
+                pen=None,
+                hoverable=True,
+                tip=lambda x, y, data: tooltip(f"{data}: {y:.4g}"),
+            )
+            self.addItem(dots)
 
 
 class ComparisonView(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._comparison: Comparison | None = None
-        self.verdict = label(wrap=True)
+        self._rows: list[tuple[Comparison, dict[str, Any]]] = []
+        self.verdict, self.means = label(wrap=True), label(role="muted", wrap=True)
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.table, self.plot = QTableWidget(0, len(_HEADINGS)), Plot()
+        self.table, self.plot = QTableWidget(0, len(_HEADINGS)), DotPlot()
+        self.plot.setToolTip(_LEGEND)
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
         self.table.setHorizontalHeaderLabels(_HEADINGS)
@@ -44,63 +103,58 @@ class ComparisonView(QWidget):
         self.table.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
         self.table.currentCellChanged.connect(self._plot_row)
         words = QWidget()
-        words.setLayout(column(self.verdict, STRETCH))
+        words.setLayout(column(self.means, self.verdict, STRETCH))
         side = QWidget()
-        side.setFixedWidth(420)
-        layout = column(self.plot, label("A dot is a tissue; the bar is the group's mean.", "muted"), scrolled(words))
-        layout.setStretch(0, 3)
-        layout.setStretch(2, 2)
+        side.setFixedWidth(400)
+        layout = column(self.plot, scrolled(words))
+        layout.setStretch(0, 1)
+        layout.setStretch(1, 1)
         side.setLayout(layout)
-        self.setLayout(row(self.table, side, margin=(0, 8, 0, 0), spacing=12))
+        tests = column(self.table, label("Grey rows are exploratory. Point at ⚠ for a row's note.", "muted"))
+        self.setLayout(row(tests, side, margin=(0, 8, 0, 0), spacing=12))
 
     def show_findings(self, findings: Findings) -> None:
-        comparison = self._comparison = findings.comparison
-        if comparison:
-            self.verdict.setText("\n".join([*verdicts(comparison), "", *findings.missing, *findings.cautions]).strip())
-            self.table.setRowCount(0)
-            self.table.setRowCount(len(comparison.table))
-            for number, tested in enumerate(comparison.table.to_dicts()):
-                self._fill_row(number, tested)
-            for place in range(len(_HEADINGS)):
-                self.table.resizeColumnToContents(place)
-                self.table.setColumnWidth(place, self.table.columnWidth(place) + 14)
-            self.table.setCurrentCell(0, 0)
+        comparisons = list(filter(None, [findings.comparison, findings.regions]))
+        rows = [(own, tested) for own in comparisons for tested in own.table.to_dicts()]
+        self._rows = sorted(rows, key=lambda row: row[1]["role"] != "primary")
+        lines = [line for own in comparisons for line in verdicts(own)]
+        self.verdict.setText("\n".join([*lines, "", *findings.missing, *findings.cautions]).strip())
+        self.table.setRowCount(0)
+        self.table.setRowCount(len(rows))
+        for number, (_, tested) in enumerate(self._rows):
+            self._fill_row(number, tested)
+        for place in range(len(_HEADINGS)):
+            self.table.resizeColumnToContents(place)
+            self.table.setColumnWidth(place, self.table.columnWidth(place) + 8)
+        self.table.setColumnHidden(_HEADINGS.index("Against"), len({tested["reference"] for _, tested in rows}) < 2)
+        self.table.setCurrentCell(0, 0)
 
     def _fill_row(self, number: int, tested: dict[str, Any]) -> None:
-        cells, font = comparison_cells(tested), self.font()
-        font.setBold(is_significant(tested))
+        cells, font, is_primary = comparison_cells(tested), self.font(), tested["role"] == "primary"
+        font.setBold(is_primary and is_significant(tested))
         cells["Adjusted p"] += " ⚠" * bool(tested["note"])
         for place, heading in enumerate(_HEADINGS):
             item = QTableWidgetItem(cells[heading])
             item.setFont(font)
-            item.setToolTip(tooltip(tested["note"] or f"Means: {cells['Means']}"))
+            if not is_primary:
+                item.setForeground(QColor(_GREY))
+            item.setToolTip(
+                tooltip(" ".join(filter(None, [tested["test"] and f"Test: {tested['test']}.", tested["note"]])))
+            )
             self.table.setItem(number, place, item)
 
     def _plot_row(self, number: int) -> None:
-        if not self._comparison or number < 0:
+        if number < 0:
             return
-        metric = self._comparison.table["metric"][number]
-        groups = plotted_values(self._comparison, metric)
-        self.plot.clear()
-        for place, (tissues, mean) in enumerate(groups.values()):
-            values = tissues[metric].to_numpy()
-            if mean is not None:
-                self.plot.plot([place - 0.32, place + 0.32], [mean, mean], pen=pg.mkPen(theme.colors().muted, width=2))
-            dots = pg.ScatterPlotItem(
-                x=place + dot_offsets(values),
-                y=values,
-                data=tissues["tissue"].to_list(),
-                size=11,
-                brush=group_color(place),
-                pen=None,
-                hoverable=True,
-                tip=lambda x, y, data: tooltip(f"{data}: {y:.4g}"),
-            )
-            self.plot.addItem(dots)
-        ticks = [(place, f"{name} (n = {len(own)})") for place, (name, (own, _)) in enumerate(groups.items())]
-        self.plot.getAxis("bottom").setTicks([ticks])
-        self.plot.setXRange(-0.6, len(groups) - 0.4, padding=0)
-        self.plot.set_labels("", metric_title(metric))
+        comparison, tested = self._rows[number]
+        metric = tested["metric"]
+        self.plot.show_groups(metric_title(metric), plotted_values(comparison, metric))
+        means = (f"{own['group']}: {mean_text(own)}" for own in comparison.means.filter(metric=metric).to_dicts())
+        overall = (
+            "{Test}, {Effect}: F = {F (df)}, adjusted p {Adjusted p}".format_map(anova_cells(own))
+            for own in comparison.anova.filter(metric=metric).to_dicts()
+        )
+        self.means.setText("\n".join(["Mean ± SD (SEM)", *means, *overall, *filter(None, [tested["note"]])]))
 
 
 def contact_pictures(folder: Path, findings: Findings, progress: Progress) -> dict[str, QImage]:
@@ -120,6 +174,8 @@ def contact_pictures(folder: Path, findings: Findings, progress: Progress) -> di
 class ContactSheet(QListWidget):
     chosen = Signal(str)
     """The id of the volume that was double-clicked."""
+    exclusion_wanted = Signal(object, bool)
+    """The ids of volumes, and whether their whole tissues are meant."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -131,19 +187,32 @@ class ContactSheet(QListWidget):
         self.setSpacing(6)
         self.setWordWrap(True)
         self.itemActivated.connect(self._choose)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        for text, whole in ("Exclude Field…", False), ("Exclude Tissue…", True):
+            self.addAction(action := QAction(text, self))
+            action.triggered.connect(lambda _=False, whole=whole: self._exclude(whole))
 
-    def show_findings(self, findings: Findings, pictures: dict[str, QImage]) -> None:
+    def show_findings(self, findings: Findings, pictures: dict[str, QImage], codes: dict[str, str]) -> None:
+        """With `codes`, by the volume's id, nothing tells which volume is which."""
         self.clear()
-        for volume in findings.rows:
-            if volume.run and volume.sample and volume.name in pictures:
-                facts = quality_facts(volume.run, {"group": volume.sample.group})
-                lines = [f"{'⚠ ' * caution}{name}: {value}" for name, value, caution in facts]
-                item = QListWidgetItem(
-                    QIcon(QPixmap.fromImage(pictures[volume.name])), "\n".join([volume.name, *lines])
-                )
-                item.setData(Qt.ItemDataRole.UserRole, volume.sample.entry)
-                item.setSizeHint(_CARD + QSize(14, (len(lines) + 3) * self.fontMetrics().lineSpacing()))
-                self.addItem(item)
+        shown = [(row, row.run, row.sample) for row in findings.rows if row.run and row.sample and row.name in pictures]
+        for volume, run, sample in sorted(shown, key=lambda one: one[2].entry if codes else ""):
+            facts = quality_facts(run, {} if codes else {"group": cell_name(sample.group, sample.factor)})
+            title = codes.get(sample.entry, "Another volume") if codes else volume.name
+            lines = [title, *(f"{'⚠ ' * caution}{name}: {value}" for name, value, caution in facts)]
+            item = QListWidgetItem(QIcon(QPixmap.fromImage(pictures[volume.name])), "\n".join(lines))
+            item.setData(_ENTRY, sample.entry)
+            item.setData(_FACTS, item.text())
+            item.setSizeHint(_CARD + QSize(14, (len(lines) + 2) * self.fontMetrics().lineSpacing()))
+            self.addItem(item)
+
+    def mark_excluded(self, reasons: dict[str, str]) -> None:
+        for item in map(self.item, range(self.count())):
+            reason = reasons.get(item.data(_ENTRY))
+            item.setText(item.data(_FACTS) + f"\n⚠ Excluded: {reason}" * bool(reason))
 
     def _choose(self, item: QListWidgetItem) -> None:
-        self.chosen.emit(item.data(Qt.ItemDataRole.UserRole))
+        self.chosen.emit(item.data(_ENTRY))
+
+    def _exclude(self, whole_tissue: bool) -> None:
+        self.exclusion_wanted.emit({item.data(_ENTRY) for item in self.selectedItems()}, whole_tissue)

@@ -1,6 +1,6 @@
 """The project's volumes as a table that can be edited."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -12,11 +12,13 @@ from PySide6.QtGui import QColor
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.core.sample import LABELS, Sample
+from fiberstudio.core.sample import DEPTH_RANGE, LABELS, Sample
 from fiberstudio.gui import theme
 from fiberstudio.gui.state import State
 from fiberstudio.gui.wording import tooltip
+from fiberstudio.io.inputs import natural_key
 from fiberstudio.io.sheets import clean_text
+from fiberstudio.project.blinding import codes, masked
 from fiberstudio.project.samples import parse_setting
 from fiberstudio.project.study import samples_of_project, set_labels
 from fiberstudio.results.checks import Header, differences, odd_ones, read_header, traits
@@ -30,11 +32,19 @@ COLUMNS = {
     "series": ("Series", "The series or tile of the file, counted from 1."),
     "pixel_size": ("Pixel size (µm)", "Grey: as the file says."),
     "z_step": ("Z step (µm)", "Grey: as the file says."),
+    "excluded": ("Excluded because", "With a reason here, the volume keeps its results but is not compared."),
+    "factor": ("Second factor", "Such as the genotype, beside the treatment. Both are then tested by two-way ANOVA."),
+    "dose": ("Dose", "For a trend, where the groups' names do not give their doses."),
+    "first_slice": ("First slice", "A file may be listed once for each range of slices."),
+    "last_slice": ("Last slice", ""),
     "size": ("Size", "Width, height and slices."),
     "status": ("Status", ""),
 }
 NAMES = list(COLUMNS)
-_SETTINGS = ("channel", "series", "pixel_size", "z_step")
+OPTIONAL = ("factor", "dose", *DEPTH_RANGE)
+REVEALING = ("tissue", "group", "batch", "factor", "dose", "series")
+"""Hidden in blind mode."""
+_SETTINGS = ("channel", "series", "pixel_size", "z_step", *DEPTH_RANGE)
 _TRAIT_OF = {"channel": "channel names", "pixel_size": "pixel size", "z_step": "z step"}
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
@@ -57,14 +67,22 @@ class SampleModel(QAbstractTableModel):
         self._sources: list[_Source] = []
         self._headers: dict[_Source, Header] = {}
         self._odd: set[tuple[str, str]] = set()
+        self._codes: dict[str, str] = {}
+        self._file_names: dict[str, str] = {}
+        self._ranks: dict[str, int] = {}
+        """By the volume's id, as last sorted. Rows do not jump when a cell is edited."""
 
     def refresh(self) -> None:
         project = self.state.project
-        samples = samples_of_project(project)
+        self._codes, samples = codes(project), samples_of_project(project)
+        samples.sort(key=lambda one: one.entry if self._codes else self._ranks.get(one.entry, len(self._ranks)))
         same_rows = [sample.entry for sample in samples] == [sample.entry for sample in self.samples]
         if not same_rows:
             self.beginResetModel()
         self.samples, self._recipes = samples, [project.recipe_for(sample.entry) for sample in samples]
+        paths = {sample.file: Path(sample.file) for sample in samples}
+        counts = Counter(path.name for path in paths.values())
+        self._file_names = {file: "/".join(path.parts[-1 - (counts[path.name] > 1) :]) for file, path in paths.items()}
         self._sources = [
             (sample.file, recipe.series, project.entry(sample.entry).identity.digest)
             for sample, recipe in zip(samples, self._recipes, strict=True)
@@ -77,6 +95,23 @@ class SampleModel(QAbstractTableModel):
                 "Reading headers", partial(_read_headers, unread), self._take_headers, key="headers"
             )
 
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        """The table alone: the study keeps its order, and so its reference."""
+        if column >= 0:
+            rows = sorted(
+                range(len(self.samples)),
+                key=lambda row: natural_key(self.index(row, column).data()),
+                reverse=order == Qt.SortOrder.DescendingOrder,
+            )
+            self._ranks = {self.samples[row].entry: rank for rank, row in enumerate(rows)}
+            self.refresh()
+
+    def is_used(self, name: str) -> bool:
+        return any(self._given(row, name) for row in range(len(self.samples)))
+
+    def channels(self, row: int) -> tuple[str, ...]:
+        return header.channels if (header := self._header(row)) else ()
+
     def _take_headers(self, headers: dict[_Source, Header]) -> None:
         known = self._headers | headers
         self._headers = {source: known[source] for source in self._sources if source in known}
@@ -85,7 +120,7 @@ class SampleModel(QAbstractTableModel):
             for row, sample in enumerate(self.samples)
             if (header := self._header(row)) and not header.problem
         }
-        names = {sample.entry: Path(sample.file).name for sample in self.samples}
+        names = {sample.entry: self._given(row, "file") for row, sample in enumerate(self.samples)}
         self.cautions = differences({names[key]: own for key, own in found.items()})
         self._odd = {
             (key, name)
@@ -126,13 +161,19 @@ class SampleModel(QAbstractTableModel):
         if role == _Role.ForegroundRole:
             return QColor(getattr(theme.colors(), "warning" if (self.samples[row].entry, name) in self._odd else color))
         if role == _Role.ToolTipRole:
-            return tooltip(self.samples[row].file if name == "file" else text) if text else None
+            return (
+                tooltip(masked(self.state.project, self.samples[row].file) if name == "file" else text)
+                if text
+                else None
+            )
         return given if role == _Role.EditRole else text
 
     def _given(self, row: int, name: str) -> str:
         sample = self.samples[row]
         if name == "file":
-            return Path(sample.file).name
+            return self._codes.get(sample.entry) or self._file_names[sample.file]
+        if self._codes and name in REVEALING:
+            return ""
         if name in LABELS:
             return sample.labels[name]
         value = getattr(self._recipes[row], name) if name in _SETTINGS else None
@@ -144,14 +185,12 @@ class SampleModel(QAbstractTableModel):
         if name == "status":
             problem = header.problem if header else ""
             text, color = self.statuses.get(self.samples[row].entry) or (problem, "error")
-            return text.removeprefix(f"{self.samples[row].file}: "), color
-        if not header or header.problem or name in LABELS:
+            return masked(self.state.project, text.removeprefix(f"{self.samples[row].file}: ")), color
+        if not header or header.problem or name in (*LABELS, *DEPTH_RANGE):
             return "", "muted"
         pixel, step = (f"{size:.4g}" if size else "unknown" for size in (header.spacing.x, header.spacing.z))
         texts = {
-            "channel": header.channels[0]
-            if len(header.channels) == 1
-            else f"auto, one of {', '.join(header.channels)}",
+            "channel": header.channels[0] if len(header.channels) == 1 else f"auto, 1 of {len(header.channels)}",
             "series": f"1 of {header.series_count}",
             "pixel_size": pixel,
             "z_step": step if header.shape[0] > 1 else "",
@@ -170,11 +209,14 @@ class SampleModel(QAbstractTableModel):
         settings: dict[str, dict[str, object]] = defaultdict(dict)
         for row, column, text in cells:
             sample, name, text = self.samples[row], NAMES[column], clean_text(text)
+            if self._codes and name in REVEALING:
+                continue
             try:
                 if name in LABELS:
                     labels[sample.entry][name] = text
                 elif name in _SETTINGS:
                     settings[sample.entry][name] = parse_setting(name, text) if text else getattr(Recipe(), name)
+                    self._recipes[row].changed(**settings[sample.entry])
             except FiberStudioError as error:
                 self.state.complain(f"{Path(sample.file).name}: {describe(error)}")
                 return False

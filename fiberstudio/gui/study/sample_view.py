@@ -1,15 +1,39 @@
-"""The sample table on screen: copy, paste and clear work as in a spreadsheet."""
+"""The sample table on screen: sorting, filling, copy, paste and clear work as in a spreadsheet."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QApplication, QTableView
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QComboBox, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
 
-from fiberstudio.gui.study.sample_model import NAMES, SampleModel
+from fiberstudio.gui import dialogs
+from fiberstudio.gui.study.sample_model import NAMES, OPTIONAL, REVEALING, SampleModel
 from fiberstudio.io.sheets import split_cells
+from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.samples import column_of
 
-_WIDTHS = (180, 130, 110, 70, 120, 60, 108, 88, 136)
+_WIDTHS = (240, 100, 100, 64, 140, 58, 108, 84, 140, 104, 60, 80, 80, 120)
 _Keys = QKeySequence.StandardKey
+_Index = QModelIndex | QPersistentModelIndex
+
+
+class _Cells(QStyledItemDelegate):
+    """A channel is chosen from the file's own. What is entered fills the selected cells of its column."""
+
+    def __init__(self, view: "SampleView") -> None:
+        super().__init__(view)
+        self._view = view
+
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: _Index) -> QWidget:
+        if NAMES[index.column()] != "channel":
+            return super().createEditor(parent, option, index)
+        choice = QComboBox(parent, editable=True)
+        choice.addItems(["", *self._view.samples.channels(index.row())])
+        return choice
+
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: _Index) -> None:
+        text = editor.property("currentText" if isinstance(editor, QComboBox) else "text")
+        edited, selected = (index.row(), index.column()), self._view.selected_cells()
+        cells = [cell for cell in selected if cell[1] == index.column()] if edited in selected else [edited]
+        self._view.samples.write((row, column, text) for row, column in cells)
 
 
 class SampleView(QTableView):
@@ -21,6 +45,7 @@ class SampleView(QTableView):
         super().__init__(wordWrap=False)
         self.samples = samples
         self.setModel(samples)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(23)
         header = self.horizontalHeader()
@@ -29,6 +54,62 @@ class SampleView(QTableView):
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         for column, width in enumerate(_WIDTHS):
             self.setColumnWidth(column, width)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        self.setItemDelegate(_Cells(self))
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.all_columns = QAction("Show All Columns", self, checkable=True)
+        for text, command, keys in (
+            ("Fill Down", self.fill_down, "Ctrl+D"),
+            ("Apply to All Volumes", self.apply_to_all, ""),
+            ("Exclude Field…", self.exclude, ""),
+            ("Exclude Tissue…", lambda: self.exclude(whole_tissue=True), ""),
+        ):
+            action = QAction(text, self, shortcutContext=Qt.ShortcutContext.WidgetShortcut)
+            action.setShortcut(keys)
+            action.triggered.connect(lambda _=False, command=command: command())
+            self.addAction(action)
+        self.addAction(self.all_columns)
+        self.all_columns.toggled.connect(self._show_columns)
+        samples.refreshed.connect(self._show_columns)
+
+    def _show_columns(self) -> None:
+        for column, name in enumerate(NAMES):
+            is_spare = name in OPTIONAL and not (self.all_columns.isChecked() or self.samples.is_used(name))
+            self.setColumnHidden(column, is_spare or (name in REVEALING and is_blind(self.samples.state.project)))
+
+    def _text(self, row: int, column: int) -> str:
+        return str(self.samples.index(row, column).data(Qt.ItemDataRole.EditRole))
+
+    def fill_down(self) -> None:
+        cells = self.selected_cells()
+        tops = {column: self._text(row, column) for row, column in reversed(cells)}
+        self.samples.write((row, column, tops[column]) for row, column in cells)
+
+    def apply_to_all(self) -> None:
+        if (cell := self.currentIndex()).isValid():
+            text = self._text(cell.row(), cell.column())
+            self.samples.write((row, cell.column(), text) for row in range(self.samples.rowCount()))
+
+    def exclude(self, *, whole_tissue: bool = False) -> None:
+        self.exclude_volumes({self.samples.samples[row].entry for row, _ in self.selected_cells()}, whole_tissue)
+
+    def exclude_volumes(self, entry_ids: set[str], whole_tissue: bool) -> None:
+        """An empty reason takes them back in."""
+        samples = self.samples.samples
+        chosen = [sample for sample in samples if sample.entry in entry_ids]
+        if not chosen:
+            self.refused.emit("Select the volumes to exclude first.")
+            return
+        question = "Why is it excluded? The report says so. Leave it empty to include it again."
+        reason = dialogs.ask_text(self, question, [sample.excluded for sample in samples], chosen[0].excluded)
+        tissues = {(sample.group, sample.factor, sample.tissue) for sample in chosen if whole_tissue}
+        if reason is not None:
+            self.samples.write(
+                (row, NAMES.index("excluded"), reason)
+                for row, sample in enumerate(self.samples.samples)
+                if sample.entry in entry_ids or (sample.group, sample.factor, sample.tissue) in tissues
+            )
 
     def selected_cells(self) -> list[tuple[int, int]]:
         return sorted((index.row(), index.column()) for index in self.selectedIndexes())
@@ -46,7 +127,7 @@ class SampleView(QTableView):
     def copy(self) -> None:
         lines: dict[int, list[str]] = {}
         for row, column in self.selected_cells():
-            lines.setdefault(row, []).append(self.samples.index(row, column).data(Qt.ItemDataRole.EditRole))
+            lines.setdefault(row, []).append(self._text(row, column))
         QApplication.clipboard().setText("\n".join("\t".join(cells) for cells in lines.values()))
 
     def paste(self, text: str) -> None:

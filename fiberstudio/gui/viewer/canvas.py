@@ -110,10 +110,11 @@ class Canvas(pg.GraphicsView):
     def paint_picture(self, painter: QPainter) -> None:
         self._saving = True
         try:
-            painter.fillRect(self.rect(), CANVAS)
+            self.setBackground(None)
             QGraphicsView.render(self, painter, QRectF(self.rect()), self.rect())
         finally:
             self._saving = False
+            self.setBackground(CANVAS)
 
     def drawForeground(self, painter: QPainter, _: QRectF) -> None:
         if not self.frame:

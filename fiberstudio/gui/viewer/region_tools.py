@@ -5,8 +5,9 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from fiberstudio.core.recipe import Region
+from fiberstudio.gui import dialogs
 from fiberstudio.gui.state import State
-from fiberstudio.gui.viewer.fiber_tools import SketchTool
+from fiberstudio.gui.viewer.fiber_tools import SketchTool, StateTool
 from fiberstudio.gui.viewer.painting import INK, paint_caption
 from fiberstudio.gui.viewer.tools import Point
 from fiberstudio.gui.viewer.viewer import SliceViewer
@@ -40,6 +41,27 @@ class IncludeTool(SketchTool):
 class ExcludeTool(IncludeTool):
     hint = "An area to leave out: drag from corner to corner, drag around it, or click its corners and double-click."
     color, exclude = _EXCLUDED, True
+
+
+class NameTool(StateTool):
+    hint = "Click inside a region to name it. Regions of different names are also measured apart."
+
+    def click(self, point: Point, modifiers: Qt.KeyboardModifier) -> None:
+        regions, project = self.state.recipe.regions, self.state.project
+        outlines = {region: QPolygonF([QPointF(*corner) for corner in region.points]) for region in regions}
+        hit = [
+            r
+            for r in regions
+            if not r.exclude and outlines[r].containsPoint(QPointF(*point[1:]), Qt.FillRule.OddEvenFill)
+        ]
+        if not hit:
+            return
+        smallest = min(hit, key=lambda region: float(np.ptp(region.points, axis=0).prod()))
+        used = [region.name for entry in project.volumes for region in project.recipe_for(entry.id).regions]
+        name = dialogs.ask_text(self.viewer, "The region's name:", [*used, "centre", "edge"], smallest.name)
+        if name is not None:
+            named = tuple(r.model_copy(update={"name": name}) if r is smallest else r for r in regions)
+            self.state.change_undoably("Name Region", "regions", named)
 
 
 class AxisTool(SketchTool):
@@ -103,7 +125,9 @@ class RegionMarks:
             painter.setPen(QPen(color, 1.6))
             color.setAlpha(45 * region.exclude)
             painter.setBrush(color)
-            painter.drawPolygon(QPolygonF(self._on_screen(region.points)))
+            painter.drawPolygon(outline := QPolygonF(self._on_screen(region.points)))
+            if region.name:
+                paint_caption(painter, region.name, outline.boundingRect().left() + 4, outline.boundingRect().top() + 4)
         if (angle := self.axis) is not None:
             self._paint_axis(painter, angle)
         if box := self._state.preview_box:

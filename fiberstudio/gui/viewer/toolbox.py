@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QToolButton
 from fiberstudio.core.edits import Delete
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.fiber_tools import DeleteTool, DrawTool, JoinTool, SelectTool, SplitTool, traced_ids
-from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, RegionMarks
+from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, NameTool, RegionMarks
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, row, rule, tool_button
 
@@ -20,6 +20,7 @@ _TOOLS = {
     "draw": (DrawTool, "draw", "Draw a fiber", "D"),
     "include": (IncludeTool, "shape-polygon-plus", "Draw a region to measure", "I"),
     "exclude": (ExcludeTool, "selection-remove", "Draw a region to leave out", "X"),
+    "name": (NameTool, "label-outline", "Name a region, to measure it apart", "N"),
     "axis": (AxisTool, "arrow-top-right-bottom-left", "Set the tissue's axis with two clicks", "T"),
 }
 _CORRECTING = ("delete", "split", "join", "draw")

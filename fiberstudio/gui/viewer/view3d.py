@@ -93,7 +93,6 @@ class View3D(QWidget):
             self._take(None)
 
     def paint_picture(self, painter: QPainter) -> None:
-        painter.fillRect(self.rect(), CANVAS)
         if self._model:
             self._model.paint(painter, self.size(), self.block, self.turn, self.tilt, self.zoom)
 

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from fiberstudio.core.design import Design
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.sample import Sample
 from fiberstudio.export.tables import Dialect
-from fiberstudio.metrics.comparison import Design
+from fiberstudio.project.blinding import review_of
 from fiberstudio.project.relink import is_replaced
 from fiberstudio.project.staleness import is_only_older, why_stale
 from fiberstudio.project.store import Project
@@ -20,7 +21,9 @@ from fiberstudio.results.names import Image
 from fiberstudio.results.record import SavedRun, record_of
 from fiberstudio.workflows.batch import Options, Outcome, StudyResult, run_batch
 from fiberstudio.workflows.export import save_result
+from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.projects import load_analysis, trace_entry
+from fiberstudio.workflows.regions import with_regions
 from fiberstudio.workflows.runners import Task, run_strictly
 from fiberstudio.workflows.study.run import Files
 
@@ -59,7 +62,8 @@ class _Stored(Files):
                 self.project, entry_id, task.recipe, as_it_is_now=True, progress=progress.part(0, 0.9)
             )
             progress = progress.part(0.9, 1)
-        save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, progress=progress)
+        result = with_regions(analysis, measure)
+        save_result(result, task.folder, kinds=task.kinds, dialect=task.dialect, progress=progress)
 
 
 def export_entries(
@@ -113,6 +117,8 @@ def run_project(
             f"Results of an earlier FiberStudio are written as they were, for {older} of {len(samples)} volumes. "
             "Give --redo to trace them again."
         )
+    title = options.title or plan_of(project).title or ("" if project.untitled else project.path.stem)
+    options = replace(options, title=title, review=review_of(project), from_names=False)
     return run_batch(_Stored(project, usable), samples, recipe, out, options, on_outcome=on_outcome, progress=progress)
 
 
@@ -127,7 +133,7 @@ def analyze_project(
 ) -> StudyResult:
     """Open and run a project, and save what was traced with its own settings."""
     with Project.open(path) as project:
-        if options.design == Design() and len({sample.group for sample in samples_of_project(project)}) > 1:
+        if options.design == Design() and any(sample.group for sample in samples_of_project(project)):
             options = replace(options, design=plan_of(project).design)
         before = project.document
         result = run_project(project, out, options, changes, on_outcome=on_outcome, progress=progress)

@@ -21,7 +21,9 @@ from fiberstudio.results.record import SavedRun
 from fiberstudio.workflows.analyze import analyze
 from fiberstudio.workflows.batch import Options, Outcome, Source, StudyResult, run_batch
 from fiberstudio.workflows.export import save_result
+from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.prepare import choose_channel
+from fiberstudio.workflows.regions import with_regions
 from fiberstudio.workflows.runners import Runner, Task, run_here
 from fiberstudio.workflows.study.sample_files import gather_samples
 
@@ -38,18 +40,24 @@ class Files(Source):
         for run in earlier.values():
             for key in (run.input.path, run.input.digest) if run.input else ():
                 runs[key].append(run)
-        images, seen = [], set()
+        images, seen, depths = [], set(), defaultdict(set)
+        for sample, recipe in zip(samples, recipes, strict=True):
+            depths[_part_of(sample, recipe)].add((recipe.first_slice, recipe.last_slice))
         for sample, recipe in zip(samples, recipes, strict=True):
             path = Path(sample.file)
             progress.update(0.0, f"Checking {path.name}")
             parts = {part: getattr(recipe, part) for part in PARTS_OF_A_FILE}
-            if (listing := (sample.file, sample.entry, *parts.values())) in seen:
-                raise InputError(f"{path} is listed twice. Remove one row, or give each its own series or channel.")
+            depth = recipe.first_slice, recipe.last_slice
+            if (listing := (sample.file, sample.entry, *parts.values(), depth)) in seen:
+                raise InputError(f"{path} is listed twice. Remove one row, or give each its own series or slices.")
             seen.add(listing)
             digest = digest_of(path) if earlier else None
             relatives = [*runs[sample.file], *runs[digest or ""]]
             parts["channel"] = _channel(path, recipe, relatives) if relatives or listings[sample.file] > 1 else None
-            images.append(Image(volume_name(path), parts, sample.file, digest))
+            suffix = f"_z{depth[0] or 1}-{depth[1] or 'end'}" * (
+                any(depth) and len(depths[_part_of(sample, recipe)]) > 1
+            )
+            images.append(Image(volume_name(path) + suffix, parts, sample.file, digest))
         return images
 
     def is_finished(self, task: Task, image: Image, run: SavedRun) -> bool:
@@ -64,13 +72,17 @@ class Files(Source):
 
     def work(self, task: Task, progress: Progress) -> None:
         with open_volume(task.path, task.recipe.series) as volume:
-            analysis = analyze(volume, task.recipe, progress=progress.part(0, 0.9))
+            analysis = with_regions(analyze(volume, task.recipe, progress=progress.part(0, 0.9)), measure)
             saving = progress.part(0.9, 1)
             save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, source=volume, progress=saving)
 
     def __getstate__(self) -> dict[str, object]:
         """A cluster's workers need the work, not the connection to them."""
         return {}
+
+
+def _part_of(sample: Sample, recipe: Recipe) -> tuple[object, ...]:
+    return sample.file, *(getattr(recipe, part) for part in PARTS_OF_A_FILE)
 
 
 def _channel(path: Path, recipe: Recipe, relatives: list[SavedRun]) -> object:

@@ -16,6 +16,8 @@ def gather_samples(
     sheet: str | PathLike[str] | None = None,
     folders: FolderReading = "auto",
     *,
+    tab: str | None = None,
+    factor: str | None = None,
     progress: Progress = SILENT,
 ) -> list[Sample]:
     """The volumes at these paths, as samples for `run_study`.
@@ -28,6 +30,10 @@ def gather_samples(
         A sample sheet. Only the volumes that it lists are taken, with its labels and settings.
     folders : {"auto", "stack", "files"}
         Whether a folder's numbered images are one volume or many. By default their names, or the sheet, tell.
+    tab : str, optional
+        The tab to read, where several of a workbook hold samples.
+    factor : str, optional
+        The heading of the sheet's column that is a second factor. Default: `factor`.
     progress : Progress, optional
 
     Returns
@@ -42,7 +48,7 @@ def gather_samples(
     places = [Path(path) for path in paths]
     if sheet is None:
         return [Sample(file=str(path)) for path in find_inputs(places, folders, progress=progress)]
-    samples = read_samples(Path(sheet), progress=progress)
+    samples = read_samples(Path(sheet), tab=tab, factor=factor, progress=progress)
     home = Path(sheet).parent
     readings: list[FolderReading] = ["auto", "files", "stack"] if folders == "auto" else [folders]
     listings = [find_inputs(places, reading) for reading in readings]

@@ -3,7 +3,7 @@ import shutil
 import openpyxl
 import pytest
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QComboBox, QLabel
 
 from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio import Design
@@ -11,7 +11,8 @@ from fiberstudio.core.edits import Delete
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.study.sample_model import NAMES
 from fiberstudio.project.samples import read_samples
-from fiberstudio.project.study import change_plan
+from fiberstudio.project.store import Project
+from fiberstudio.project.study import change_plan, samples_of_project
 from tests.workflows.study.study_helpers import rows_of, write_mask, write_masks
 
 
@@ -44,7 +45,8 @@ def paste(qtbot, page, text, name="group", rows=(0, 0)):
     qtbot.keyClick(page.table, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
 
 
-def test_from_a_dropped_folder_to_workbook_and_report(window, drop, settle, qtbot, tmp_path, out):
+def test_from_a_dropped_folder_to_workbook_and_report(window, drop, settle, qtbot, tmp_path, out, answers):
+    answers.append("Run")
     tissues = study_tissues((1, 320, 320))
     for number in range(1, 7):  # The same fibers as the controls, so that chance cannot make them differ.
         tissues[f"dimmer_{number}"] = tissues[f"control_{number}"].model_copy(update={"photons": 32})
@@ -138,7 +140,10 @@ def test_corrections_count_and_outlive_new_settings(page, window, settle, out):
     assert "4 of 4" in window.banner.text() and "superseded" in window.banner.text()
 
 
-def test_a_reopened_study_shows_its_results_and_a_copy_writes_elsewhere(page, window, settle, qtbot, out, tmp_path):
+def test_a_reopened_study_shows_its_results_and_a_copy_writes_elsewhere(
+    page, window, settle, qtbot, out, tmp_path, answers
+):
+    answers.append("Run")
     paste(qtbot, page, "wt\nwt\nko\nko")
     change_plan(window.state.project, design=Design(metrics=("alignment",)))
     page.model.refresh()
@@ -184,3 +189,120 @@ def test_a_folder_of_slices_is_one_image_and_no_study(window, drop, settle, tmp_
     drop([tmp_path / "stack"])
     settle()
     assert window.page_buttons["image"].isChecked() and window.state.volume.shape[0] == 2
+
+
+@pytest.fixture
+def fields(window, drop, settle, tmp_path):
+    """Two groups of two tissues with two fields each."""
+    write_masks(tmp_path / "in", [f"{g}/EHT{t}_field{f}" for g in ("WT + drug", "WT") for t in "12" for f in "12"])
+    window.state.change_settings(from_mask=True)
+    change_plan(window.state.project, design=Design(metrics=("alignment",)))
+    drop([tmp_path / "in"])
+    settle()
+    return window.show_page("study")
+
+
+def test_the_design_is_confirmed_once_and_the_test_has_its_true_name(fields, settle, out, monkeypatch, qtbot):
+    asked, replies = [], [dialogs.CANCEL, "Run"]
+    monkeypatch.setattr(dialogs, "ask", lambda _, question, detail, offered: asked.append(detail) or replies.pop(0))
+    fields.run()
+    assert "WT (reference): n = 2, from 2 fields each: EHT1, EHT2" in asked[0]
+    assert not fields.model.statuses and fields.choices.test.currentText() == "Welch's t"
+    fields.choices.paired.click()
+    for _ in range(2):
+        fields.run()
+        settle()
+    (row,) = rows_of(out / "comparison.csv")
+    assert (len(asked), row["test"], row["n_group"], fields.choices.test.currentText()) == (
+        2,
+        "paired t",
+        "2",
+        "Paired t",
+    )
+    fields.choices.paired.click()
+    fields.model.write([(number, NAMES.index("tissue"), f"t{number}") for number in range(8)])
+    paste(qtbot, fields, "a\na\nb\nb\n" * 2, "batch")
+    assert fields.choices.test.currentText() == "Welch's t within batches"
+
+
+def test_the_window_asks_for_the_tab_and_whether_case_matters(page, drop, settle, tmp_path, answers):
+    book = openpyxl.Workbook()
+    for tab, groups in ("draft", "xxyy"), ("final", ["AA", "AA", "aa", "aa"]):
+        sheet = book.create_sheet(tab)
+        for row in ("file", "group"), *zip("abcd", groups, strict=True):
+            sheet.append(row)
+    book.save(tmp_path / "s.xlsx")
+    answers += ["final", "Different", dialogs.CANCEL]
+    drop([tmp_path / "s.xlsx"])
+    settle()
+    page.run()
+    assert shown(page, "group") == ["AA", "AA", "aa", "aa"] and page.choices.design().group_case == "keep"
+
+
+def test_blind_mode_hides_names_and_groups_and_the_methods_say_so(fields, window, settle, out, answers, monkeypatch):
+    answers.append("Run")
+    monkeypatch.setattr(dialogs, "ask_text", lambda *_: "torn")
+    fields.blind.click()
+    fields.run()
+    settle()
+    fields.contact_sheet.setCurrentRow(0)
+    fields.contact_sheet.actions()[1].trigger()
+    assert shown(fields, "excluded").count("torn") == 2 and not fields.tabs.isTabVisible(1)
+    window.state.say(f"{window.state.project.path_of(window.state.entry.id)} failed")
+    volumes = window.workspace.volumes.list
+    items = [own.item(row) for own in (volumes, fields.contact_sheet) for row in range(own.count())]
+    texts = [text for name in NAMES for text in shown(fields, name)] + [item.text() + item.toolTip() for item in items]
+    texts += [label.text() for label in window.findChildren(QLabel) if not fields.comparison.isAncestorOf(label)]
+    assert "Volume 8" in texts and not [text for text in texts if "EHT" in text or "WT" in text]
+
+    fields.blind.click()
+    fields.run()
+    settle()
+    report = (out / "report.html").read_text(encoding="utf-8")
+    assert "names and groups hidden" in report and "in view" not in report and "2 images were excluded" in report
+    window.state.project.set_edits(window.state.entry.id, [Delete(fibers=(1,))])
+    fields.run()
+    settle()
+    assert "of 1 image were made with the names in view" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_table_sorts_fills_and_offers_the_files_channels(page, qtbot):
+    page.table.sortByColumn(0, Qt.SortOrder.DescendingOrder)
+    assert shown(page, "file") == ["d.tif", "c.tif", "b.tif", "a.tif"]
+    paste(qtbot, page, "ko")
+    column = NAMES.index("group")
+    selection = QItemSelection(page.model.index(0, column), page.model.index(2, column))
+    page.table.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+    page.table.fill_down()
+    assert shown(page, "group") == ["ko", "ko", "ko", ""] and page.model.samples[3].file.endswith("a.tif")
+    page.table.setCurrentIndex(cell := page.model.index(1, NAMES.index("channel")))
+    page.table.edit(cell)
+    choice = page.table.findChild(QComboBox)
+    choice.setCurrentIndex(1)
+    page.table.commitData(choice)
+    page.table.apply_to_all()
+    assert [sample.settings["channel"] for sample in page.model.samples] == [page.model.channels(0)[0]] * 4
+
+
+def test_the_table_is_read_whole_while_a_job_adds_volumes(page, window, monkeypatch):
+    project, path_of = window.state.project, Project.path_of
+
+    def add_meanwhile(self, entry_id):
+        self.document = self.document.model_copy(update={"volumes": (*self.volumes, self.volumes[0])})
+        return path_of(self, entry_id)
+
+    before = project.document
+    with monkeypatch.context() as patch:
+        patch.setattr(Project, "path_of", add_meanwhile)
+        assert len(samples_of_project(project)) == 4
+    project.document = before
+
+
+def test_new_project_then_open_folder(page, window, settle, tmp_path, monkeypatch, answers):
+    write_masks(tmp_path / "next", ["ctrl_1", "ctrl_2", "ko_1", "ko_2"])
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "next")
+    answers.append("Don't save")
+    window.commands.new_project()
+    window.commands.add_folder()
+    settle()
+    assert shown(page, "group") == ["ctrl", "ctrl", "ko", "ko"]

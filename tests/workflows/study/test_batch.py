@@ -62,10 +62,10 @@ def test_equal_and_awkward_names_get_their_own_folders_and_keep_them(tmp_path, o
     names = ["x/heart", "y/heart", "y/HEART.v2 (1)", "心臓 1", "=1+1", "con"]
     files = [write_mask(tmp_path / f"{name}.tif", seed=seed, lines=1 + seed % 2) for seed, name in enumerate(names)]
     assert analyze(*files, "--out", out) == 0
-    assert names_in(out) == ["heart", "heart_2", "HEART.v2 (1)", "心臓 1", "'=1+1", "_con"]
+    assert names_in(out) == ["x_heart", "y_heart", "HEART.v2 (1)", "心臓 1", "'=1+1", "_con"]
     analysed.clear()
     assert analyze(files[1], files[0], "--out", out) == 0
-    assert not analysed and len(rows_of(out / "heart_2" / "fibers.csv")) == 2
+    assert not analysed and len(rows_of(out / "y_heart" / "fibers.csv")) == 2
 
 
 def test_a_rerun_removes_what_is_stale_and_nothing_else(tmp_path, out):
@@ -155,10 +155,12 @@ def test_a_mistake_is_told_once_and_before_any_work(tmp_path, out, capsys, optio
 
 
 def test_files_of_one_name_are_told_apart(tmp_path, out, capsys):
-    *_, treated, other = (write_mask(tmp_path / f"{name}.tif") for name in ("control/a", "treated/a", "treated/b"))
-    assert analyze(tmp_path / "control", tmp_path / "treated", "--out", out) == 0
+    names = "control/raw/a.tif", "treated/raw/a.tif", "treated/raw/b.tif", "treated/raw/b.tiff"
+    first, *_, twin = (write_mask(tmp_path / "in" / name) for name in names)
+    assert analyze(tmp_path / "in", "--out", out) == 0
+    assert names_in(out) == ["control_a", "treated_a", "b", "b_2"]
     said = capsys.readouterr().out
-    assert f"a_2 stands for {treated}" in said and str(other) not in said
+    assert f"b_2 stands for {twin}" in said and str(first) not in said
 
 
 def test_a_wildcard_that_the_shell_left_is_expanded(tmp_path, out):

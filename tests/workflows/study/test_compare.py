@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from fiberstudio.cli.app import run
-from fiberstudio.core.errors import SettingError
-from fiberstudio.metrics.comparison import Design, compare_groups, ordered_groups
+from fiberstudio.core.design import Design
+from fiberstudio.metrics.comparison import compare_groups
 from fiberstudio.results.wording import verdicts
 from tests.workflows.study.study_helpers import rows_of
 
@@ -13,6 +13,7 @@ from tests.workflows.study.study_helpers import rows_of
 def volumes(control, treated, batches=None, metric="alignment"):
     groups = ["control"] * len(control) + ["treated"] * len(treated)
     labels = {
+        "name": [f"v{n}" for n in range(len(groups))],
         "tissue": [f"t{n}" for n in range(len(groups))],
         "group": groups,
         "batch": list(batches or [""] * len(groups)),
@@ -21,7 +22,7 @@ def volumes(control, treated, batches=None, metric="alignment"):
 
 
 def compared(table, **design):
-    return compare_groups(table, ["control", "treated"], Design(**design)).table.row(0, named=True)
+    return compare_groups(table, Design(**design)).table.row(0, named=True)
 
 
 def test_fields_are_averaged_so_copies_of_them_change_nothing():
@@ -36,7 +37,7 @@ def test_fields_are_averaged_so_copies_of_them_change_nothing():
 
 def test_fields_of_a_tissue_average_as_axes():
     table = volumes([89, -89], [10], metric="mean_angle_deg").with_columns(tissue=pl.lit("1"))
-    tissues = compare_groups(table, ["control", "treated"], Design()).tissues
+    tissues = compare_groups(table, Design()).tissues
     assert tissues["mean_angle_deg"].abs().to_list() == pytest.approx([90, 10])
 
 
@@ -58,21 +59,13 @@ def test_a_batch_effect_is_not_a_group_effect(test):
         (volumes([1, 2, 3], [7, 8, 9]), {"test": "permutation"}, "cannot give a p below 0.1", True),
         (volumes([1, 2, 3], [7, 8, 9], "aaabbb"), {}, "No batch holds both", False),
         (volumes([1, 1, 1], [2, 2, 2]), {}, "no variation", False),
-        (volumes([1, 2, 3], [5, 7, 8, None]), {}, "Only 6 of the 7 tissues", True),
+        (volumes([1, 2, 3], [5, 7, 8, None]), {}, "Rests on 6 of 7 fields and 6 of 7 tissues", True),
         (volumes([1, 2, 3], [None, float("nan")]), {}, "No tissue", False),
     ],
 )
 def test_it_says_what_cannot_be_tested(table, design, note, has_p):
     row = compared(table, **design)
     assert note in row["note"] and (row["p_value"] is not None) == (row["p_adjusted"] is not None) == has_p
-
-
-def test_the_reference():
-    assert ordered_groups(["drug", "WT", "drug"], None) == ["WT", "drug"]
-    assert ordered_groups(["b", "a"], None) == ["b", "a"]
-    assert ordered_groups(["control", "Drug"], "drug") == ["Drug", "control"]
-    with pytest.raises(SettingError, match="a, b"):
-        ordered_groups(["a", "b"], "c")
 
 
 def test_compare_needs_only_a_summary_and_never_pools_units(tmp_path, capsys):
@@ -94,5 +87,68 @@ def test_compare_needs_only_a_summary_and_never_pools_units(tmp_path, capsys):
 
 
 def test_the_verdict_on_a_single_measure():
-    comparison = compare_groups(volumes([1, 2, 3], [11, 12, 14]), ["control", "treated"], Design())
+    comparison = compare_groups(volumes([1, 2, 3], [11, 12, 14]), Design())
     assert verdicts(comparison)[0].endswith("the one measure tested differs significantly.")
+
+
+def study(groups, effects, seed=0, size=5, **labels):
+    """`effects` shift the alignment of each group."""
+    random = np.random.default_rng(seed)
+    rows = [
+        {"name": f"{place}.{number}", "tissue": f"t{number}", "group": group}
+        | {label: texts[place] for label, texts in labels.items()}
+        | {"alignment": random.normal(effect, 0.03)}
+        | {name: random.normal() for name in ("connectivity", "mean_width_um", "mean_straightness")}
+        for place, (group, effect) in enumerate(zip(groups, effects, strict=True))
+        for number in range(size)
+    ]
+    return pl.DataFrame(rows)
+
+
+def test_doses_get_anova_dunnett_and_a_trend_and_only_primary_measures_cost_power():
+    table = study(["10 uM", "DMSO", "100 nM", "1 uM"], [0.4, 0.7, 0.68, 0.6])
+    found = compare_groups(table, Design(test="anova"))
+    assert found.groups == ["DMSO", "100 nM", "1 uM", "10 uM"] and found.primary == ["alignment", "connectivity"]
+    samples = [table.filter(group=group)["alignment"].to_numpy() for group in found.groups]
+    rows, means = found.table.filter(metric="alignment"), found.means.filter(metric="alignment")
+    theirs = stats.dunnett(*samples[1:], control=samples[0], rng=0).pvalue
+    assert rows["p_family"].to_list() == pytest.approx(theirs, abs=1e-3)
+    assert rows["p_adjusted"][2] == pytest.approx(2 * rows["p_family"][2])
+    assert means["sem"].to_list() == pytest.approx(stats.sem(samples, axis=1))
+    assert means["sd"].to_list() == pytest.approx(stats.tstd(samples, axis=1))
+    overall, trend = found.anova.filter(metric="alignment").to_dicts()
+    assert overall["p_value"] == pytest.approx(stats.f_oneway(*samples).pvalue)
+    assert trend["slope"] == pytest.approx(np.polyfit(range(4), np.mean(samples, axis=1), 1)[0])
+    assert set(found.table.filter(role="exploratory")["metric"]) == {"mean_width_um", "mean_straightness"}
+    assert "Alignment: falls with the dose (adjusted p < 0.0001)." in verdicts(found)
+
+
+def test_two_factors_are_compared_within_each_others_levels():
+    table = study(["drug", "drug", "ctrl", "ctrl"], [0.3, 0.7, 0.7, 0.7], factor=["KO", "WT", "KO", "WT"])
+    found = compare_groups(table, Design(metrics=("alignment",)))
+    assert found.table.select("group", "reference", pl.col("p_adjusted") < 0.05).rows() == [
+        ("drug, WT", "ctrl, WT", False),
+        ("drug, KO", "ctrl, KO", True),
+        ("ctrl, KO", "ctrl, WT", False),
+        ("drug, KO", "drug, WT", True),
+    ]
+    assert found.anova.filter(effect="interaction")["p_value"].item() < 1e-4
+
+
+def test_pairing_by_name_is_the_paired_t_test_in_any_order():
+    table = study(["before", "after"], [0.7, 0.6])
+    theirs = stats.ttest_rel(table["alignment"][5:], table["alignment"][:5]).pvalue
+    assert compared(table.sample(fraction=1, shuffle=True, seed=1), paired=True)["p_value"] == pytest.approx(theirs)
+
+
+def test_a_row_says_which_fields_it_lacks_and_that_it_mixes_channels():
+    table = volumes([1, 2, 3, None, 9], [5, 7, 8, None]).with_columns(
+        tissue=pl.Series(list("abcccdeff")),
+        name=pl.Series([*"12345678", None]),
+        excluded=pl.Series(["", "", "", "", "torn", "", "", "", ""]),
+        channel=pl.Series(["actin"] * 5 + ["DAPI"] * 4),
+    )
+    row = compared(table)
+    assert row["mean_reference"] == 2 and row["note"] == (
+        "Rests on 6 of 9 fields (1 excluded, 1 with no result, 1 without this measure). Mixes channels: actin, DAPI."
+    )

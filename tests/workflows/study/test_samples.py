@@ -10,9 +10,9 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.sample import Sample
 from fiberstudio.io.sheets import parse_sheet
+from fiberstudio.project.design import checked_design
 from fiberstudio.project.sample_files import match_files
-from fiberstudio.project.samples import checked_design, column_of, read_samples, samples_of
-from fiberstudio.project.study import guess_groups
+from fiberstudio.project.samples import column_of, read_samples, samples_of
 from fiberstudio.workflows.study.sample_files import gather_samples
 from tests.workflows.study.study_helpers import write_masks
 
@@ -59,7 +59,9 @@ def test_xlsx_with_a_cover_sheet_a_title_and_numbers(tmp_path):
     [
         ("a.tif,1,x\n", 'no column is headed "file"'),
         ("file,tissue,group\na,1,x\nb,2,\n", "b has no group"),
-        ("file,group\na,x\nb,y\n", "a has no tissue"),
+        ("file,tissue,group\na,,x\nb,2,y\n", "a has no tissue"),
+        ("file,tissue,group\na,1,x\nb,2,#N/A\n", "row 3: its group is the error #N/A"),
+        ("file,tissue,group\na,1,AA\nb,2,Aa\nc,3,aa\n", "differ only in case"),
         ("file,tissue,group,batch\na,1,x,1\nb,2,y,\n", "b has no batch"),
         ("file,tissue,group\na,1,x\na,1,y\n", "row 3: a is also in row 2"),
         ("file,tissue,group,batch\na,1,x,1\nb,1,x,2\n", "Tissue 1 of group x is in the batches 1 and 2"),
@@ -109,9 +111,39 @@ def test_a_sheet_tells_separate_images_from_slices(tmp_path):
         assert [Path(sample.file) for sample in gather_samples([tmp_path / "in"], tmp_path / "s.csv")] == expected
 
 
-@pytest.mark.parametrize(
-    ("names", "groups"),
-    [("wt/1 wt/2 ko/1 ko/2", "wt wt ko ko"), ("wt_1 wt2 ko-1 ko-2", "wt wt ko ko"), ("a1 a2 a3", ""), ("a b c", "")],
-)
-def test_groups_are_guessed_only_where_names_suggest_them(names, groups):
-    assert guess_groups([Path(f"{name}.tif") for name in names.split()]) == (groups.split() or None)
+def test_genotypes_are_kept_apart_or_pooled_as_answered():
+    samples = [Sample(file=name, tissue=name, group=name) for name in ("AA", "Aa", "aa", "Control", "control")]
+    assert [one.group for one in checked_design(samples, "keep")] == ["AA", "Aa", "aa", "Control", "Control"]
+    assert {one.group for one in checked_design(samples, "ignore")} == {"AA", "Control"}
+
+
+def test_a_sheet_without_tissues_takes_them_from_the_names():
+    rows = "".join(f"{g}/EHT{t}_field{f}.tif,{g}\n" for g in "ab" for t in "12" for f in "12")
+    assert [sample.tissue for sample in parsed(f"file,group\n{rows}")] == ["EHT1", "EHT1", "EHT2", "EHT2"] * 2
+    pooled = parsed("file,group\n" + rows.replace(",b", ",a"))
+    assert len({sample.tissue for sample in pooled}) == 4
+
+
+def test_of_two_tabs_that_fit_the_user_chooses(tmp_path):
+    book = openpyxl.Workbook()
+    for tab, headings, group in ("final", [], "control"), ("old draft", ["batch"], "drug"):
+        sheet = book.create_sheet(tab)
+        sheet.append(["file", "tissue", "group", *headings])
+        sheet.append(["a.tif", 1, group])
+    book.save(tmp_path / "s.xlsx")
+    with pytest.raises(InputError, match=r"'final', 'old draft'.*--tab"):
+        read_samples(tmp_path / "s.xlsx")
+    assert read_samples(tmp_path / "s.xlsx", tab="Final")[0].group == "control"
+
+
+@pytest.mark.parametrize("column", ["batch", "pixel_size", "remark"])
+def test_an_error_cell_is_not_an_empty_one(tmp_path, column):
+    book = openpyxl.Workbook()
+    for row in [], [None, "file", "tissue", column], [None, "a.tif", 1, "#REF!"]:
+        book.active.append(row)
+    book.save(tmp_path / "s.xlsx")
+    if column == "remark":
+        assert read_samples(tmp_path / "s.xlsx") == [Sample(file="a.tif", tissue="1")]
+    else:
+        with pytest.raises(InputError, match=f"row 3: its {column} is the error #REF!"):
+            read_samples(tmp_path / "s.xlsx")

@@ -57,8 +57,20 @@ def study(tmp_path_factory):
 def test_the_workbook_holds_the_whole_study_and_names_stay_text(study):
     book = openpyxl.load_workbook(study / "out" / "results.xlsx")
     assert book.sheetnames == [
-        *("summary", "comparison", "tissues", "fibers", "slices", "junctions", "histograms", "definitions", "settings")
+        *("Results", "Means", "By tissue", "Prism", "By image"),
+        *("summary", "comparison", "tissues", "fibers", "slices", "junctions", "histograms", "definitions", "settings"),
     ]
+    assert [cell.value for cell in book["By tissue"][1]] == [
+        "Tissue",
+        "Group",
+        "Fields",
+        "Alignment",
+        "Mean length (µm)",
+    ]
+    assert [cell.number_format for cell in book["By tissue"][2][3:]] == ["#,##0.000", "#,##0.0"]
+    assert book["Prism"]["B2"].number_format == "General"
+    prism, tested = list(book["Prism"].values), [row[3] for row in book["By tissue"].values][1:]
+    assert prism[:4] == [("Measure", "control", HOSTILE), *zip(["Alignment"] * 3, tested[:3], tested[3:], strict=True)]
     assert [book[name].max_row - 1 for name in ("summary", "comparison", "tissues", "fibers")] == [7, 2, 6, 21]
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert HOSTILE in [cell.value for cell in cells] and all(cell.data_type != "f" for cell in cells)
