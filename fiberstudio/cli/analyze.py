@@ -46,13 +46,16 @@ def analyze(
     samples: Annotated[
         Path | None, typer.Option(metavar="SHEET", help="CSV or XLSX with file, tissue and group: run as one study.")
     ] = None,
+    series: Annotated[
+        str | None, typer.Option(metavar="N|all", help="The series or tile to analyse, counted from 1, or every one.")
+    ] = None,
     roi: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Fiji ROIs to measure within.")] = None,
     exclude_roi: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Fiji ROIs to leave out.")] = None,
     export: Annotated[list[str] | None, typer.Option(metavar="KIND ...", help=f"Also write: {_KINDS}, all.")] = None,
     csv: CsvOption = "comma",
     folders: Annotated[
         Literal["auto", "stack", "files"],
-        typer.Option(help="Whether a folder's numbered images are one stack or separate. Default: by their names."),
+        typer.Option(help="Whether a folder's numbered images are one stack or separate. Default: by names and look."),
     ] = "auto",
     reference: ReferenceOption = None,
     test: TestOption = "welch",
@@ -71,6 +74,7 @@ def analyze(
     from fiberstudio.workflows.runners import Runner, run_here
     from fiberstudio.workflows.study.run import Options, run_study
     from fiberstudio.workflows.study.sample_files import gather_samples
+    from fiberstudio.workflows.study.series import every_series
 
     paths, words = _sort_words(inputs or [], export or [])
     paths = [match for path in paths for match in _expanded(path)]
@@ -87,6 +91,9 @@ def analyze(
         dialect=csv,
         redo=redo,
     )
+    all_series = (series or "").strip().lower() == "all"
+    if series is not None and not all_series:
+        recipe = recipe.changed(series=series)
     if roi or exclude_roi:
         from fiberstudio.io.rois import read_regions
 
@@ -97,6 +104,8 @@ def analyze(
         if any(path.suffix.lower() == SUFFIX for path in paths):
             if len(paths) > 1 or samples or scheduler:
                 raise SettingError("A project is analysed by itself: without other inputs, --samples or --scheduler.")
+            if all_series:
+                raise SettingError("A project lists its own series. Add the others in the window.")
             from fiberstudio.workflows.study.project import analyze_project
 
             changes = recipe.model_dump(exclude_unset=True)
@@ -108,6 +117,7 @@ def analyze(
                 from fiberstudio.workflows.study.cluster import connect
 
                 runner = stack.enter_context(connect(scheduler))
+            chosen = list(every_series(chosen, recipe)) if all_series else chosen
             options = replace(options, scanned=tuple(path.resolve() for path in paths if path.is_dir()))
             result = run_study(chosen, recipe, out, options, runner=runner, on_outcome=_tell, progress=progress)
 

@@ -18,12 +18,13 @@ def _numbered(names: tuple[str, ...], most: int = 50) -> str:
 def info(
     file: Annotated[Path, typer.Argument(help="An image file, an OME-Zarr store or a folder of numbered slices.")],
     series: Annotated[int, typer.Option(min=1, help="The series or tile to describe, counted from 1.")] = 1,
+    axes: Annotated[str | None, typer.Option(metavar="ORDER", help="What its axes really are, such as zyx.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
 ) -> None:
     """Show a file's size, voxel size, channels, time points and series."""
     from fiberstudio.io import open_volume
 
-    with open_volume(file, series) as volume:
+    with open_volume(file, series, axes) as volume:
         facts = {
             "name": volume.name,
             "shape": volume.shape,
@@ -33,6 +34,9 @@ def info(
             "series_names": volume.series_names,
             "dtype": volume.dtype.name,
             "voxel_size_um": volume.spacing,
+            "axes": "".join(volume.axis_sizes) + "yx",
+            "frame_interval_s": volume.frame_interval,
+            "notes": volume.notes,
             "levels": 1 + len(volume.coarse_shapes),
         }
     if as_json:
@@ -41,14 +45,16 @@ def info(
 
     voxel = " x ".join("unknown" if size is None else f"{size:.4g}" for size in volume.spacing)
     unknown = "unknown: results will be in pixels unless --pixel-size is given"
+    apart = f", {volume.frame_interval:.4g} s apart" if volume.frame_interval else ""
     lines = {
         "File": file,
         "Shape": " x ".join(map(str, volume.shape)) + " (z, y, x)",
+        "Axes": facts["axes"],
         "Voxel size": f"{voxel} um" if volume.spacing.x else unknown,
         "Pixel type": volume.dtype.name,
         "Channels": _numbered(volume.channels),
-        "Time points": volume.timepoints,
+        "Time points": f"{volume.timepoints}{apart}",
         "Series": _numbered(volume.series_names) if len(volume.series_names) > 1 else 1,
     }
-    for label, value in lines.items():
+    for label, value in [*lines.items(), *(("Note", note) for note in volume.notes)]:
         print(f"{label:<13}{value}")

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from fiberstudio.core.axes import parse_axes
 from fiberstudio.core.errors import SettingError, describe
 from fiberstudio.core.nuclei import read_edits
 
@@ -39,7 +40,7 @@ def setting(
 
 
 class Region(BaseModel):
-    """A polygon, in every slice."""
+    """A polygon, in every slice or in some."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -48,6 +49,10 @@ class Region(BaseModel):
     exclude: bool = False
     name: str = ""
     """Regions of different names are also measured apart."""
+    first_slice: Position | None = None
+    last_slice: Position | None = None
+    is_imported: bool = False
+    """It was drawn in another program, and perhaps on another image."""
 
 
 class Recipe(BaseModel):
@@ -97,6 +102,14 @@ class Recipe(BaseModel):
         "The series or tile of the file to analyse, counted from 1.",
         affects="estimates",
         scope="part",
+    )
+    axes: str | None = setting(
+        None,
+        "Image",
+        "Axes",
+        "What the file's axes really are, slowest first, such as zyx, cyx or tzyx. Default: what the file says.",
+        affects="estimates",
+        scope="volume",
     )
     pixel_size: Length | None = setting(
         None,
@@ -366,6 +379,11 @@ class Recipe(BaseModel):
             return {**given, "time": 1, "all_times": True}
         return given
 
+    @field_validator("axes")
+    @classmethod
+    def _order_of_axes(cls, value: str | None) -> str | None:
+        return "".join(f"{axis}{size or ''}" for axis, size in parse_axes(value).items()) if value else None
+
     @field_validator("channel", "nuclei", "sarcomere_channel", mode="before")
     @classmethod
     def _channel_number(cls, value: object) -> object:
@@ -411,6 +429,11 @@ def settings_with(**role: str) -> tuple[str, ...]:
     """The names of the recipe's settings that have this role, such as `affects="measures"`."""
     roles = {name: field.json_schema_extra for name, field in Recipe.model_fields.items()}
     return tuple(name for name, own in roles.items() if isinstance(own, dict) and role.items() <= own.items())
+
+
+def how_read(recipe: Recipe) -> Recipe:
+    """With only the settings that can change what a file is opened as."""
+    return Recipe(**recipe.model_dump(include={"series", "axes", "z_step", "mode", "from_mask"}))
 
 
 def changed_settings(before: Recipe, after: Recipe, stage: Stage) -> list[str]:

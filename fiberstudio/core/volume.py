@@ -44,6 +44,8 @@ class Volume(ABC):
     """How many of the last series are single tiles of a mosaic that an earlier series shows whole."""
     axis_order: str = "tcz"
     """Time, channel and z in the order in which the file stores them, slowest first."""
+    has_unnamed_pages: bool = False
+    """Whether nothing in the file says what its pages are."""
     notes: tuple[str, ...] = ()
     """What was assumed or left out on opening, which the user should be told."""
     coarse_shapes: tuple[Shape, ...] = ()

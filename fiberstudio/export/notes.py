@@ -7,7 +7,7 @@ from fiberstudio.core.volume import Volume
 
 
 def notes_of(volume: Volume, recipe: Recipe, frame: Frame, estimates: Estimates) -> list[str]:
-    notes = []
+    notes = list(volume.notes)
     if recipe.channel is None and len(volume.channels) > 1:
         label = f"Channel {estimates.channel}"
         label += f" ({estimates.channel_name})" * (estimates.channel_name != label)
@@ -16,6 +16,8 @@ def notes_of(volume: Volume, recipe: Recipe, frame: Frame, estimates: Estimates)
         notes.append(f"Time point {recipe.time} of {volume.timepoints} was analysed.")
     if len(volume.series_names) > 1:
         notes.append(f"Series {recipe.series} of {len(volume.series_names)} was analysed.")
+    if frame.shape[0] > 1 and any(region.first_slice for region in recipe.regions):
+        notes.append("A ROI with a position acts on its slice alone. For all slices, remove its position in Fiji.")
     if frame.unit == "px":
         notes.append("The pixel size is unknown, so lengths are in pixels.")
     if frame.z_step_assumed:

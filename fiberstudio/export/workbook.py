@@ -1,6 +1,6 @@
 """Excel workbooks of any size.
 
-xlsxwriter lays out the sheets and their headers. It takes minutes over a million rows, so polars formats the rows,
+xlsxwriter lays out the sheets and stores all text. It takes minutes over a million rows, so polars formats the rows,
 which are put into the sheets as the workbook is copied to its place.
 """
 
@@ -24,6 +24,7 @@ SHEET_ROWS = 1_048_575
 """Excel's limit, less the header."""
 _CELL_CHARACTERS = 32_767
 _BATCH_ROWS = 50_000
+_TEXTS_A_ROW = 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class _Sheet:
     count: int
     formats: dict[str, str]
     """Of the columns of fractions."""
+    texts: list[str]
+    """Each distinct text of its cells."""
 
     @classmethod
     def of(cls, name: str, rows: pl.DataFrame, *, is_rounded: bool) -> "_Sheet":
@@ -41,7 +44,19 @@ class _Sheet:
         widths = {column: max(8, *map(len, [column, *texts.get(column, [])])) + 4 for column in rows.columns}
         is_mixed = not {"metric", "Measure"}.isdisjoint(rows.columns)
         fractions = (column for column in rows.head(1000) if column.dtype.is_float() and is_rounded)
-        return cls(name, widths, len(rows), {column.name: _number_format(column, is_mixed) for column in fractions})
+        formats = {column.name: _number_format(column, is_mixed) for column in fractions}
+        worded = (column.cast(pl.String).drop_nulls().unique() for column in rows if _is_text(column.dtype))
+        return cls(name, widths, len(rows), formats, sorted({text for column in worded for text in column}))
+
+
+def _is_text(kind: pl.DataType) -> bool:
+    return not (kind == pl.Boolean or kind.is_numeric())
+
+
+def _storable(text: str) -> str:
+    """Without control characters, and never in the form that xlsxwriter takes for formatted text."""
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", " ", text[:_CELL_CHARACTERS])
+    return text + " " * (text.startswith("<r>") and text.endswith("</r>"))
 
 
 def _number_format(column: pl.Series, is_mixed: bool) -> str:
@@ -68,7 +83,7 @@ def _pages(content: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[pl.DataFr
 
 
 def _layout(sheets: list[_Sheet]) -> dict[str, bytes]:
-    """The members of a workbook that has everything but the rows."""
+    """The members of a workbook that has everything but the rows. In their place it lists each sheet's texts."""
     empty = BytesIO()
     with Workbook(empty, {"in_memory": True}) as workbook:
         header = workbook.add_format({"bold": True, "bg_color": "#E4EAF2", "bottom": 1})
@@ -78,6 +93,8 @@ def _layout(sheets: list[_Sheet]) -> dict[str, bytes]:
                 style = workbook.add_format({"num_format": sheet.formats[column]}) if column in sheet.formats else None
                 page.set_column(place, place, min(width, 110), style)
                 page.write_string(0, place, column, header)
+            for place, text in enumerate(sheet.texts):
+                page.write_string(1 + place // _TEXTS_A_ROW, place % _TEXTS_A_ROW, _storable(text))
             if sheet.widths:
                 page.freeze_panes(1, 0)
                 page.autofilter(0, 0, sheet.count, len(sheet.widths) - 1)
@@ -85,7 +102,7 @@ def _layout(sheets: list[_Sheet]) -> dict[str, bytes]:
         return {name: members.read(name) for name in members.namelist()}
 
 
-def _cell(name: str, kind: pl.DataType, place: int, style: str) -> pl.Expr:
+def _cell(name: str, kind: pl.DataType, place: int, style: str, shared: dict[str, str]) -> pl.Expr:
     """Text is always stored as text, never as a formula. An empty cell is null."""
     value = pl.col(name)
     if kind == pl.Boolean:
@@ -93,21 +110,21 @@ def _cell(name: str, kind: pl.DataType, place: int, style: str) -> pl.Expr:
     elif kind.is_numeric():
         opening, value, closing = f'" s="{style}"><v>', pl.when(value.is_finite()).then(value), "</v></c>"
     else:
-        opening, closing = '" t="inlineStr"><is><t xml:space="preserve">', "</t></is></c>"
-        value = value.cast(pl.String).str.head(_CELL_CHARACTERS)
-        value = value.str.replace_all(r"[\x00-\x08\x0b-\x1f\x{fffe}\x{ffff}]", " ")
-        value = value.str.replace_many(["&", "<", ">"], ["&amp;", "&lt;", "&gt;"])
+        numbers = value.cast(pl.String).replace_strict(shared, default=None, return_dtype=pl.String)
+        opening, value, closing = '" t="s"><v>', numbers, "</v></c>"
     start = pl.lit(f'<c r="{xl_col_to_name(place)}')
     return pl.concat_str(start, pl.col(" row"), pl.lit(opening), value, pl.lit(closing)).alias(name)
 
 
-def _fill(target: IO[bytes], empty: str, rows: pl.DataFrame, progress: Progress) -> None:
+def _fill(target: IO[bytes], empty: str, texts: list[str], rows: pl.DataFrame, progress: Progress) -> None:
     dimension = f'<dimension ref="A1:{xl_col_to_name(max(rows.width - 1, 0))}{len(rows) + 1}"/>'
     head, end, tail = re.sub("<dimension [^>]*>", dimension, empty).partition("</sheetData>")
+    head, _, listed = head.partition('<row r="2"')
+    shared = dict(zip(texts, re.findall(r"<v>(\d+)</v>", listed), strict=True))
     target.write(head.encode())
     styled = re.findall(r'<col min="(\d+)" max="(\d+)"[^>]*? style="(\d+)"', head)
     styles = {place: style for first, last, style in styled for place in range(int(first) - 1, int(last))}
-    cells = [_cell(name, kind, place, styles.get(place, "0")) for place, (name, kind) in enumerate(rows.schema.items())]
+    cells = [_cell(name, kind, place, styles.get(place, "0"), shared) for place, (name, kind) in enumerate(rows.schema.items())]
     for start in range(0, len(rows), _BATCH_ROWS):
         progress.update(start / len(rows), "Writing the workbook")
         batch = rows.slice(start, _BATCH_ROWS).with_row_index(" row", start + 2).cast({" row": pl.String})
@@ -137,7 +154,7 @@ def write_workbook(
                 )
                 member, reached = f"xl/worksheets/sheet{len(written)}.xml", (start + end) / 2
                 with workbook.open(member, "w") as target:
-                    _fill(target, _layout(written)[member].decode(), rows, progress.part(start, reached))
+                    _fill(target, _layout(written)[member].decode(), written[-1].texts, rows, progress.part(start, reached))
                 start = reached
         for member, data in _layout(written).items():
             if member not in workbook.namelist():

@@ -10,6 +10,7 @@ from fiberstudio.core.files import user_folder
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe, Region
 from fiberstudio.gui import dialogs, preferences
+from fiberstudio.gui.adding import AddingQuestions
 from fiberstudio.gui.dialogs import CANCEL
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.state import State
@@ -40,6 +41,7 @@ class Commands(QObject):
     def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
         self._window, self._state = window, state
+        AddingQuestions(window, state)
 
     def new_project(self) -> None:
         if self.may_leave_project():

@@ -67,6 +67,8 @@ class State(QObject):
     said = Signal(object)
     device_chosen = Signal(str, str)
     """Its name, and why."""
+    in_doubt = Signal(object, bool)
+    """What was added and what was not, and whether it is to be analysed."""
     _touched = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -160,9 +162,11 @@ class State(QObject):
         if self.volume:
             self.volume.close()
 
-    def add_volumes(self, paths: Sequence[Path], *, analyse: bool = False) -> None:
-        def added(answer: tuple[list[VolumeEntry], list[str]]) -> None:
-            entries, failures = answer
+    def add_volumes(self, paths: Sequence[Path], *, analyse: bool = False, **reading: Any) -> None:
+        """`reading` is the user's answer to a doubt: see `tasks.add_volumes`."""
+
+        def added(answer: tasks.Added) -> None:
+            entries, failures = answer.entries, answer.failures
             if project is not self.project:
                 return
             if entries:
@@ -171,10 +175,12 @@ class State(QObject):
                 self.analyse([entry.id for entry in entries])
             for failure in failures:
                 self.complain(failure)
+            if answer.unclear or answer.unclear_folder or answer.several:
+                self.in_doubt.emit(answer, analyse)
 
         project = self.project
         if self.may_change():
-            self.quick.submit("Adding volumes", partial(tasks.add_volumes, project, list(paths)), added)
+            self.quick.submit("Adding volumes", partial(tasks.add_volumes, project, list(paths), **reading), added)
 
     def select_volume(self, entry_id: str) -> None:
         self._entry_id = entry_id
@@ -265,7 +271,7 @@ class State(QObject):
 
     def _follow_volume(self) -> None:
         entry, recipe = self.entry, self.recipe
-        source = (self.project, entry.id, entry.identity.digest, recipe.series) if entry else None
+        source = (self.project, entry.id, entry.identity.digest, recipe.series, recipe.axes) if entry else None
         reading = recipe.channel, recipe.time, recipe.pixel_size, recipe.z_step, recipe.mode
         wanted = (source, reading, entry.identity.path if entry and not self.volume else None)
         if wanted[:2] == self._opened[:2] and wanted[2] in (None, self._opened[2]):

@@ -1,7 +1,7 @@
 """What the state has done off the GUI thread. Libraries are imported here on first use, so the window opens at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from fiberstudio.project.document import StoredResult, VolumeEntry
 from fiberstudio.project.store import Project
 
 if TYPE_CHECKING:
+    from fiberstudio.io.inputs import FolderReading
     from fiberstudio.workflows.measure import Analysis
 
 
@@ -35,27 +36,67 @@ def load_libraries(progress: Progress) -> None:
         import_module(f"fiberstudio.{module}")
 
 
-def add_volumes(project: Project, paths: list[Path], progress: Progress) -> tuple[list[VolumeEntry], list[str]]:
-    """The entries of the files that open, and a line for each that does not."""
-    from fiberstudio.io import open_volume
-    from fiberstudio.io.identity import identify
-    from fiberstudio.io.inputs import find_inputs
+@dataclass
+class Added:
+    given: list[Path]
+    entries: list[VolumeEntry] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    unclear: list[Path] = field(default_factory=list)
+    """Files that were not added, since the user must say what their pages are."""
+    unclear_folder: Path | None = None
+    several: dict[Path, int] = field(default_factory=dict)
+    """Files of which only the first series was added, with the number that they hold."""
 
-    entries, failures = [], []
-    for path in find_inputs(paths, progress=progress):
+
+def add_volumes(
+    project: Project,
+    paths: list[Path],
+    progress: Progress,
+    *,
+    folders: "FolderReading" = "auto",
+    axes: str | None = None,
+    all_series: bool = False,
+) -> Added:
+    from fiberstudio.io import UnclearAxesError, open_input
+    from fiberstudio.io.identity import identify
+    from fiberstudio.io.inputs import UnclearFolderError, find_inputs
+
+    added, own = Added(paths), {"axes": axes} if axes else {}
+    try:
+        found = find_inputs(paths, folders, progress=progress)
+    except UnclearFolderError as error:
+        return Added(paths, unclear_folder=error.folder)
+    for path in found:
         progress.check()
         try:
-            open_volume(path).close()
-            entries.append(project.add_volume(identify(path)))
+            with open_input(path, project.recipe.changed(series=1, **own)) as volume:
+                numbers = volume.distinct_series
+            known = len(project.volumes)
+            entry = project.add_volume(identify(path))
+            if own:
+                project.change_settings(entry.id, **own)
+            added.entries += _with_other_series(project, entry, numbers, own) if all_series else [entry]
+            if len(numbers) > 1 and len(project.volumes) > known and not all_series:
+                added.several[path] = len(numbers)
+        except UnclearAxesError:
+            added.unclear.append(path)
         except (FiberStudioError, OSError) as error:
-            failures.append(describe(error))
-    return entries, failures
+            added.failures.append(describe(error))
+    return added
+
+
+def _with_other_series(project: Project, first: VolumeEntry, numbers: range, own: dict[str, str]) -> list[VolumeEntry]:
+    listed = {project.recipe_for(each.id).series: each for each in project.volumes if each.identity == first.identity}
+    for number in (number for number in numbers if number not in listed):
+        listed[number] = project.add_volume(first.identity, again=True)
+        project.change_settings(listed[number].id, series=number, **own)
+    return list(listed.values())
 
 
 def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progress) -> Opened:
     """`volume` is the entry's, if it is open already. A setting that does not fit it leaves it on show."""
     from fiberstudio.filters.channels import likeliest_by_name
-    from fiberstudio.io import open_volume
+    from fiberstudio.io import open_input
     from fiberstudio.io.masks import as_analysed
     from fiberstudio.project.relink import locate
     from fiberstudio.workflows.prepare import choose_channel, frame_of
@@ -63,9 +104,15 @@ def open_entry(project: Project, entry_id: str, volume: Volume | None, _: Progre
     try:
         recipe = project.recipe_for(entry_id)
         if not volume:
-            volume = open_volume(locate(project, entry_id), recipe.series)
+            volume = open_input(locate(project, entry_id), recipe)
             if recipe.channel is None and len(likely := likeliest_by_name(volume.channels)) > 1:
                 return Opened(volume, frame_of(volume, recipe), likely[0], is_provisional=True)
+        elif volume.has_unnamed_pages:  # A z step may have told that they are slices.
+            anew = open_input(locate(project, entry_id), recipe)
+            if volume.axis_sizes == anew.axis_sizes:
+                anew.close()
+            else:
+                volume = anew
         return Opened(volume, frame_of(volume, recipe), choose_channel(as_analysed(volume, recipe), recipe))
     except (FiberStudioError, OSError) as error:
         return Opened(volume, Frame.of(volume.shape, volume.spacing) if volume else None, problem=describe(error))

@@ -1,17 +1,22 @@
 """Reading microscope files: one reader a format, behind `open_volume`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from fiberstudio.core.axes import parse_axes
 from fiberstudio.core.volume import Volume
 from fiberstudio.io.readers import SUFFIXES, is_volume_path, reader_of
-from fiberstudio.io.reorder import parse_axes, reordered
+from fiberstudio.io.reorder import reordered
 from fiberstudio.io.source import explained
 from fiberstudio.io.unnamed_pages import UnclearAxesError, guess_axes
 
-__all__ = ["SUFFIXES", "UnclearAxesError", "is_volume_path", "open_volume"]
+if TYPE_CHECKING:
+    from fiberstudio.core.recipe import Recipe
+
+__all__ = ["SUFFIXES", "UnclearAxesError", "is_volume_path", "open_input", "open_volume"]
 
 
-def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, unnamed: str | None = None) -> Volume:
+def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, expects_slices: bool = False) -> Volume:
     """Open one series of a file, an OME-Zarr store or a folder of numbered slices, read-only.
 
     Parameters
@@ -21,8 +26,8 @@ def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, u
         Counted from 1.
     axes : str, optional
         What the file's axes really are, slowest first, such as ``"zyx"``, ``"cyx"`` or ``"zc2yx"``.
-    unnamed : str, optional
-        Like `axes`, but only for a TIFF that does not say what its pages are. By default they are judged by their look.
+    expects_slices : bool
+        Take the pages of a TIFF that does not say what they are for slices, even if they look unalike.
 
     Returns
     -------
@@ -40,9 +45,15 @@ def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, u
         with explained(path):
             volume.open(1 if order and "s" in list(order)[:-2] else series)
             if not order and volume.has_unnamed_pages and volume.shape[0] > 1:
-                guess = guess_axes(volume, unnamed)
+                guess = guess_axes(volume, expects_slices=expects_slices)
                 order, volume.notes = parse_axes(guess.axes), volume.notes + guess.notes
             return reordered(volume, order, series) if order else volume
     except BaseException:
         volume.close()
         raise
+
+
+def open_input(path: str | Path, recipe: "Recipe") -> Volume:
+    """The volume that a recipe means. One that speaks of slices tells what a TIFF's unnamed pages are."""
+    expects_slices = bool(recipe.z_step) or recipe.mode == "2d" or recipe.from_mask
+    return open_volume(path, recipe.series, recipe.axes, expects_slices=expects_slices)

@@ -2,37 +2,47 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io import is_volume_path, open_volume
+from fiberstudio.io.sets import one_of_each_set, parts_of
 from fiberstudio.io.slices import is_slice_folder
-from fiberstudio.io.source import FileVolume
 
 FolderReading = Literal["auto", "stack", "files"]
 MAX_VOLUMES = 10_000
+_MAX_FILES = 200_000
+"""A set may have a file for every plane."""
 _RECORDS = ("run.json", ".*.json", "UNFINISHED.txt")
 _SLICE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
+
+
+class UnclearFolderError(InputError):
+    """The user must say whether a folder's numbered images are one stack."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"{folder}: its numbered images may be slices or separate images. "
+            "Give --folders stack or --folders files, or in the window open it from the Images page."
+        )
+        self.folder = folder
 
 
 def find_inputs(paths: Iterable[Path], folders: FolderReading = "auto", *, progress: Progress = SILENT) -> list[Path]:
     """Absolute paths, each once. A folder is one stack of slices, or the volumes in it and in its subfolders.
 
-    A path that holds no volume is kept, so that opening it says what is wrong.
+    The files of a set count once. A path that holds no volume is kept, so that opening it says what is wrong.
     """
     found: dict[Path, None] = {}
     for path in paths:
-        count = 0
-        for count, volume in enumerate(_volumes_at(path.resolve(), folders, progress), 1):
-            found[volume] = None
-            if count > MAX_VOLUMES:
-                raise InputError(f"{path}: it holds more than {MAX_VOLUMES:,} volumes. Choose a folder inside it.")
-        if not count:
-            found[path.resolve()] = None
-    return list(found)
+        inside = list(islice(_volumes_at(path.resolve(), folders, progress), _MAX_FILES + 1))
+        if len(inside) > MAX_VOLUMES and (len(inside) > _MAX_FILES or len(one_of_each_set(inside)) > MAX_VOLUMES):
+            raise InputError(f"{path}: it holds more than {MAX_VOLUMES:,} volumes. Choose a folder inside it.")
+        found |= dict.fromkeys(inside or [path.resolve()])
+    return one_of_each_set(found, progress)
 
 
 def natural_order(path: Path) -> list[str | int]:
@@ -49,21 +59,11 @@ def _volumes_at(path: Path, folders: FolderReading, progress: Progress) -> Itera
     if not path.is_dir() or is_volume_path(path) or _is_stack(path, folders, progress):
         yield path
         return
-    companions: set[Path] = set()
     for child in sorted(path.iterdir(), key=natural_order):
-        if is_volume_path(child) and child not in companions:
-            companions |= _companions(child)
+        if is_volume_path(child):
             yield child
         elif child.is_dir() and not (child.name.startswith(".") or child.is_symlink() or _holds_results(child)):
             yield from _volumes_at(child, folders, progress)
-
-
-def _companions(file: Path) -> set[Path]:
-    """Every file of a multi-file OME set opens the same volume, which must count once."""
-    if ".ome.tif" in file.name.lower():
-        with suppress(InputError), open_volume(file) as volume:
-            return set(volume.files) if isinstance(volume, FileVolume) else set()
-    return set()
 
 
 def _holds_results(folder: Path) -> bool:
@@ -78,9 +78,11 @@ def _is_stack(folder: Path, reading: FolderReading, progress: Progress) -> bool:
     files = sorted(file for file in numbered if file.suffix.lower() in _SLICE_SUFFIXES)
     if len(files) < 2 or reading != "auto":
         return len(files) > 1 and reading == "stack"
-    if not _is_one_plane(files[0]):
+    if not _is_one_plane(files[0]) or _is_described(folder, files[0]):
         return False
-    if is_slice_folder(folder):
+    if (is_stack := is_slice_folder(folder)) is None:
+        raise UnclearFolderError(folder)
+    if is_stack:
         progress.note(
             f"{folder.name}: its {len(files)} numbered images are taken as the slices of one volume. "
             "If they are separate images, choose the files themselves (on the command line: --folders files)."
@@ -93,9 +95,15 @@ def _is_stack(folder: Path, reading: FolderReading, progress: Progress) -> bool:
     return False
 
 
+def _is_described(folder: Path, file: Path) -> bool:
+    """Whether a microscope's own file says what the images of this folder are."""
+    indexes = chain(folder.glob("*.ome"), folder.glob("*.xlef"), folder.parent.glob("*.xlef"))
+    return folder.name.lower().endswith(".oif.files") or any(file in parts_of(index).pixels for index in indexes)
+
+
 def _is_one_plane(file: Path) -> bool:
     try:
-        with open_volume(file) as volume:
+        with open_volume(file, expects_slices=True) as volume:
             return volume.shape[0] == 1
     except InputError:
         return True  # A stack with a damaged slice must fail, not fall apart into images.

@@ -1,30 +1,15 @@
 """A volume whose axes are other than its file says: the `axes` setting."""
 
-import re
 from math import prod
 
 import numpy as np
 
-from fiberstudio.core.errors import InputError, SettingError
+from fiberstudio.core.axes import Order
+from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import Box
 from fiberstudio.core.volume import Spacing
 from fiberstudio.io.axes import CHANNEL, SERIES, TIME, Z
 from fiberstudio.io.source import FileVolume
-
-Order = dict[str, int | None]
-"""The axes, slowest first, each with its length if one was given."""
-
-
-def parse_axes(text: str) -> Order:
-    """From `tzyx`, or `zc2yx` with a length. One that starts with xy is fastest first, as Fiji writes it."""
-    text = re.sub(r"[\s,]", "", text.lower())
-    named = re.findall(r"([tczsyx])([1-9]\d{0,6})?", text)
-    order: Order = {letter: int(size) if size else None for letter, size in named}
-    if "".join(map("".join, named)) != text or len(order) < len(named) or not {"y", "x"} <= order.keys():
-        raise SettingError(
-            f"axes: {text!r} is no order of axes. Name y, x and any of t, z, c and s (series) once, as in zyx or tzyx."
-        )
-    return dict(reversed(order.items())) if text.startswith("xy") else order
 
 
 def _lengths(source: FileVolume, order: Order) -> dict[str, int]:
@@ -61,6 +46,7 @@ class Reordered(FileVolume):
         super().__init__(source.path)
         self._source, self._lengths = source, lengths
         self.name, self.dtype, self.files, self.notes = source.name, source.dtype, source.files, source.notes
+        self.has_unnamed_pages = source.has_unnamed_pages
 
     def _open(self, series: int) -> None:
         source, lengths = self._source, self._lengths

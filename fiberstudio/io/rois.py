@@ -4,6 +4,7 @@ import re
 import struct
 from math import comb
 from pathlib import Path, PurePosixPath
+from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import numpy as np
@@ -106,6 +107,12 @@ def _named_contents(path: Path) -> list[tuple[str, bytes]]:
         ]
 
 
+def _placement(roi: ImagejRoi) -> dict[str, Any]:
+    """A ROI of a hyperstack has a channel, a slice and a frame, and one of a plain stack a position. 0 is all."""
+    number = roi.z_position if roi.c_position or roi.z_position or roi.t_position else roi.position
+    return {"is_imported": True, **dict.fromkeys(("first_slice", "last_slice"), number if number > 0 else None)}
+
+
 def _is_cut_short(content: bytes) -> bool:
     """The name comes after the points, and the reader would do without it."""
     (second_header,) = struct.unpack_from(">i", content, 60)
@@ -123,7 +130,8 @@ def _region(path: Path, name: str, content: bytes, exclude: bool) -> Region:
     given = next((text.strip() for text in (roi.name, name) if not _UNNAMED.fullmatch(text)), "")
     exclude = exclude or any(map(_LEFT_OUT.search, (name, roi.name)))
     # The ROI Manager numbers the files of ROIs that share a name.
-    return Region(points=points.tolist(), exclude=exclude, name="" if exclude else re.sub(r"-\d+$", "", given))
+    name = "" if exclude else re.sub(r"-\d+$", "", given)
+    return Region(points=points.tolist(), exclude=exclude, name=name, **_placement(roi))
 
 
 def read_regions(path: str | Path, exclude: bool = False) -> tuple[Region, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.readers import reader_of
 from fiberstudio.io.source import Parts, explained
 
@@ -25,7 +26,7 @@ def _stands_alone(file: Path, index: Path) -> bool:
     return file.suffix.lower() == ".lof" or index in parts_of(file).metadata
 
 
-def one_of_each_set(paths: Iterable[Path]) -> list[Path]:
+def one_of_each_set(paths: Iterable[Path], progress: Progress = SILENT) -> list[Path]:
     """The absolute `paths`, in their order, without those whose pixels another of them already stands for.
 
     The files of several stage positions each stay, for each is an image of its own. A folder goes if it holds the
@@ -34,6 +35,7 @@ def one_of_each_set(paths: Iterable[Path]) -> list[Path]:
     paths = list(paths)
     given, covered, dropped = set(paths), set[Path](), set[Path]()
     for path in sorted(paths, key=lambda path: path.suffix.lower() not in _INDEXES):
+        progress.check()
         if path in covered:
             dropped.add(path)
         elif path.is_file():

@@ -69,8 +69,6 @@ class FileVolume(Volume):
     """A volume on disk. Every read ends with a check that its files are still those that were opened."""
 
     path: Path
-    has_unnamed_pages = False
-    """Whether nothing in the file says what its pages are. They are then opened as slices."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path.absolute(), volume_name(path)

@@ -4,6 +4,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from fiberstudio.core.axes import PAGES_MAY_BE
 from fiberstudio.core.errors import InputError
 from fiberstudio.io.resemblance import ALIKE, UNLIKE, UNRELATED, detail_of, is_mask, middle_planes, resemblances
 from fiberstudio.io.source import FileVolume
@@ -12,17 +13,16 @@ _USUAL_CHANNELS = 4
 _JUDGED_PAGES = 9
 _PAIR_ALIKE = 0.75
 """A file of two pages more often holds two stains than a stack, and stains can share much."""
-_MEANINGS = {"zyx": "slices", "cyx": "channels", "tyx": "time points", "syx": "separate images"}
 
 
 class UnclearAxesError(InputError):
     """The user must say what a file's pages are. `choices` maps each order of axes to its meaning."""
 
-    choices = _MEANINGS
+    choices = PAGES_MAY_BE
 
     @classmethod
     def of(cls, path: Path, pages: int) -> "UnclearAxesError":
-        listed = ", ".join(f"{axes} for {meaning}" for axes, meaning in _MEANINGS.items())
+        listed = ", ".join(f"{axes} for {meaning}" for axes, meaning in PAGES_MAY_BE.items())
         return cls(f"{path}: it does not say what its {pages} pages are, and they look unalike. Give --axes {listed}.")
 
 
@@ -31,10 +31,8 @@ class Guess(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def guess_axes(volume: FileVolume, given: str | None = None) -> Guess:
+def guess_axes(volume: FileVolume, *, expects_slices: bool) -> Guess:
     """`volume` has the pages as its slices. They stay slices where they give no sign: noise, or a mask."""
-    if given:
-        return Guess(given if len(volume.channels) == 1 else "zyx")
     count = volume.shape[0]
     planes = middle_planes(volume, _JUDGED_PAGES)
     if is_mask(planes):
@@ -48,7 +46,8 @@ def guess_axes(volume: FileVolume, given: str | None = None) -> Guess:
             if further and median(further) > ALIKE and median(neighbours or [1]) < min(median(further) / 2, ALIKE):
                 note = f"Its pages take turns between {channels} channels, and are read so. If not, give the axes."
                 return Guess(f"zc{channels}yx", (note,))
-        if count <= _USUAL_CHANNELS and any(details) and all(plane.min() < plane.max() for plane in planes):
+        may_be_stains = count <= _USUAL_CHANNELS and all(plane.min() < plane.max() for plane in planes)
+        if may_be_stains and any(details) and not expects_slices:
             if neighbours and max(neighbours) < UNLIKE:
                 note = (
                     f"Its {count} pages look unalike and are read as channels. If they are slices, give the axes zyx."
@@ -56,6 +55,6 @@ def guess_axes(volume: FileVolume, given: str | None = None) -> Guess:
                 return Guess("cyx", (note,))
             if not neighbours or min(neighbours) < (_PAIR_ALIKE if count == 2 else ALIKE):
                 raise UnclearAxesError.of(volume.path, count)
-    if len(neighbours) == len(planes) - 1 and max(neighbours) < UNRELATED:
+    if len(neighbours) == len(planes) - 1 and max(neighbours) < UNRELATED and not expects_slices:
         raise UnclearAxesError.of(volume.path, count)
     return Guess("zyx")

@@ -13,6 +13,7 @@ from fiberstudio.core.edits import Edit, PlacedEdit
 from fiberstudio.core.errors import InputError, describe
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Identity
+from fiberstudio.project.renumbering import renumber_tiles
 
 SUFFIX = ".fiberproj"
 FORMAT_VERSION = 2
@@ -150,6 +151,7 @@ def _upgraded(content: dict[str, Any], path: Path) -> dict[str, Any]:
                 recipe[name] = None
     if (out := study.pop("out", "")) and (former := _former_path(content, path, Path(out))):
         content["out"] = OutputFolder.of(Path(out), former)
+    renumber_tiles(content, path)
     return content | {"format_version": 2}
 
 

@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -282,7 +283,9 @@ class Project:
     def load_result(self, result: StoredResult) -> Tracing:
         """As it was found: without its corrections."""
         with self._writing:
-            return load_tracing(self._result_file(result))
+            tracing = load_tracing(self._result_file(result))
+        recipe = tracing.run.recipe.changed(series=result.recipe.series)  # An upgrade may have renumbered it.
+        return replace(tracing, run=tracing.run.model_copy(update={"recipe": recipe}))
 
     def set_edits(self, entry_id: str, edits: Iterable[Edit]) -> None:
         with self._changing:

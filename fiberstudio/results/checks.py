@@ -11,7 +11,7 @@ from fiberstudio.core.result import RunRecord
 from fiberstudio.core.sample import Sample
 from fiberstudio.core.tiles import Shape
 from fiberstudio.core.volume import UNKNOWN_SPACING, Spacing
-from fiberstudio.io import open_volume
+from fiberstudio.io import open_input
 
 _NAMED = 4
 
@@ -27,9 +27,9 @@ class Header:
     problem: str = ""
 
 
-def read_header(file: str, series: int = 1) -> Header:
+def read_header(file: str, recipe: Recipe) -> Header:
     try:
-        with open_volume(file, series) as volume:
+        with open_input(file, recipe) as volume:
             return Header(volume.shape, volume.spacing, volume.channels, len(volume.series_names))
     except FiberStudioError as error:
         return Header(problem=str(error))
@@ -78,7 +78,7 @@ def header_differences(
     found = {}
     for (name, sample), recipe in zip(samples.items(), recipes, strict=True):
         progress.check()
-        if not (header := read_header(sample.file, recipe.series)).problem:
+        if not (header := read_header(sample.file, recipe)).problem:
             found[name] = traits(header, recipe)
     return differences(found)
 

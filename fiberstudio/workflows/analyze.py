@@ -8,7 +8,7 @@ from fiberstudio.core.errors import SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import ArrayVolume, Volume
-from fiberstudio.io import open_volume
+from fiberstudio.io import open_input
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.workflows.channels import OtherChannels
 from fiberstudio.workflows.measure import Analysis, measure
@@ -51,7 +51,7 @@ def analyze(
     if not isinstance(recipe := recipe or Recipe(), Recipe):
         raise SettingError(f"The recipe must be a fiberstudio.Recipe, such as Recipe(channel=2), not {recipe!r}.")
     if isinstance(source, str | os.PathLike):
-        with open_volume(os.fspath(source), recipe.series) as volume:
+        with open_input(os.fspath(source), recipe) as volume:
             return analyze(volume, recipe, progress=progress)
     volume = source if isinstance(source, Volume) else ArrayVolume(np.asarray(source))
     volume = as_analysed(volume, recipe)

@@ -81,7 +81,8 @@ def write_kinds(
                 picture = folder / "maps.png"
                 write_map_picture(result.tracing.name, frame, grid.table, grid.shape[2], grid.cell[2], picture)
             case "rois":
-                write_rois(result.network, result.fibers["angle_deg"].to_numpy(), folder / "rois.zip", part)
+                angles = result.fibers["angle_deg"].to_numpy()
+                write_rois(result.network, angles, result.tracing.run, folder / "rois.zip", part)
             case "volumes":
                 from fiberstudio.workflows.export_volumes import write_volumes
 

@@ -15,7 +15,7 @@ from fiberstudio.core.tiles import Block, blocks, core_count, parallel_map
 from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.export.ome_zarr import write_ome_zarr
 from fiberstudio.export.planes import input_planes
-from fiberstudio.io import open_volume
+from fiberstudio.io import open_input
 from fiberstudio.io.identity import is_same_input
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.write_tiff import write_tiff
@@ -85,7 +85,7 @@ def write_volumes(tracing: Tracing, folder: Path, kinds: list[str], source: Volu
             if tracing.run.input is None:
                 raise SettingError(f"{tracing.name} is not a file. To export its mask, pass its volume as `source`.")
             _check_unchanged(tracing, Path(tracing.run.input.path))
-            source = stack.enter_context(open_volume(tracing.run.input.path, recipe.series))
+            source = stack.enter_context(open_input(tracing.run.input.path, recipe))
         prepared = prepare(as_analysed(source, recipe), recipe, progress=Progress(stop=progress.stop))
         _check_same_models(tracing.run, prepared)
         scratch = stack.enter_context(TemporaryDirectory(dir=folder))

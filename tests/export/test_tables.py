@@ -73,3 +73,10 @@ def test_folder_names_are_always_distinct_and_can_be_made(tmp_path_factory, name
     for name in safe_folder_names(names):
         (parent / name).mkdir()
     assert len({path.name.casefold() for path in parent.iterdir()}) == len(names)
+
+
+def test_text_that_looks_like_excels_escapes_stays_as_it_is(tmp_path):
+    texts = ["scan_x0041_y0002", "<&>", None, "scan_x0041_y0002"]
+    workbook.write_workbook(tmp_path / "a.xlsx", {"summary": pl.DataFrame({"name": texts, "row": range(4)})})
+    assert pl.read_excel(tmp_path / "a.xlsx")["name"].to_list() == texts
+    assert [name for name, _ in openpyxl.load_workbook(tmp_path / "a.xlsx")["summary"].values][1:] == texts

@@ -49,7 +49,7 @@ def test_unclear_pages_name_the_choices(tmp_path, pages):
     for axes in raised.value.choices:
         with open_volume(tmp_path / "a.tif", axes=axes) as volume:
             assert (volume.axis_sizes or {"s": len(volume.series_names)}) == {axes[0]: len(pages)}
-    assert sizes(tmp_path / "a.tif", unnamed="zyx") == {"z": len(pages)}
+    assert sizes(tmp_path / "a.tif", expects_slices=True) == {"z": len(pages)}
 
 
 def test_real_stains_and_real_slices_are_told_apart(real_data, tmp_path):

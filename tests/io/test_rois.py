@@ -58,6 +58,13 @@ def test_shapes_cover_the_pixels_that_imagej_fills(tmp_path, name):
     assert (covered(read_regions(path)).ravel() != filled).sum() < 0.005 * filled.sum()
 
 
+@pytest.mark.parametrize(("name", "number"), [("slice3", 3), ("hyper4", 4), ("channel2", None), ("xor", None)])
+def test_a_roi_keeps_the_slice_that_imagej_gave_it(tmp_path, name, number):
+    with ZipFile(IMAGEJ) as archive:
+        (region,) = read_regions(archive.extract(f"{name}.roi", tmp_path))
+    assert (region.first_slice, region.last_slice) == (number, number)
+
+
 def test_a_name_marks_a_region_to_leave_out(tmp_path):
     names = {"area": False, "Exclude pillar": True, "rim_excluded": True, "2 exclusion": True, "after exclusion": False}
     roiwrite(tmp_path / "RoiSet.zip", [boxed(ROI_TYPE.RECT, name) for name in names])

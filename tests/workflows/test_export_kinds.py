@@ -132,7 +132,7 @@ def test_rois(result, folder):
     rois = read_roi_zip(str(folder / "rois.zip"))
     assert list(rois) == [f"fiber-{number}" for number in range(1, 7)]
     for index, roi in enumerate(rois.values()):
-        assert (roi["type"], roi["position"]) == ("polyline", 1)
+        assert (roi["type"], roi["position"]) == ("polyline", {"channel": 1, "slice": 1, "frame": 1})
         assert np.array_equal(np.column_stack([roi["y"], roi["x"]]), result.network.polyline(index)[:, 1:])
 
 

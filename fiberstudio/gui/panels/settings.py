@@ -41,7 +41,7 @@ class SettingsPanel(QWidget):
             "model": partial(self._model_names, "fibers"),
             "refiner": partial(self._model_names, "refiner"),
         }
-        moved = dict.fromkeys(_UPFRONT, "")
+        moved = dict.fromkeys((*_UPFRONT, "axes"), "")
         moved |= {name: "Tracing" for name in others if group_of(Recipe.model_fields[name]) not in _FOLDED}
         self.form = SettingsForm(Recipe, [*_UPFRONT, *others], _FOLDED, choices, moved)
         self.form.sections["Thesis"].header.setText(_OLDER_METHOD)
@@ -120,6 +120,7 @@ class SettingsPanel(QWidget):
         state = self._state
         found: dict[str, float | str | None] = {}
         if state.volume:
+            found["axes"] = f"file: {''.join(state.volume.axis_sizes)}yx"
             for name, size in (("pixel_size", state.volume.spacing.x), ("z_step", state.volume.spacing.z)):
                 found[name] = f"file: {number(size)}" if size else "unknown"
         if state.analysis and state.frame == state.analysis.network.frame:
@@ -145,6 +146,7 @@ class SettingsPanel(QWidget):
         if volume:
             sizes = {"channel": len(volume.channels), "time": volume.timepoints, "series": len(volume.series_names)}
             sizes |= dict.fromkeys(("z_step", "mode", "first_slice", "last_slice"), volume.shape[0])
+            sizes["axes"] = max(volume.axis_sizes.values(), default=1)
             for name, size in sizes.items():
                 form.show_setting(name, size > 1 or getattr(recipe, name) != Recipe.model_fields[name].default)
         excluded = sum(region.exclude for region in recipe.regions)

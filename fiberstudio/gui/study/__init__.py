@@ -50,6 +50,9 @@ def _take_drop(window: "MainWindow", paths: list[Path]) -> bool:
 
 
 def _count_volumes(paths: list[Path], progress: Progress) -> int:
-    from fiberstudio.io.inputs import find_inputs
+    from fiberstudio.io.inputs import UnclearFolderError, find_inputs
 
-    return len(find_inputs(paths, progress=Progress(stop=progress.stop)))
+    try:
+        return len(find_inputs(paths, progress=Progress(stop=progress.stop)))
+    except UnclearFolderError:
+        return 1  # The Images page asks.

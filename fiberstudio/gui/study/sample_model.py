@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor
 
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import Recipe, how_read
 from fiberstudio.core.sample import DEPTH_RANGE, LABELS, Sample
 from fiberstudio.gui import theme
 from fiberstudio.gui.state import State
@@ -49,7 +49,7 @@ _TRAIT_OF = {"channel": "channel names", "pixel_size": "pixel size", "z_step": "
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
-_Source = tuple[str, int, str]
+_Source = tuple[str, Recipe, str]
 """A file, its series and its digest."""
 
 
@@ -84,7 +84,7 @@ class SampleModel(QAbstractTableModel):
         counts = Counter(path.name for path in paths.values())
         self._file_names = {file: "/".join(path.parts[-1 - (counts[path.name] > 1) :]) for file, path in paths.items()}
         self._sources = [
-            (sample.file, recipe.series, project.entry(sample.entry).identity.digest)
+            (sample.file, how_read(recipe), project.entry(sample.entry).identity.digest)
             for sample, recipe in zip(samples, self._recipes, strict=True)
         ]
         if not same_rows:

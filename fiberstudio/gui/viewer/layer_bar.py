@@ -136,7 +136,8 @@ class LayerBar(QWidget):
     def _compare_with_analysed(self) -> None:
         state, viewer = self._state, self._viewer
         analysed = state.analysis.tracing.run.recipe if state.analysis else state.recipe
-        belongs = (viewer.time + 1, state.recipe.series) == (analysed.time, analysed.series)
+        shown = viewer.time + 1, state.recipe.series, state.recipe.axes
+        belongs = shown == (analysed.time, analysed.series, analysed.axes)
         if viewer.fibers.look.belongs != belongs:
             viewer.fibers.change(belongs=belongs)
         self.use_button.setVisible(not self._shows_what_is_set())

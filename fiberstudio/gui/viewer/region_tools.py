@@ -85,6 +85,7 @@ class RegionMarks:
 
     def __init__(self, state: State, viewer: SliceViewer) -> None:
         self._state, self._canvas, self._fibers, self._recipe = state, viewer.canvas, viewer.fibers, state.recipe
+        self._viewer = viewer
         self._canvas.decorations.append(self._paint)
 
     @property
@@ -120,7 +121,10 @@ class RegionMarks:
         paint_caption(painter, f"Axis {quantity(angle, 'deg')}", ends[0].x() + 6, ends[0].y() - 10)
 
     def _paint(self, painter: QPainter, saving: bool) -> None:
+        is_stack, shown = self._state.frame and self._state.frame.shape[0] > 1, self._viewer.z + 1
         for region in self._recipe.regions:
+            if is_stack and not (region.first_slice or 1) <= shown <= (region.last_slice or shown):
+                continue
             color = QColor(_EXCLUDED if region.exclude else _INCLUDED)
             painter.setPen(QPen(color, 1.6))
             color.setAlpha(45 * region.exclude)

@@ -60,7 +60,7 @@ def read_capture(
     files, parts = _view_files(path, count) if is_views else [path], []
     for file in files:
         progress.check()
-        with open_volume(file) as volume:
+        with open_volume(file, expects_slices=True) as volume:
             part, times = read_channels(volume, settings, None if is_views else count, is_frame=is_frame)
             spacing, name = volume.spacing, capture_name(path) if is_views else volume.name
         parts.append(part)

@@ -10,7 +10,7 @@ from fiberstudio.core.errors import FiberStudioError, InputError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe
 from fiberstudio.core.sample import Sample
-from fiberstudio.io import open_volume
+from fiberstudio.io import open_input
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.source import volume_name
 from fiberstudio.project.staleness import digest_of, model_hashes, wanted_now
@@ -71,7 +71,7 @@ class Files(Source):
         )
 
     def work(self, task: Task, progress: Progress) -> None:
-        with open_volume(task.path, task.recipe.series) as volume:
+        with open_input(task.path, task.recipe) as volume:
             analysis = with_regions(analyze(volume, task.recipe, progress=progress.part(0, 0.9)), measure)
             saving = progress.part(0.9, 1)
             save_result(analysis, task.folder, kinds=task.kinds, dialect=task.dialect, source=volume, progress=saving)
@@ -92,7 +92,7 @@ def _channel(path: Path, recipe: Recipe, relatives: list[SavedRun]) -> object:
     for run in relatives:
         if all(getattr(run.recipe, name) == getattr(recipe, name) for name in (*PARTS_OF_A_FILE, "from_mask")):
             return run.estimates.channel
-    with suppress(FiberStudioError, OSError), open_volume(path, recipe.series) as volume:
+    with suppress(FiberStudioError, OSError), open_input(path, recipe) as volume:
         return choose_channel(as_analysed(volume, recipe), recipe) + 1
     return recipe.channel or 0  # No result has it: a volume that is going to fail takes none's folder.
 

@@ -1,12 +1,13 @@
 """From paths and a sample sheet to the samples of a batch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.sample import Sample
-from fiberstudio.io.inputs import FolderReading, find_inputs
+from fiberstudio.io.inputs import FolderReading, UnclearFolderError, find_inputs
 from fiberstudio.project.sample_files import locate_samples
 from fiberstudio.project.samples import read_samples
 
@@ -51,7 +52,10 @@ def gather_samples(
     samples = read_samples(Path(sheet), tab=tab, factor=factor, progress=progress)
     home = Path(sheet).parent
     readings: list[FolderReading] = ["auto", "files", "stack"] if folders == "auto" else [folders]
-    listings = [find_inputs(places, reading) for reading in readings]
+    listings = []
+    for reading in readings:
+        with suppress(UnclearFolderError):  # The sheet will tell.
+            listings.append(find_inputs(places, reading))
 
     def absent(inputs: list[Path]) -> int:
         return sum(not Path(sample.file).exists() for sample in locate_samples(samples, inputs, home))

@@ -17,7 +17,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import WHOLE, Box, Shape, box_shape, clip_box
 from fiberstudio.core.volume import Volume
-from fiberstudio.io import open_volume
+from fiberstudio.io import open_input, open_volume
 from fiberstudio.io.identity import identify
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.pairing import pair_files
@@ -177,8 +177,8 @@ def feed_of(volume: Volume, recipe: Recipe, progress: Progress) -> Feed:
 
 @contextmanager
 def _open_pair(image: Path, mask_path: Path, recipe: Recipe) -> Iterator[Labels]:
-    with open_volume(image, recipe.series) as volume:
-        with open_volume(mask_path) as stored:
+    with open_input(image, recipe) as volume:
+        with open_volume(mask_path, expects_slices=True) as stored:
             if stored.shape != volume.shape:
                 raise InputError(
                     f"{image} is {_size(volume.shape)}, but its mask {mask_path} is {_size(stored.shape)}. "
@@ -194,14 +194,14 @@ def _open_pair(image: Path, mask_path: Path, recipe: Recipe) -> Iterator[Labels]
 @contextmanager
 def _open_simulated(tissue: Tissue, recipe: Recipe) -> Iterator[Labels]:
     volume = SimulatedVolume(tissue)
-    recipe = recipe.changed(channel=None, pixel_size=None, z_step=None, time=1, series=1)
+    recipe = recipe.changed(channel=None, pixel_size=None, z_step=None, time=1, series=1, axes=None)
     yield Labels(volume, recipe, volume.truth, (clip_box(WHOLE, volume.shape),))
 
 
 @contextmanager
 def _open_annotated(path: Path, settings: dict, annotations: Annotations, recipe: Recipe) -> Iterator[Labels]:
     recipe = recipe.changed(**settings)
-    with open_volume(path, recipe.series) as volume:
+    with open_input(path, recipe) as volume:
         areas = [clip_box(region.box, volume.shape) for region in annotations.separate_regions()]
         for area in areas:
             check_size(path, box_shape(area))

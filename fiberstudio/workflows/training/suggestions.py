@@ -8,7 +8,7 @@ import numpy as np
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.io import open_volume
+from fiberstudio.io import open_input
 from fiberstudio.metrics.within import fibers_within
 from fiberstudio.project.annotations import CompleteRegion, Stroke
 from fiberstudio.workflows.training.labels import feed_of
@@ -19,7 +19,7 @@ def suggested_strokes(
 ) -> list[Stroke]:
     """The fibers that show in the regions, from a result or else traced from the file."""
     if isinstance(source, Path):
-        with open_volume(source, recipe.series) as volume:
+        with open_input(source, recipe) as volume:
             networks = feed_of(volume, recipe, progress).fibers([region.box for region in regions])
     else:
         networks = [source] * len(regions)
