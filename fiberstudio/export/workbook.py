@@ -124,7 +124,10 @@ def _fill(target: IO[bytes], empty: str, texts: list[str], rows: pl.DataFrame, p
     target.write(head.encode())
     styled = re.findall(r'<col min="(\d+)" max="(\d+)"[^>]*? style="(\d+)"', head)
     styles = {place: style for first, last, style in styled for place in range(int(first) - 1, int(last))}
-    cells = [_cell(name, kind, place, styles.get(place, "0"), shared) for place, (name, kind) in enumerate(rows.schema.items())]
+    cells = [
+        _cell(name, kind, place, styles.get(place, "0"), shared)
+        for place, (name, kind) in enumerate(rows.schema.items())
+    ]
     for start in range(0, len(rows), _BATCH_ROWS):
         progress.update(start / len(rows), "Writing the workbook")
         batch = rows.slice(start, _BATCH_ROWS).with_row_index(" row", start + 2).cast({" row": pl.String})
@@ -154,7 +157,13 @@ def write_workbook(
                 )
                 member, reached = f"xl/worksheets/sheet{len(written)}.xml", (start + end) / 2
                 with workbook.open(member, "w") as target:
-                    _fill(target, _layout(written)[member].decode(), written[-1].texts, rows, progress.part(start, reached))
+                    _fill(
+                        target,
+                        _layout(written)[member].decode(),
+                        written[-1].texts,
+                        rows,
+                        progress.part(start, reached),
+                    )
                 start = reached
         for member, data in _layout(written).items():
             if member not in workbook.namelist():
