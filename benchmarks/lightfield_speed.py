@@ -9,10 +9,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from scipy import ndimage
 
+from fiberstudio.core.sample import Sample
 from fiberstudio.lightfield.refocus import focal_stack
+from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import LightField, grid_positions
+from fiberstudio.workflows.lightfield.batch import segment_batch
+from fiberstudio.workflows.lightfield.captures import find_lenslets, read_frame
 
 
 def refocusing():
@@ -38,10 +43,32 @@ def command(*arguments):
     return f"{seconds:.1f} s ({busy:.1f} s of processor time), {usage.ru_maxrss / 1e6:.2f} GB"
 
 
+def series(count=4):
+    """Processor time for each frame of a series, in one process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command("simulate", "--out", scratch, "--size", 320, "--grid", "hex7", "--disparity", "-16:15.5:0.5")
+        film = Path(scratch, "film.tif")
+        frames = np.array([tifffile.imread(Path(scratch, "frame.tif"))] * count)
+        tifffile.imwrite(film, frames, imagej=True, metadata={"axes": "TYX"})
+        lenslets = find_lenslets(read_frame(Path(scratch, "white.tif")), "white")
+        marks = [time.process_time()]
+        batch = segment_batch(
+            [Sample(file=str(film))],
+            LightFieldSettings(),
+            lenslets,
+            Path(scratch, "result"),
+            every_time=True,
+            on_outcome=lambda _: marks.append(time.process_time()),
+        )
+        assert not batch.failures
+        print("A series, seconds of processor time a frame:", ", ".join(f"{each:.1f}" for each in np.diff(marks)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--paper", action="store_true", help="also time the paper's route, which takes minutes")
     routes = ["volume", "paper"] if parser.parse_args().paper else ["volume"]
+    series()
     refocusing()
     for grid, size, disparity in [("hex7", 683, "-16:15.5:0.5"), ("5x5", 512, "-12:12:0.12")]:
         with tempfile.TemporaryDirectory() as scratch:

@@ -6,10 +6,12 @@ import numba
 import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.lightfield.shifts import Shifts
+from fiberstudio.core.tiles import parallel_map
+from fiberstudio.lightfield.shifts import Shifts, add_planes, add_views
 from fiberstudio.lightfield.views import LightField
 
 ROUNDS = 30
+_BAND = 16
 _GUARD_STEPS = np.array([1.5, 3.5, 7.0, 13.0])
 
 
@@ -31,30 +33,72 @@ def richardson_lucy(
     views = np.maximum(field.views, -pedestal) * field.seen
     light = views.sum(axis=(1, 2)) + 1e-3 * height * width
     estimate = np.full(shifts.shape, max(views.mean(), 0.01) / planes, np.float32)
-    ahead = np.pad(estimate, [(0, 0), (1, 1), (1, 1)])
+    ahead, rim = estimate.copy(), shifts.rim
+    bands = [(top, min(top + _BAND, height)) for top in range(0, height, _BAND)]
 
-    def improve(excess: np.ndarray, momentum: float, rows: slice) -> None:
-        _multiply(estimate, ahead, shifts.summed(excess, rows), rows.start, np.float32(momentum))
+    def improve(excess: np.ndarray, momentum: float, band: tuple[int, int]) -> np.ndarray:
+        return _improve(estimate, ahead, excess, shifts.starts, shifts.weights, *band, np.float32(momentum))
 
-    for done in range(rounds):
-        progress.update(done / rounds, "Deconvolving")
-        expected = shifts.projected(ahead) * field.seen
+    padded, momentum = shifts.pad(np.zeros_like(views)), 0.0
+    projections, inner = np.empty_like(padded), np.s_[:, rim:-rim, rim:-rim]
+    for done in range(rounds + 1):
+        progress.update(done / (rounds + 1), "Deconvolving")
+        projections[:] = 0
+        for (top, _), part in zip(bands, parallel_map(partial(improve, padded, momentum), bands), strict=True):
+            projections[:, top : top + part.shape[1]] += part
+        expected, gains = projections[inner], np.ones(len(views), np.float32)
+        expected *= field.seen
         if done >= 3:
             gains = np.clip(light / (expected.sum(axis=(1, 2)) + 1e-3 * height * width), 0.2, 5)
-            expected *= (gains / gains.mean())[:, None, None]
-        excess = np.minimum((views - expected) / (expected + pedestal), 4) / len(views)
-        shifts.for_bands(partial(improve, shifts.pad(excess), done / (done + 3)))
+        _write_excess(views, projections, gains / gains.mean(), pedestal, rim, padded)
+        momentum = done / (done + 3)
     return estimate[: len(disparities)]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _multiply(estimate: np.ndarray, ahead: np.ndarray, excess: np.ndarray, top: int, momentum: np.float32) -> None:
-    planes, height, width = excess.shape
-    for z in range(planes):
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _write_excess(
+    views: np.ndarray, projections: np.ndarray, gains: np.ndarray, pedestal: np.float32, rim: int, excess: np.ndarray
+) -> None:
+    """By what share each view exceeds its projection, as its part of the mean over views. The last two are padded."""
+    count, height, width = views.shape
+    for v in range(count):
+        gain, share = np.float32(gains[v]), np.float32(1 / count)
         for y in range(height):
-            old, leading, change = estimate[z, top + y], ahead[z, top + y + 1, 1:], excess[z, y]
+            seen, projected, out = views[v, y], projections[v, y + rim, rim:], excess[v, y + rim, rim:]
+            for x in range(width):
+                expected = projected[x] * gain
+                out[x] = min((seen[x] - expected) / (expected + pedestal), np.float32(4)) * share
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _improve(
+    estimate: np.ndarray,
+    ahead: np.ndarray,
+    excess: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    top: int,
+    stop: int,
+    momentum: np.float32,
+) -> np.ndarray:
+    """One round for a band of rows. Gives what the band then adds to each padded view, from row `top` on.
+
+    Each plane is updated and projected while it is in the cache, so a round passes over the volume only once.
+    """
+    planes, height, width = estimate.shape
+    rows, views = stop - top, len(excess)
+    canvas = np.zeros((views, rows + excess.shape[1] - height, excess.shape[2]), np.float32)
+    change, bordered = np.empty((1, rows, width), np.float32), np.zeros((1, rows + 2, width + 2), np.float32)
+    for z in range(planes):
+        change[:] = 1
+        add_views(excess, starts[z : z + 1], weights[z : z + 1], np.uint64(top), change)
+        for y in range(rows):
+            old, leading, factor, copy = estimate[z, top + y], ahead[z, top + y], change[0, y], bordered[0, y + 1, 1:]
             for x in range(width):
                 # The floor keeps clear of denormal numbers, which are a hundred times slower.
-                new = max(leading[x] * (np.float32(1) + change[x]), np.float32(1e-9))
-                leading[x] = max(new + momentum * (new - old[x]), np.float32(0.3) * new)
+                new = max(leading[x] * factor[x], np.float32(1e-9))
+                leading[x] = copy[x] = max(new + momentum * (new - old[x]), np.float32(0.3) * new)
                 old[x] = new
+        for v in range(views):
+            add_planes(bordered, starts[z : z + 1, v], weights[z : z + 1, v], canvas[v])
+    return canvas

@@ -12,6 +12,8 @@ from fiberstudio.lightfield.shifts import Shifts
 from fiberstudio.lightfield.views import LightField
 
 CHANNELS = ("focal stack", "deconvolved", "darkest view", "disagreement", "coverage", "blur a plane", "shared detail")
+BACKGROUND, INPUT_STEP = 32, 1 / 64
+"""The byte that a network sees as 0, and what each further one adds."""
 
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
@@ -21,9 +23,13 @@ def to_bytes(values: np.ndarray) -> np.ndarray:
 
 def to_input(evidence: np.ndarray) -> np.ndarray:
     """Bytes as a network's input, in which the background is 0."""
-    values = np.subtract(evidence, 32, dtype=np.float32)
-    values *= np.float32(1 / 64)
+    values = np.subtract(evidence, BACKGROUND, dtype=np.float32)
+    values *= np.float32(INPUT_STEP)
     return values
+
+
+def as_bytes(probability: np.ndarray) -> np.ndarray:
+    return (probability * np.float32(255) + np.float32(0.5)).astype(np.uint8)
 
 
 def deconvolved(field: LightField, disparities: np.ndarray, levels: Levels, *, progress: Progress) -> np.ndarray:

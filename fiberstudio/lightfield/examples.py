@@ -6,12 +6,18 @@ import numpy as np
 
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.tiles import Shape
-from fiberstudio.lightfield.evidence import to_input
+from fiberstudio.lightfield.evidence import gather_evidence, to_input
+from fiberstudio.lightfield.views import LightField
 
 PLANE_AXIS = {"f": 0, "h": 1, "v": 2}
 """The axis of (z, y, x) along which each network's planes are stacked: F sees (y, x), H (z, x) and V (z, y)."""
 
 _VOLUME_PATCHES = [(32, 80, 80), (48, 64, 64), (64, 56, 56), (96, 48, 48)]
+
+
+def example_of(field: LightField, disparities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    visible = truth & field.seen[field.central]
+    return np.concatenate([gather_evidence(field, disparities), visible[:, None]], axis=1)
 
 
 def _patch(example: np.ndarray, shape: Shape, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,15 @@ from fiberstudio.lightfield.views import LightField
 
 def focal_stack(field: LightField, disparities: np.ndarray, *, progress: Progress = SILENT) -> np.ndarray:
     """float32 (plane, y, x): for each disparity, the mean of the views that see a voxel, or 0 if none does."""
-    return streamed_focal_stack([field], field.shape, disparities, progress=progress)
+    shifts = Shifts(field.positions, disparities, field.shape)
+    views, seen, stack = shifts.pad(field.views), shifts.pad(field.seen), np.empty(shifts.shape, np.float32)
+
+    def average(rows: slice) -> None:
+        progress.check()
+        np.divide(shifts.summed(views, rows), np.maximum(shifts.summed(seen, rows), 1e-6), out=stack[:, rows])
+
+    shifts.for_bands(average)
+    return stack
 
 
 def streamed_focal_stack(

@@ -40,7 +40,7 @@ class Shifts:
     def summed(self, padded: np.ndarray, rows: slice) -> np.ndarray:
         """(plane, row, x): the sum over the padded views of what each shows of a voxel."""
         total = np.zeros((self.shape[0], rows.stop - rows.start, self.shape[2]), np.float32)
-        _add_views(padded, self.starts, self.weights, np.uint64(rows.start), total)
+        add_views(padded, self.starts, self.weights, np.uint64(rows.start), total)
         return total
 
     def statistics(self, padded: np.ndarray, padded_seen: np.ndarray, rows: slice) -> np.ndarray:
@@ -70,7 +70,7 @@ class Shifts:
 
         def project(view: int) -> np.ndarray:
             canvas = np.zeros((height + 2 * self.rim, width + 2 * self.rim), np.float32)
-            _add_planes(bordered, self.starts[:, view], self.weights[:, view], canvas)
+            add_planes(bordered, self.starts[:, view], self.weights[:, view], canvas)
             return canvas[self.rim : -self.rim, self.rim : -self.rim]
 
         return np.stack(list(parallel_map(project, range(self.starts.shape[1]))))
@@ -81,7 +81,7 @@ _ONE = np.uint64(1)
 
 
 @_compiled
-def _add_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: np.uint64, total: np.ndarray) -> None:
+def add_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: np.uint64, total: np.ndarray) -> None:
     planes, height, width = total.shape
     for z in range(planes):
         for v in range(len(views)):
@@ -90,19 +90,27 @@ def _add_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: 
             for y in range(height):
                 row = starts[z, v, 0] + top + np.uint64(y)
                 upper, lower, out = views[v, row], views[v, row + _ONE], total[z, y]
+                if c == 0 and d == 0:
+                    for x in range(width):
+                        out[x] += a * upper[left + np.uint64(x)] + b * upper[left + np.uint64(x) + _ONE]
+                    continue
                 for x in range(width):
                     i = left + np.uint64(x)
                     out[x] += a * upper[i] + b * upper[i + _ONE] + c * lower[i] + d * lower[i + _ONE]
 
 
 @_compiled
-def _add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, canvas: np.ndarray) -> None:
+def add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, canvas: np.ndarray) -> None:
     planes, height, width = bordered.shape
     for z in range(planes):
         a, b, c, d = weights[z, 0], weights[z, 1], weights[z, 2], weights[z, 3]
         left = starts[z, 1]
         for y in range(height - 1):
             upper, lower, out = bordered[z, y], bordered[z, y + 1], canvas[starts[z, 0] + np.uint64(y)]
+            if c == 0 and d == 0:
+                for x in range(width - 1):
+                    out[left + np.uint64(x)] += a * lower[np.uint64(x) + _ONE] + b * lower[np.uint64(x)]
+                continue
             for x in range(width - 1):
                 i = np.uint64(x)
                 out[left + i] += a * lower[i + _ONE] + b * lower[i] + c * upper[i + _ONE] + d * upper[i]
@@ -122,8 +130,8 @@ def _view_statistics(
             values[:] = 0
             shares[:] = 0
             start, weight = starts[z : z + 1, v : v + 1], weights[z : z + 1, v : v + 1]
-            _add_views(views[v : v + 1], start, weight, top, values)
-            _add_views(seen[v : v + 1], start, weight, top, shares)
+            add_views(views[v : v + 1], start, weight, top, values)
+            add_views(seen[v : v + 1], start, weight, top, shares)
             for i in range(height * width):
                 whole = np.float32(flat_shares[i] > 0.999)
                 value = flat_values[i] * whole

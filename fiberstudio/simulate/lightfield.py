@@ -119,3 +119,17 @@ def camera_frame(views: np.ndarray, centers: np.ndarray, shape: tuple[int, int],
         places = np.array([y[lit], x[lit]]) + ((np.array(view.shape) - 1) / 2 - center)[:, None]
         frame[lit] += share[lit] * ndimage.map_coordinates(view, places, np.float32, order=1, mode="nearest")
     return frame
+
+
+def frame_and_white(views: np.ndarray, positions: np.ndarray, dark: float) -> tuple[np.ndarray, np.ndarray]:
+    """The views as a camera records them, on a slightly turned grid, and the white frame that goes with them."""
+    pitch = min(views.shape[1:])
+    points = positions @ [1j, 1] * pitch * np.exp(-1j * np.radians(0.8))
+    centers = np.column_stack([points.imag, points.real])
+    centers += 0.6 * pitch - centers.min(axis=0)
+    height, width = np.ceil(centers.max(axis=0) + 0.6 * pitch).astype(int)
+    frame, white = (
+        camera_frame(light, centers, (height, width), 0.49 * pitch) + dark
+        for light in (views - dark, np.full_like(views, 1000))
+    )
+    return frame, white

@@ -13,8 +13,9 @@ from fiberstudio.core.errors import Cancelled
 from fiberstudio.core.progress import Progress
 from fiberstudio.io import open_volume
 from fiberstudio.lightfield.capture import Capture
+from fiberstudio.lightfield.evidence import gather_evidence, to_input
 from fiberstudio.lightfield.settings import LightFieldSettings
-from fiberstudio.lightfield.views import disc, grid_positions
+from fiberstudio.lightfield.views import LightField, disc, grid_positions
 from fiberstudio.project.models import list_models
 from fiberstudio.workflows.lightfield import networks as lightfield_networks
 from fiberstudio.workflows.lightfield import results as lightfield_results
@@ -223,14 +224,24 @@ def test_a_capture_of_nothing_gives_an_empty_mask(kind, route):
     assert lightfield_results.objects_table(result).height == 0
 
 
-def test_blocks_leave_no_seams(monkeypatch):
-    evidence = np.random.default_rng(0).integers(32, 200, (20, 7, 16, 150), np.uint8)
+def test_strips_and_blocks_give_the_networks_own_answer(spheres, monkeypatch):
+    import torch
+
+    from fiberstudio.nn import volume_strips
+    from fiberstudio.nn.weights import load_module
+
+    balls = [(8, y, x, 5) for y in range(8, 80, 17) for x in range(8, 80, 17)]
+    positions, planes = grid_positions("3x3"), 2 * DISPARITIES[6:26]
+    views = exposed(spheres(balls, positions, planes, 80)[0])
+    evidence = gather_evidence(LightField.of(views[..., :32], positions), planes)
     path = lightfield_networks.find_network("lightfield", "volume")
-    monkeypatch.setattr(lightfield_networks, "_as_bytes", lambda probability: np.uint8(255 * probability**0.1))
-    whole = lightfield_networks.predict_volume(path, evidence, "cpu")
-    monkeypatch.setattr(lightfield_networks, "_BLOCK", (8, 16, 40))
-    assert np.ptp(whole) > 50
-    np.testing.assert_allclose(lightfield_networks.predict_volume(path, evidence, "cpu"), whole.astype(int), atol=6)
+    with torch.inference_mode():
+        exact = load_module(path)[0](torch.from_numpy(to_input(evidence)).flatten(0, 1)[None])[0].sigmoid() * 255
+    assert (exact > 128).float().mean() > 0.05
+    monkeypatch.setattr(volume_strips, "_STRIP_BYTES", 0)
+    for block in (24, 80, 32), (8, 16, 16):
+        monkeypatch.setattr(lightfield_networks, "_BLOCK", block)
+        np.testing.assert_allclose(lightfield_networks.predict_volume(path, evidence, "cpu"), exact, atol=6)
 
 
 @pytest.mark.parametrize("axes", ["ZYX", "TYX", "CYX", "TZYX"])

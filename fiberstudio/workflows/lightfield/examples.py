@@ -8,17 +8,12 @@ import numpy as np
 
 from fiberstudio.core.files import atomic_path
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.lightfield.evidence import gather_evidence
+from fiberstudio.lightfield.examples import example_of
 from fiberstudio.lightfield.views import LightField, disc, grid_positions
 from fiberstudio.simulate.lightfield_variety import varied_capture
 
 _GRIDS = {"hex7": 0.45, "5x5": 0.38, "3x3": 0.08, "hex19": 0.05, "4x4": 0.02, "9x9": 0.02}
 _SHAPES = [(64, 128, 128), (64, 128, 128), (32, 160, 160), (48, 128, 128), (96, 96, 96)]
-
-
-def example_of(field: LightField, disparities: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    visible = truth & field.seen[field.central]
-    return np.concatenate([gather_evidence(field, disparities), visible[:, None]], axis=1)
 
 
 def stored(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:

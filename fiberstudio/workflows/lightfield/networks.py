@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import blocks
-from fiberstudio.lightfield.evidence import to_input
+from fiberstudio.lightfield.evidence import BACKGROUND, INPUT_STEP, as_bytes, to_input
 from fiberstudio.lightfield.examples import PLANE_AXIS
 from fiberstudio.lightfield.planes import merge_evidence, merged_by_mean, merged_by_vote
 from fiberstudio.project.captures import find_network
 from fiberstudio.project.models import list_models
 
-_BLOCK = (112, 208, 208)
+_BLOCK = (208, 704, 704)
+"""Its features take 8 bytes a voxel in half precision."""
 _PIXELS_AT_ONCE = 2**20
 
 
@@ -24,23 +26,17 @@ def model_names() -> list[str]:
     return list(dict.fromkeys(re.sub(r"-(f|h|v|merge)$", "", name) for name in names))
 
 
-def _as_bytes(probability: np.ndarray) -> np.ndarray:
-    return (probability * np.float32(255) + np.float32(0.5)).astype(np.uint8)
-
-
 def predict_volume(path: Path, evidence: np.ndarray, device: str, *, progress: Progress = SILENT) -> np.ndarray:
     """(plane, channel, y, x) to (plane, y, x), in blocks that leave no seams."""
-    from fiberstudio.nn.predict import load_predictor
+    from fiberstudio.nn.volume_strips import load_volume_predictor
 
-    predictor = load_predictor(path, device)
-    shape = (evidence.shape[0], *evidence.shape[2:])
-    probability = np.empty(shape, np.uint8)
-    parts = blocks(shape, _BLOCK, (predictor.margin,) * 3)
-    for done, block in enumerate(parts):
-        progress.update(done / len(parts), "Segmenting")
+    predictor = load_volume_predictor(path, device, BACKGROUND, INPUT_STEP)
+    probability = np.empty((evidence.shape[0], *evidence.shape[2:]), np.uint8)
+    parts = blocks(probability.shape, _BLOCK, (predictor.margin,) * 3)
+    for block, part in zip(parts, progress.parts(len(parts)), strict=True):
         planes, rows, columns = block.padded
-        inputs = to_input(evidence[planes, :, rows, columns])
-        probability[block.core] = _as_bytes(predictor(inputs.reshape(1, -1, *inputs.shape[2:]))[0][block.inner])
+        inputs = np.ascontiguousarray(evidence[planes, :, rows, columns])
+        probability[block.core] = predictor(inputs, partial(part.update, stage="Segmenting"))[block.inner]
     return probability
 
 
@@ -54,7 +50,7 @@ def predict_planes(path: Path, focal: np.ndarray, network: str, device: str, *, 
     count = max(_PIXELS_AT_ONCE // planes[0].size, 1)
     for first in range(0, len(planes), count):
         progress.update(first / len(planes), f"Network {network.upper()}")
-        answers[first : first + count] = _as_bytes(predictor(to_input(planes[first : first + count, None]))[:, 0])
+        answers[first : first + count] = as_bytes(predictor(to_input(planes[first : first + count, None]))[:, 0])
     return probability
 
 

@@ -10,7 +10,6 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.volume import UNKNOWN_SPACING
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.capture import Capture, Lenslets, light_field, planes_as_field, ready_stack
-from fiberstudio.lightfield.densify import densify
 from fiberstudio.lightfield.evidence import gather_evidence
 from fiberstudio.lightfield.planes import focal_bytes
 from fiberstudio.lightfield.record import LightFieldRun
@@ -143,5 +142,7 @@ def _refocus(field: LightField, disparities: np.ndarray, route: str, progress: P
     progress.update(0, "Refocusing")
     if route != "paper":
         return focal_stack(field, disparities, progress=progress)
+    from fiberstudio.lightfield.densify import densify
+
     dense = densify(field, disparities[0], disparities[-1], progress=progress.part(0, 0.4))
     return streamed_focal_stack(dense.stream(progress.part(0.4, 1)), field.shape, disparities, progress=progress)

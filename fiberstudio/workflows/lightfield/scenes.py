@@ -14,7 +14,7 @@ from fiberstudio.lightfield.capture import Capture
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.lightfield.views import grid_positions
 from fiberstudio.results.ownership import report_folder
-from fiberstudio.simulate.lightfield import Camera, camera_frame
+from fiberstudio.simulate.lightfield import Camera, frame_and_white
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
 from fiberstudio.simulate.lightfield_variety import photograph
 from fiberstudio.workflows.lightfield.captures import read_capture
@@ -65,20 +65,12 @@ def simulate_scene(scene: Scene, camera: Camera, grid: str, disparity: str) -> K
 
 
 def save_scene(scene: KnownScene, folder: Path) -> None:
-    """Also frame.tif and white.tif: the same views as a camera records them, on a slightly turned grid."""
+    """Also frame.tif and white.tif: the same views as a camera records them."""
     views = scene.capture.planes
-    pitch = min(views.shape[1:])
-    points = grid_positions(scene.description.grid) @ [1j, 1] * pitch * np.exp(-1j * np.radians(0.8))
-    centers = np.column_stack([points.imag, points.real])
-    centers += 0.6 * pitch - centers.min(axis=0)
-    height, width = np.ceil(centers.max(axis=0) + 0.6 * pitch).astype(int)
     dark = scene.description.simulation.get("offset", 0)
-    frame, white = (
-        camera_frame(light, centers, (height, width), 0.49 * pitch)[None] + dark
-        for light in (views - dark, np.full_like(views, 1000))
-    )
+    frame, white = frame_and_white(views, grid_positions(scene.description.grid), dark)
     with report_folder(folder, "scene") as new:
-        for name, volume in {"views": views, "frame": frame, "white": white}.items():
+        for name, volume in {"views": views, "frame": frame[None], "white": white[None]}.items():
             write_stack(new / f"{name}.tif", volume.round().clip(0, 65535).astype(np.uint16), UNKNOWN_SPACING)
         write_stack(new / "truth.tif", scene.truth, UNKNOWN_SPACING)
         (new / "scene.json").write_text(scene.description.model_dump_json(indent=2), "utf-8")

@@ -16,13 +16,14 @@ from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.capture import light_field
+from fiberstudio.lightfield.examples import example_of
 from fiberstudio.lightfield.planes import focal_bytes
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.metrics.mask_scores import best_threshold_mask, mask_scores
 from fiberstudio.project.captures import find_network, network_name
 from fiberstudio.project.models import new_model_path
 from fiberstudio.project.training_folder import training_folder
-from fiberstudio.workflows.lightfield.examples import example_of, simulated_examples, stored
+from fiberstudio.workflows.lightfield.examples import simulated_examples, stored
 from fiberstudio.workflows.lightfield.networks import merge_three
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scene_folders
