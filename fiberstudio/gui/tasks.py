@@ -42,7 +42,7 @@ class Added:
     entries: list[VolumeEntry] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     unclear: list[Path] = field(default_factory=list)
-    """Files that were not added, since the user must say what their pages are."""
+    """Files of which the user must say what their pages are."""
     unclear_folder: Path | None = None
     several: dict[Path, int] = field(default_factory=dict)
     """Files of which only the first series was added, with the number that they hold."""
@@ -85,11 +85,36 @@ def add_volumes(
     return added
 
 
+def doubts_about_new(project: Project, known: set[str], progress: Progress) -> Added:
+    """Of the volumes that came after the `known` ones, unless a sample sheet has chosen their series."""
+    from fiberstudio.io import UnclearAxesError, open_input
+
+    added = Added([])
+    for entry in (entry for entry in project.volumes if entry.id not in known and "series" not in entry.settings):
+        progress.check()
+        path = project.path_of(entry.id)
+        try:
+            with open_input(path, project.recipe_for(entry.id)) as volume:
+                if len(volume.distinct_series) > 1:
+                    added.several[path] = len(volume.distinct_series)
+        except UnclearAxesError:
+            added.unclear.append(path)
+        except FiberStudioError:
+            continue  # The table shows it.
+    return added
+
+
 def _with_other_series(project: Project, first: VolumeEntry, numbers: range, own: dict[str, str]) -> list[VolumeEntry]:
+    """They are of the same group and tissue as the first."""
+    from fiberstudio.project.study import plan_of, set_labels
+
+    labels = {str(name): text for name, text in plan_of(project).labels.get(first.id, {}).items()}
     listed = {project.recipe_for(each.id).series: each for each in project.volumes if each.identity == first.identity}
     for number in (number for number in numbers if number not in listed):
         listed[number] = project.add_volume(first.identity, again=True)
         project.change_settings(listed[number].id, series=number, **own)
+        if labels:
+            set_labels(project, {listed[number].id: labels})
     return list(listed.values())
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from fiberstudio.project.study import samples_of_project
 from tests.io.samples import texture
 
 FIELDS = np.array([texture(96, 96, seed=seed) for seed in range(6)])
@@ -40,3 +41,16 @@ def test_an_unclear_folder_is_asked_about(window, drop, settle, answers, tmp_pat
     settle()
     settle()
     assert window.state.volume.shape == (3, 96, 96)
+
+
+def test_the_study_page_asks_too_and_further_series_join_their_group(window, drop, settle, answers, tmp_path):
+    for seed, name in enumerate(["control_1", "control_2", "drug_1", "drug_2"]):
+        with tifffile.TiffWriter(tmp_path / f"{name}.ome.tif") as writer:
+            for field in FIELDS[seed : seed + 2]:
+                writer.write(field)
+    answers.append("Add all")
+    drop([tmp_path])
+    settle()
+    settle()
+    groups = sorted(sample.group for sample in samples_of_project(window.state.project))
+    assert groups == ["control"] * 4 + ["drug"] * 4

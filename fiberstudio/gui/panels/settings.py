@@ -16,7 +16,7 @@ from fiberstudio.gui.wording import UNITS, number
 from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.models import list_models
 
-_UPFRONT = ("channel", "time", "series", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
+_UPFRONT = ("channel", "time", "series", "axes", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
 _FOLDED = ("Tracing", "Filters", "Region", "Graph", "Thesis", "Computer")
 _PLAIN_TITLES = {
     "pixel_size": "Pixel size (µm)",
@@ -41,7 +41,7 @@ class SettingsPanel(QWidget):
             "model": partial(self._model_names, "fibers"),
             "refiner": partial(self._model_names, "refiner"),
         }
-        moved = dict.fromkeys((*_UPFRONT, "axes"), "")
+        moved = dict.fromkeys(_UPFRONT, "")
         moved |= {name: "Tracing" for name in others if group_of(Recipe.model_fields[name]) not in _FOLDED}
         self.form = SettingsForm(Recipe, [*_UPFRONT, *others], _FOLDED, choices, moved)
         self.form.sections["Thesis"].header.setText(_OLDER_METHOD)

@@ -18,6 +18,7 @@ from fiberstudio.gui.study.choices import Choices
 from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_pictures
 from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
+from fiberstudio.gui.tasks import doubts_about_new
 from fiberstudio.gui.widgets import STRETCH, button, check_box, column, label, link, row
 from fiberstudio.gui.wording import count
 from fiberstudio.io.sheets import SHEET_SUFFIXES, parse_sheet
@@ -226,11 +227,15 @@ class StudyPage(QWidget):
         if paths and self._state.may_change():
             self.tabs.setCurrentIndex(_SAMPLES)
             work = partial(_add, self._state.project, paths, tab)
-            self._state.quick.submit("Adding volumes", work, partial(self._ask_for_tab, paths))
+            known = {entry.id for entry in self._state.project.volumes}
+            self._state.quick.submit("Adding volumes", work, partial(self._ask_after_adding, paths, known))
 
-    def _ask_for_tab(self, paths: list[Path], doubt: AmbiguityError | None) -> None:
+    def _ask_after_adding(self, paths: list[Path], known: set[str], doubt: AmbiguityError | None) -> None:
         if doubt and (tab := self._resolve(doubt)):
             self.add(paths, tab)
+        state = self._state
+        work = partial(doubts_about_new, state.project, known)
+        state.quick.submit("Reading headers", work, lambda added: state.in_doubt.emit(added, False))
 
     def _resolve(self, doubt: AmbiguityError) -> str | None:
         return doubt.answers.get(dialogs.ask(self, doubt.question, "", [*doubt.answers, dialogs.CANCEL]))
