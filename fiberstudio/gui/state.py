@@ -14,6 +14,7 @@ from PySide6.QtGui import QUndoCommand, QUndoStack
 from fiberstudio.core.edits import Edit
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.frame import Frame
+from fiberstudio.core.nuclei import NucleusEdit, read_edits, with_edit
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import MEASURING_SETTINGS, Recipe
 from fiberstudio.core.result import Tracing
@@ -37,6 +38,10 @@ class Message:
     text: str
     kind: str = "info"
     action: tuple[str, Callable[[], object]] | None = None
+
+
+def _nucleus_step(edit: NucleusEdit) -> str:
+    return f"{edit.action.title()} Nucleus"
 
 
 class _Step(QUndoCommand):
@@ -202,7 +207,7 @@ class State(QObject):
     def change_undoably(self, text: str, name: str, value: object) -> None:
         before = getattr(self.recipe, name)
         if self.change_settings(**{name: value}):
-            self.undo.push(_Step(text, lambda value: self.change_settings(**{name: value}), before, value))
+            self._push_setting(text, name, before, value)
 
     def analyse(self, entry_ids: Iterable[str] | None = None) -> None:
         """Queue these volumes, or the one on show."""
@@ -235,6 +240,9 @@ class State(QObject):
             self._push_edit(self.entry.id, edits)
             self.project.set_edits(self.entry.id, edits)
 
+    def correct_nuclei(self, edit: NucleusEdit) -> None:
+        self.change_undoably(_nucleus_step(edit), "nucleus_edits", with_edit(self.recipe.nucleus_edits, edit))
+
     def select(self, rows: Iterable[int] | np.ndarray) -> None:
         self.selection = np.asarray(rows, np.int64)
         self.selection_changed.emit()
@@ -255,6 +263,9 @@ class State(QObject):
         if failure:
             self.failures[entry_id] = failure
         self.project_changed.emit()
+
+    def _push_setting(self, text: str, name: str, before: object, after: object) -> None:
+        self.undo.push(_Step(text, lambda value: self.change_settings(**{name: value}), before, after))
 
     def _push_edit(self, entry_id: str, edits: tuple[Edit, ...]) -> None:
         change = partial(self.project.set_edits, entry_id)
@@ -317,6 +328,11 @@ class State(QObject):
         if is_new and entry and result:
             for count in range(len(result.edits)):
                 self._push_edit(entry.id, result.edits[: count + 1])
+            before = None
+            for click in read_edits(recipe.nucleus_edits):
+                after = with_edit(before, click)
+                self._push_setting(_nucleus_step(click), "nucleus_edits", before, after)
+                before = after
         if result:
             work = partial(tasks.measure_stored, self.project, result, recipe, self._found)
             self.quick.submit("Measuring", work, self._measured_anew, self._measuring_failed, key="measure")

@@ -15,6 +15,7 @@ from fiberstudio.gui.panels.volumes import VolumesPanel
 from fiberstudio.gui.preview import Preview
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.layer_bar import LayerBar
+from fiberstudio.gui.viewer.player import Player
 from fiberstudio.gui.viewer.toolbox import Toolbox
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, panel, rule
@@ -37,6 +38,7 @@ class Workspace(QSplitter):
         self.viewer = SliceViewer()
         self.preview = Preview(state, self.viewer)
         self.layers = LayerBar(state, self.viewer, self.preview)
+        self.player = Player(state, self.viewer)
         self.toolbox = Toolbox(state, self.viewer, upright=not is_narrow)
         self.viewer.layer_bar.addWidget(self.layers)
         self.volumes, self.settings = VolumesPanel(state, commands), SettingsPanel(state, commands, self.preview)

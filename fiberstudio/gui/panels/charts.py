@@ -1,4 +1,4 @@
-"""The plots of a result: a histogram to select in, the rose of directions, and a profile by depth."""
+"""The plots of a result: a histogram to select in, the rose of directions, and a profile by depth or time."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -77,31 +77,37 @@ class HistogramPlot(_PointedPlot):
             self.range_chosen.emit(bins and (self._edges[bins[0]], self._edges[bins[1] + 1]))
 
 
-class DepthPlot(_PointedPlot):
-    slice_chosen = Signal(int)
+class PositionPlot(_PointedPlot):
+    """A measure by slice or by time point, with a marker at the one on show."""
 
-    def __init__(self) -> None:
+    pointed = Signal(float)
+
+    def __init__(self, noun: str) -> None:
         super().__init__()
         self._curve, self._marker = pg.PlotCurveItem(connect="finite"), pg.InfiniteLine()
         self._dots = pg.ScatterPlotItem(size=4, pen=None)  # A value between two empty ones has no line.
         self.addItem(self._curve)
         self.addItem(self._dots)
         self.addItem(self._marker, ignoreBounds=True)
-        self.setToolTip("Click to go to a slice. Right-click to save.")
+        self.setToolTip(f"Click to go to a {noun}. Right-click to save.")
         self.restyle()
 
-    def show_profile(self, slices: np.ndarray, values: np.ndarray, title: str, *, from_zero: bool = True) -> None:
-        self._curve.setData(slices, values)
-        self._dots.setData(slices[np.isfinite(values)], values[np.isfinite(values)])
-        self.set_labels("Slice", title)
+    def show_profile(
+        self, places: np.ndarray, values: np.ndarray, across: str, title: str, *, from_zero: bool = True
+    ) -> None:
+        is_known = np.pad(np.isfinite(values), 1)
+        is_lone = is_known[1:-1] & ~is_known[:-2] & ~is_known[2:]
+        self._curve.setData(places, values)
+        self._dots.setData(places[is_lone], values[is_lone])
+        self.set_labels(across, title)
         known = values[np.isfinite(values)]
         low, high = known.min(initial=0), known.max(initial=0) or 1
         if not from_zero and len(known):
-            low, high = known.min() - abs(high) / 50, known.max() + abs(high) / 50
-        self.setRange(xRange=(slices[0], slices[-1]), yRange=(low, high))
+            low, high = known.min() - abs(high) / 200, known.max() + abs(high) / 200
+        self.setRange(xRange=(places[0], places[-1]), yRange=(low, high))
 
-    def mark_slice(self, z: int) -> None:
-        self._marker.setValue(z + 1)
+    def mark(self, place: float) -> None:
+        self._marker.setValue(place)
 
     def restyle(self) -> None:
         super().restyle()
@@ -111,7 +117,7 @@ class DepthPlot(_PointedPlot):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton:
-            self.slice_chosen.emit(round(self.x_at(event)) - 1)
+            self.pointed.emit(self.x_at(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)

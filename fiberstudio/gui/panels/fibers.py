@@ -5,8 +5,8 @@ import polars as pl
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent, Qt
 from PySide6.QtWidgets import QWidget
 
-from fiberstudio.gui.panels.figures import NumberList
 from fiberstudio.gui.panels.notice import Notice
+from fiberstudio.gui.panels.numbers import NumberList
 from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
 from fiberstudio.gui.viewer.toolbox import Toolbox

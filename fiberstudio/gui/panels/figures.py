@@ -2,29 +2,30 @@
 
 import re
 from functools import partial
-from typing import Any
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Result
 from fiberstudio.gui.form import Choice
-from fiberstudio.gui.panels.charts import DepthPlot, HistogramPlot, Rose
+from fiberstudio.gui.panels.charts import HistogramPlot, PositionPlot, Rose
+from fiberstudio.gui.panels.numbers import NumberList, axis_title, definition_of, value_text
+from fiberstudio.gui.panels.times import TimesPanel
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, Section, column, label, panel, row, set_style
-from fiberstudio.gui.wording import number, quantity, tooltip
-from fiberstudio.metrics.definitions import Definition, define
+from fiberstudio.gui.wording import number, tooltip
 from fiberstudio.metrics.histograms import Histogram, histogram, local_angle_lengths, sarcomere_histogram
 from fiberstudio.project.blinding import masked
 
 # U stands for the unit of length.
 _OF_MUSCLE = ("sarcomere_length_U", "sarcomere_order", "muscle_share")
+_OF_NUCLEI = ("nucleus_count", "nucleus_alignment", "length_per_nucleus_U")
 _HEADLINES = (
     *("fiber_count", "total_length_U", "median_length_U", "alignment", "mean_angle_deg", "junction_count"),
     *_OF_MUSCLE,
+    *_OF_NUCLEI,
 )
 _BESIDE_THE_ROSE = ("axis_angle_deg", "axis_alignment", "mean_width_U", "connectivity", "sarcomere_count")
 _HISTOGRAMS = {
@@ -43,26 +44,9 @@ _SHORT_TITLES = {
     "axis_alignment": "Along the axis",
     "sarcomere_length_U": "Sarcomere",
     "sarcomere_order": "Stripe order",
+    "nucleus_alignment": "Their alignment",
+    "length_per_nucleus_U": "Length for each",
 }
-
-
-def _definition(name: str) -> Definition:
-    return define(name) or Definition(name.replace("_", " ").capitalize(), "", "")
-
-
-def _axis_title(name: str) -> str:
-    title, unit, _ = _definition(name)
-    return f"{title} ({unit})" if unit else title
-
-
-def _text(name: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if ("alignment" in name or name in _OF_MUSCLE) and value is not None:
-        return f"{value:.2f}"
-    return (
-        value if isinstance(value, str) else quantity(value, "deg" if name.endswith("_deg") else _definition(name).unit)
-    )
 
 
 def _distributions(result: Result, _: Progress) -> tuple[dict[str, Histogram], np.ndarray]:
@@ -77,34 +61,6 @@ def _distributions(result: Result, _: Progress) -> tuple[dict[str, Histogram], n
 
 def _with_micro(text: str) -> str:
     return re.sub(r"(?<=\d) um\b", " µm", text)
-
-
-class NumberList(QWidget):
-    """Measures of a summary, a line each."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.values: dict[str, QLabel] = {}
-        self._lines: list[tuple[QLabel, QLabel]] = []
-        self._grid = QGridLayout(self)
-        self._grid.setVerticalSpacing(4)
-        self._grid.setContentsMargins(0, 0, 0, 0)
-
-    def show_numbers(self, numbers: dict[str, Any], titles: dict[str, str]) -> None:
-        while len(self._lines) < len(numbers):
-            self._lines.append(line := (label(role="muted"), label()))
-            line[1].setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            for position, part in enumerate(line):
-                self._grid.addWidget(part, len(self._lines) - 1, position)
-        for index, line in enumerate(self._lines):
-            for part in line:
-                part.setVisible(index < len(numbers))
-        self.values = {}
-        for (title, value), name in zip(self._lines, numbers, strict=False):
-            title.setText(titles.get(name) or _definition(name).title)
-            title.setToolTip(tooltip(_definition(name).meaning))
-            value.setText(_text(name, numbers[name]))
-            self.values[name] = value
 
 
 class Figures(QWidget):
@@ -125,31 +81,45 @@ class Figures(QWidget):
             tiles.setColumnStretch(index % 3, 1)
         self.reason, self.measures = label(role="muted", wrap=True), Choice()
         self.measures.setFixedWidth(170)
-        self.histogram, self.rose, self.depth_plot, self.profile = HistogramPlot(), Rose(), DepthPlot(), Choice()
+        self.histogram, self.rose, self.depth_plot, self.profile = (
+            HistogramPlot(),
+            Rose(),
+            PositionPlot("slice"),
+            Choice(),
+        )
         self.histogram.setFixedHeight(160)
         self.depth_plot.setFixedHeight(140)
-        self.profile.offer([(_definition(name.replace("U", "px")).title, name) for name in _PROFILES], _PROFILES[0])
+        self.profile.offer([(definition_of(name.replace("U", "px")).title, name) for name in _PROFILES], _PROFILES[0])
         self.profile.setFixedWidth(170)
         self._by_depth = panel(
             column(row(label("By depth", "heading"), STRETCH, self.profile), self.depth_plot, spacing=0), ""
         )
         self.beside_rose, self.numbers, self.notes = NumberList(), NumberList(), label(role="muted", wrap=True)
+        self.times = TimesPanel(viewer)
         directions = row(self.rose, column(STRETCH, self.beside_rose, STRETCH), spacing=14)
         plots = column(row(label("Histogram", "heading"), STRETCH, self.measures), self.histogram, spacing=0)
         self.setLayout(
             column(
-                tiles, self.reason, plots, directions, self.notes, self._by_depth, Section("All numbers", self.numbers)
+                self.times,
+                tiles,
+                self.reason,
+                plots,
+                directions,
+                self.notes,
+                self._by_depth,
+                Section("All numbers", self.numbers),
             )
         )
         self.measures.currentIndexChanged.connect(self._choose_histogram)
         self.histogram.range_chosen.connect(self._select_range)
         self.profile.currentIndexChanged.connect(self._show_profile)
-        self.depth_plot.slice_chosen.connect(viewer.set_z)
-        viewer.z_changed.connect(self.depth_plot.mark_slice)
+        self.depth_plot.pointed.connect(lambda place: viewer.set_z(round(place) - 1))
+        viewer.z_changed.connect(lambda z: self.depth_plot.mark(z + 1))
         state.selection_changed.connect(self.histogram.let_go)
 
     def show_result(self, result: Result) -> None:
         summary, unit = result.summary, result.network.frame.unit
+        self.times.show_result(result)
         reason = _with_micro(summary.get("empty_because") or "")
         self.reason.setText(reason)
         self.reason.setVisible(bool(reason))
@@ -157,18 +127,20 @@ class Figures(QWidget):
         set_style(self.reason, role="warning" if is_limited else "muted")
         for key, (value, title) in self.headlines.items():
             name = key.replace("U", unit)
-            value.setText(_text(name, summary.get(name)))
+            value.setText(value_text(name, summary.get(name)))
             if name == "total_length_um" and (summary.get(name) or 0) >= 1e4:
                 value.setText(
                     f"{number(summary[name] / 1e3)} mm" if summary[name] < 1e7 else f"{summary[name] / 1e6:.3g} m"
                 )
-            title.setText(_SHORT_TITLES.get(key) or _definition(name).title)
+            title.setText(_SHORT_TITLES.get(key) or definition_of(name).title)
             why = reason if summary.get(name) is None else ""
-            self._tiles[key].setToolTip(tooltip(f"{_definition(name).meaning}\n{why}".strip()))
+            self._tiles[key].setToolTip(tooltip(f"{definition_of(name).meaning}\n{why}".strip()))
         is_muscle = len(result.sarcomeres) > 0
         was_sought = result.tracing.sarcomeres is not None or summary.get(f"sarcomere_length_{unit}") is not None
         for key in _OF_MUSCLE:
             self._tiles[key].setVisible(was_sought)
+        for key in _OF_NUCLEI:
+            self._tiles[key].setVisible(result.nuclei is not None)
         offered = [(title, name) for title, name in _HISTOGRAMS.items() if is_muscle or name not in _OF_MUSCLE]
         self.measures.offer(
             offered, self._wanted_histogram if is_muscle or self._wanted_histogram not in _OF_MUSCLE else "length_U"
@@ -202,7 +174,7 @@ class Figures(QWidget):
     def _show_histogram(self) -> None:
         if self._histograms and (result := self._state.analysis):
             shown, name = self._histograms[self.measures.currentData()], self._histogram_column(result)
-            title = "Junctions on a fiber" if name == "junction_count" else _axis_title(name)
+            title = "Junctions on a fiber" if name == "junction_count" else axis_title(name)
             counted = "Sarcomeres" if self.measures.currentData() in _OF_MUSCLE else "Fibers"
             self.histogram.show_counts(shown.edges, shown.counts, title, counted, is_angle=name == "angle_deg")
 
@@ -210,8 +182,10 @@ class Figures(QWidget):
         if (result := self._state.analysis) and len(result.slices):
             name = self.profile.currentData().replace("U", result.network.frame.unit)
             slices, values = (result.slices[column].to_numpy().astype(float) for column in ("slice", name))
-            self.depth_plot.show_profile(slices, values, _axis_title(name), from_zero="sarcomere_length" not in name)
-            self.depth_plot.mark_slice(self._viewer.z)
+            self.depth_plot.show_profile(
+                slices, values, "Slice", axis_title(name), from_zero="sarcomere_length" not in name
+            )
+            self.depth_plot.mark(self._viewer.z + 1)
 
     def _select_range(self, edges: tuple[float, float] | None) -> None:
         if not (edges and self._state.analysis and self._histograms):

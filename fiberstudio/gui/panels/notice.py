@@ -2,14 +2,15 @@
 
 from PySide6.QtWidgets import QWidget
 
+from fiberstudio.core.nuclei import read_edits
 from fiberstudio.core.recipe import Recipe, settings_with
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import label, panel, row, set_style
 from fiberstudio.gui.wording import count
 
-_LIMITS = [name for name in settings_with(group="Region") if name != "axis_angle"]
-"""The axis leaves nothing out."""
+_LIMITS = [name for name in settings_with(group="Region") if name not in ("axis_angle", "nucleus_edits")]
+"""The others leave nothing out."""
 
 
 class Notice(QWidget):
@@ -48,7 +49,7 @@ class Notice(QWidget):
         if viewer.volume and run.estimates.channel - 1 not in viewer.controls.channels.shown:
             name = run.estimates.channel_name or f"channel {run.estimates.channel}"
             found.append(f"These numbers are of {name}, not of the channel on show.")
-        if viewer.volume and run.recipe.time != viewer.time + 1:
+        if viewer.volume and run.recipe.time != viewer.time + 1 and not state.analysis.tracing.movie:
             found.append(f"These numbers are of time point {run.recipe.time}, not of the one on show.")
         if not (found or state.preview_box or len(state.analysis.fibers)):
             found.append("No fibers were found. Check the channel and the fiber width.")
@@ -64,8 +65,10 @@ class Notice(QWidget):
             found.append(f"Preview of the outlined part{slices}. Analyse to measure the whole volume.")
         if limits := [str(Recipe.model_fields[name].title) for name in _LIMITS if getattr(run.recipe, name)]:
             found.append(f"Limited by Settings > Region: {', '.join(limits).lower()}.")
-        if run.edits:
-            found.append(f"With {count(len(run.edits), 'correction')}, recorded in the results.")
+        if state.analysis.tracing.movie:
+            found.append(f"Apart from those over time, the numbers are of time point {run.recipe.time}.")
+        if corrections := len(run.edits) + len(read_edits(run.recipe.nucleus_edits)):
+            found.append(f"With {count(corrections, 'correction')}, recorded in the results.")
         if not state.preview_box and state.entry and state.entry.result and (lapsed := state.entry.result.lapsed):
             found.append(f"Not applicable to these fibers: {count(len(lapsed), 'earlier correction')}.")
         return found

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import NO_NUCLEI, Recipe
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.commands import Commands
 from fiberstudio.gui.form import SettingsForm, group_of, is_length
@@ -16,10 +16,15 @@ from fiberstudio.gui.wording import UNITS, number
 from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.models import list_models
 
-_UPFRONT = ("channel", "time", "series", "axes", "pixel_size", "z_step", "fiber_width", "striation_period", "mode")
+_UPFRONT = (
+    *("channel", "nuclei", "time", "all_times", "frame_interval", "series", "axes"),
+    *("pixel_size", "z_step", "fiber_width", "striation_period", "mode"),
+)
+_MADE_IN_THE_VIEWER = ("regions", "nucleus_edits")
 _FOLDED = ("Tracing", "Filters", "Region", "Graph", "Thesis", "Computer")
 _PLAIN_TITLES = {
     "pixel_size": "Pixel size (µm)",
+    "frame_interval": "Frame interval (s)",
     "axis_angle": "Tissue axis (°)",
     "from_mask": "Image is segmented",
     "refiner": "Gap-mending model",
@@ -34,9 +39,13 @@ class SettingsPanel(QWidget):
         self._models = list_models()
         self._unit = state.frame.unit if state.frame else None
         self._entry_id = state.entry.id if state.entry else None
-        others = [name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", "regions")]
+        others = [
+            name for name in Recipe.model_fields if name not in (*_UPFRONT, "format_version", *_MADE_IN_THE_VIEWER)
+        ]
         choices: dict[str, Any] = {
             "channel": self._channels,
+            "nuclei": self._nuclear_channels,
+            "sarcomere_channel": lambda: [("Same", None), *self._channel_names()],
             "series": self._series,
             "model": partial(self._model_names, "fibers"),
             "refiner": partial(self._model_names, "refiner"),
@@ -85,6 +94,16 @@ class SettingsPanel(QWidget):
         chosen = f"{names[state.channel]} (auto)" if names and state.recipe.channel is None else "auto"
         return [(chosen, None), *self._numbered(names)]
 
+    def _channel_names(self) -> list[tuple[str, str]]:
+        """For settings that all volumes share, whose files may order their channels differently."""
+        return [(name, name) for name in self._state.volume.channels] if self._state.volume else []
+
+    def _nuclear_channels(self) -> list[tuple[str, str | None]]:
+        analysis = self._state.analysis
+        run = analysis.tracing.run if analysis else None
+        found = run.estimates.nuclei_channel_name if run and run.recipe.nuclei is None else ""
+        return [(f"{found} (auto)" if found else "auto", None), ("None", NO_NUCLEI), *self._channel_names()]
+
     def _model_names(self, purpose: str) -> list[str]:
         return [model.name for model in self._models if model.card and model.card.purpose == purpose]
 
@@ -121,7 +140,8 @@ class SettingsPanel(QWidget):
         found: dict[str, float | str | None] = {}
         if state.volume:
             found["axes"] = f"file: {''.join(state.volume.axis_sizes)}yx"
-            for name, size in (("pixel_size", state.volume.spacing.x), ("z_step", state.volume.spacing.z)):
+            z, _, x = state.volume.spacing
+            for name, size in ("pixel_size", x), ("z_step", z), ("frame_interval", state.volume.frame_interval):
                 found[name] = f"file: {number(size)}" if size else "unknown"
         if state.analysis and state.frame == state.analysis.network.frame:
             run = state.analysis.tracing.run
@@ -145,6 +165,8 @@ class SettingsPanel(QWidget):
         form.set_estimates(self._estimates())
         if volume:
             sizes = {"channel": len(volume.channels), "time": volume.timepoints, "series": len(volume.series_names)}
+            sizes |= dict.fromkeys(("all_times", "frame_interval"), volume.timepoints)
+            sizes |= dict.fromkeys(("nuclei", "sarcomere_channel"), len(volume.channels))
             sizes |= dict.fromkeys(("z_step", "mode", "first_slice", "last_slice"), volume.shape[0])
             sizes["axes"] = max(volume.axis_sizes.values(), default=1)
             for name, size in sizes.items():

@@ -1,11 +1,11 @@
 """The sliders under the image: slice, time, channel and contrast."""
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtWidgets import QFrame, QSlider, QWidget
 
 from fiberstudio.core.volume import Volume
 from fiberstudio.gui.viewer.channel_bar import ChannelBar
-from fiberstudio.gui.widgets import column, label, link, panel, row
+from fiberstudio.gui.widgets import column, label, link, panel, row, tool_button
 
 
 class Position(QWidget):
@@ -18,7 +18,8 @@ class Position(QWidget):
         self.slider.setAccessibleName(title)
         self.slider.setMinimumHeight(18)
         self.slider.valueChanged.connect(self._show_count)
-        self.setLayout(row(label(title, "muted"), self.slider, self._count))
+        self.parts = row(label(title, "muted"), self.slider, self._count)
+        self.setLayout(self.parts)
 
     def set_range(self, size: int, value: int) -> None:
         with QSignalBlocker(self.slider):
@@ -40,6 +41,9 @@ class Controls(QFrame):
         self.setProperty("role", "panel")
         self.slices = Position("Slice", "The arrow keys, or Ctrl and the wheel over the image, step through the slices")
         self.times = Position("Time", "The time point on show")
+        self.play_button = tool_button("mdi6.play", "Play or pause the movie (P)", checkable=True)
+        self.play_button.setIconSize(QSize(16, 16))
+        self.times.parts.insertWidget(1, self.play_button)
         self.channels = ChannelBar()
         self.auto_button = link("Auto", self.auto_wanted.emit, "Set the contrast for the part in view")
         self.extras = row()

@@ -12,6 +12,7 @@ from fiberstudio.core.result import Result
 from fiberstudio.core.tiles import Box
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.viewer.canvas import Canvas
+from fiberstudio.gui.viewer.nucleus_marks import paint_nuclei
 from fiberstudio.gui.viewer.painting import (
     blank_picture,
     paint_caption,
@@ -32,40 +33,53 @@ class Look:
     """What is drawn, and how. The slice, the sections and the 3D view share it."""
 
     scene: FiberScene | None = None
+    moment: FiberScene | None = None
+    """Of a movie: the fibers of the time point on show, where that is not the scene's. They cannot be selected."""
     coloring: str = "angle"
     selection: np.ndarray = field(default_factory=NOTHING.copy)
     fibers: bool = True
     junctions: bool = False
     stripes: bool = False
+    nuclei: bool = True
     tissue: bool = False
     """Its outline, and what was taken as fill."""
     opacity: float = 1.0
     thickness: float = 1.0
     belongs: bool = True
-    """False while the viewer shows another time point or series than the analysed one."""
+    """False while the viewer shows another time point or series than was analysed."""
+
+    @property
+    def shown(self) -> FiberScene | None:
+        return self.moment or self.scene if self.scene and self.belongs else None
+
+    @property
+    def lit(self) -> np.ndarray:
+        return NOTHING if self.moment else self.selection
 
     def paint(
         self, painter: QPainter, corners: tuple[np.ndarray, np.ndarray], to_screen: np.ndarray, voxels_per_pixel: float
     ) -> None:
-        if self.scene and self.belongs and self.fibers:
-            strokes = self.scene.strokes(corners, voxels_per_pixel, self.coloring, self.selection)
-            paint_strokes(painter, strokes, to_screen, self.scene.keys[self.coloring], self.thickness)
-        if self.scene and self.belongs and self.junctions:
-            paint_junctions(painter, *self.scene.junctions(corners), to_screen)
+        if (scene := self.shown) and self.fibers:
+            strokes = scene.strokes(corners, voxels_per_pixel, self.coloring, self.lit)
+            paint_strokes(painter, strokes, to_screen, scene.keys[self.coloring], self.thickness)
+        if scene and self.junctions:
+            paint_junctions(painter, *scene.junctions(corners), to_screen)
 
     def paint_slice(self, painter: QPainter, box: Box, to_screen: np.ndarray, voxels_per_pixel: float) -> list[str]:
         """With the marks that only the view from above has. Gives the parts of a legend."""
-        if not (self.scene and self.belongs):
+        if not (scene := self.shown):
             return []
-        corners, legend = self.scene.slice_box(box), []
+        corners, legend = scene.slice_box(box), []
         if self.tissue:
-            marks = TissueMarks.of(self.scene.result, box[0].start if box[0].stop == box[0].start + 1 else None)
+            marks = TissueMarks.of(scene.result, box[0].start if box[0].stop == box[0].start + 1 else None)
             marks.paint(painter, to_screen)
             legend += ["Violet: fill"] * bool(marks.fill.any())
+        if self.nuclei and scene.result.nuclei:
+            paint_nuclei(painter, scene.result.nuclei, scene.frame, box, to_screen)
         self.paint(painter, corners, to_screen, voxels_per_pixel)
-        legend += ["Dashed: sheet"] * (self.fibers and self.scene.has_sheets)
+        legend += ["Dashed: sheet"] * (self.fibers and scene.has_sheets)
         if self.stripes:
-            if found := self.scene.stripes(corners, voxels_per_pixel):
+            if found := scene.stripes(corners, voxels_per_pixel):
                 paint_stripes(painter, *found, to_screen)
             else:
                 legend.append("Zoom in for stripes")
@@ -89,7 +103,7 @@ class FiberLayer(QObject):
     def set_result(self, result: Result | None) -> None:
         self._result = result
         self.queue.cancel()
-        self.look = replace(self.look, scene=None, selection=NOTHING)
+        self.look = replace(self.look, scene=None, moment=None, selection=NOTHING)
         if result:
             self.queue.submit(
                 "Drawing", lambda _: FiberScene(result), lambda scene: self.change(scene=scene), key="new"
@@ -99,6 +113,8 @@ class FiberLayer(QObject):
 
     def change(self, **changes: object) -> None:
         self.look = replace(self.look, **changes)  # type: ignore[arg-type]
+        if self.look.scene and self.look.moment:
+            self.look.moment.keys = self.look.scene.keys  # A colour means the same throughout the movie.
         self.refresh(self._box)
         self.look_changed.emit()
 
@@ -123,7 +139,7 @@ class FiberLayer(QObject):
 
     def pick(self, point: Point) -> tuple[int, np.ndarray] | None:
         """The row of the fiber under the cursor, and its point there."""
-        if not (self.look.scene and self.look.fibers and self.look.belongs and self._box):
+        if self.look.moment or not (self.look.scene and self.look.fibers and self.look.belongs and self._box):
             return None
         return self.look.scene.pick(self._box, point[1], point[2], _PICK_PIXELS * self._canvas.voxels_per_pixel)
 

@@ -63,7 +63,7 @@ class ImageLayer(QObject):
         self.filter: Filter | None = None
         self.coarse, self.sharp = _Picture(depth), _Picture(depth + 0.5)
         self._canvas, self._coarse_first = canvas, coarse_first
-        self._wanted: Cut | None = None
+        self.wanted: Cut | None = None
         for picture in (self.coarse, self.sharp):
             canvas.box.addItem(picture, ignoreBounds=True)
 
@@ -78,7 +78,7 @@ class ImageLayer(QObject):
     def set_readers(self, readers: Sequence[PlaneReader], tones: Sequence[Tone], *, keep_picture: bool = False) -> None:
         """A picture that is kept stays as it is until the new one comes."""
         self.queue.cancel()
-        self.source, self._wanted = Composite(tuple(readers)) if readers else None, None
+        self.source, self.wanted = Composite(tuple(readers)) if readers else None, None
         self.tones = tones or self.tones
         self.coarse.empty()
         self.sharp.planes = ()
@@ -97,10 +97,10 @@ class ImageLayer(QObject):
     def set_filter(self, change: Filter | None) -> None:
         """A filtered picture is of the first channel alone, and has a contrast of its own."""
         self.filter = change
-        if change and self.source and self._wanted:
-            self.queue.submit_latest("filter", partial(_read, self.source, self._wanted, change), self._show_sharp)
-        elif self._wanted:
-            z, self._wanted = self._wanted.z, None
+        if change and self.source and self.wanted:
+            self.queue.submit_latest("filter", partial(_read, self.source, self.wanted, change), self._show_sharp)
+        elif self.wanted:
+            z, self.wanted = self.wanted.z, None
             self.sharp.empty()
             self.refresh(z)
 
@@ -120,9 +120,9 @@ class ImageLayer(QObject):
         if not source:
             return
         cut = source.main.cut(z, *canvas.visible(), canvas.voxels_per_pixel / canvas.devicePixelRatioF())
-        if cut == self._wanted or not (cut.rows and cut.columns):
+        if cut == self.wanted or not (cut.rows and cut.columns):
             return
-        self._wanted = cut
+        self.wanted = cut
         self.queue.cancel()
         if self.sharp.cut and self.sharp.cut.z != z and not self._coarse_first:
             self.sharp.empty()

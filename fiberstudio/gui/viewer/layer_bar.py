@@ -25,6 +25,7 @@ _STAGES: dict[Literal["filtered", "probability"], tuple[str | None, tuple[float,
 _SWITCHES = {
     "fibers": "The traced fibers (Space). Dim where they leave this slice, and dashed in a sheet.",
     "stripes": "A mark on each stripe that a sarcomere was measured from (Z)",
+    "nuclei": "The outline of each counted nucleus; green if you added it",
     "tissue": "The outline of the measured tissue, its axis, and in violet what was taken as fill",
     "junctions": "A dot for a branch, a cross for a crossing",
     "filtered": "The image as the model gets it, in place of the raw one",
@@ -49,7 +50,7 @@ class LayerBar(QWidget):
         self._state, self._viewer, self._preview = state, viewer, preview
         self._computed: dict[str, tuple[Volume, Recipe]] = {}
         self.switches = {name: check_box(name.title(), tip=tip) for name, tip in _SWITCHES.items()}
-        for name in ("fibers", "tissue"):
+        for name in ("fibers", "nuclei", "tissue"):
             self.switches[name].setChecked(True)
         self.coloring = Choice()
         self.coloring.offer([(f"by {name}", name) for name in COLORINGS], "angle")
@@ -61,10 +62,10 @@ class LayerBar(QWidget):
         )
         self.use_button = link("Use for analysis", self._use_shown, "Another channel or time point is set for analysis")
         viewer.controls.extras.addWidget(self.use_button)
-        fibers, stripes, *others = self.switches.values()
+        fibers, stripes, nuclei, *others = self.switches.values()
         sliders = label("Opacity of traces", "muted"), self.opacity, label("Width of traces", "muted"), self.thickness
         self.more_button = pop_up("Layers", column(*others, rule(), *sliders, margin=8))
-        self.setLayout(row(fibers, self.coloring, stripes, self.more_button, spacing=10))
+        self.setLayout(row(fibers, self.coloring, stripes, nuclei, self.more_button, spacing=10))
         for switch in self.switches.values():
             switch.toggled.connect(self._apply_switches)
         for signal in (self.coloring.currentIndexChanged, self.opacity.valueChanged, self.thickness.valueChanged):
@@ -75,6 +76,7 @@ class LayerBar(QWidget):
         state.selection_changed.connect(self._show_selection)
         state.fiber_wanted.connect(self._go_to_fiber)
         viewer.view_changed.connect(self._compare_with_analysed)
+        viewer.controls.play_button.toggled.connect(self._compare_with_analysed)
         viewer.view_changed.connect(self._show_stages)
         viewer.canvas.decorations.append(self._paint_busy)
         viewer.failed.connect(self._failed)
@@ -85,6 +87,8 @@ class LayerBar(QWidget):
     def _use_key(self, key: int) -> None:
         if key in _KEYS:
             self.switches[_KEYS[key]].click()
+        elif key == ord("P") and self._viewer.controls.times.isVisible():
+            self._viewer.controls.play_button.click()
 
     def _show_volume(self) -> None:
         state, volume = self._state, self._state.volume
@@ -98,13 +102,16 @@ class LayerBar(QWidget):
         for part in (*(self.switches[name] for name in ("fibers", "junctions", "tissue")), self.coloring):
             part.setEnabled(analysis is not None)
         self.switches["stripes"].setEnabled(analysis is not None and len(analysis.sarcomeres) > 0)
+        self.switches["nuclei"].setVisible(analysis is not None and analysis.nuclei is not None)
         self._apply_switches()
 
     def _show_selection(self) -> None:
         self._viewer.fibers.change(selection=self._state.selection)
 
     def _apply_switches(self) -> None:
-        shown = {name: self.switches[name].isChecked() for name in ("fibers", "stripes", "junctions", "tissue")}
+        shown = {
+            name: self.switches[name].isChecked() for name in ("fibers", "stripes", "nuclei", "junctions", "tissue")
+        }
         shown["tissue"] &= not self._state.preview_box  # A part does not tell where the tissue ends.
         self._viewer.fibers.change(
             coloring=self.coloring.currentData(),
@@ -136,11 +143,11 @@ class LayerBar(QWidget):
     def _compare_with_analysed(self) -> None:
         state, viewer = self._state, self._viewer
         analysed = state.analysis.tracing.run.recipe if state.analysis else state.recipe
-        shown = viewer.time + 1, state.recipe.series, state.recipe.axes
-        belongs = shown == (analysed.time, analysed.series, analysed.axes)
+        is_movie = bool(state.analysis and state.analysis.tracing.movie)
+        belongs = state.shows_analysed_image and (is_movie or viewer.time + 1 == analysed.time)
         if viewer.fibers.look.belongs != belongs:
             viewer.fibers.change(belongs=belongs)
-        self.use_button.setVisible(not self._shows_what_is_set())
+        self.use_button.setVisible(not (self._shows_what_is_set() or viewer.controls.play_button.isChecked()))
 
     def _shows_what_is_set(self) -> bool:
         return (self._viewer.channel, self._viewer.time + 1) == (self._state.channel, self._state.recipe.time)
@@ -150,6 +157,7 @@ class LayerBar(QWidget):
 
     def _go_to_fiber(self, fiber_row: int) -> None:
         if self._state.analysis:
+            self._viewer.controls.times.slider.setValue(self._state.analysis.tracing.run.recipe.time - 1)
             points, canvas = self._state.analysis.network.polyline(fiber_row), self._viewer.canvas
             low, high = points.min(axis=0), points.max(axis=0)
             needed = max(high[2] - low[2], (high[1] - low[1]) * canvas.width() / canvas.height())

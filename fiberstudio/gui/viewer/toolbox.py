@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QToolButton
 from fiberstudio.core.edits import Delete
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.fiber_tools import DeleteTool, DrawTool, JoinTool, SelectTool, SplitTool, traced_ids
+from fiberstudio.gui.viewer.nucleus_tool import NucleusTool
 from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, NameTool, RegionMarks
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, row, rule, tool_button
@@ -18,12 +19,13 @@ _TOOLS = {
     "split": (SplitTool, "content-cut", "Split a fiber", "S"),
     "join": (JoinTool, "link-variant", "Join two fibers", "J"),
     "draw": (DrawTool, "draw", "Draw a fiber", "D"),
+    "nucleus": (NucleusTool, "circle-edit-outline", "Delete or add a nucleus", "U"),
     "include": (IncludeTool, "shape-polygon-plus", "Draw a region to measure", "I"),
     "exclude": (ExcludeTool, "selection-remove", "Draw a region to leave out", "X"),
     "name": (NameTool, "label-outline", "Name a region, to measure it apart", "N"),
     "axis": (AxisTool, "arrow-top-right-bottom-left", "Set the tissue's axis with two clicks", "T"),
 }
-_CORRECTING = ("delete", "split", "join", "draw")
+_CORRECTING = ("delete", "split", "join", "draw", "nucleus")
 
 
 class Toolbox(QFrame):
@@ -43,7 +45,7 @@ class Toolbox(QFrame):
         viewer.tool_changed.connect(self._show_tool)
         viewer.canvas.key_pressed.connect(self._use_key)
         state.volume_changed.connect(self._put_down)
-        for signal in (state.project_changed, state.volume_changed, state.analysis_changed):
+        for signal in (state.project_changed, state.volume_changed, state.analysis_changed, viewer.time_changed):
             signal.connect(self._enable)
         self.choose("select")
         self._enable()
@@ -70,9 +72,13 @@ class Toolbox(QFrame):
 
     def _enable(self) -> None:
         state = self._state
+        result = None if state.preview_box else state.analysis
+        can_correct = result is not None and self._viewer.time + 1 == result.tracing.run.recipe.time
+        has_nuclei = result is not None and result.nuclei is not None
+        self.buttons["nucleus"].setVisible(has_nuclei)
         for name, button in self.buttons.items():
-            can_correct = state.analysis is not None and not state.preview_box
-            button.setEnabled(state.volume is not None and (can_correct or name not in _CORRECTING))
+            is_usable = name not in _CORRECTING or (can_correct and (has_nuclei or name != "nucleus"))
+            button.setEnabled(state.volume is not None and is_usable)
             if button.isChecked() and not button.isEnabled() and name != "select":
                 self._put_down()
         self.marks.refresh()

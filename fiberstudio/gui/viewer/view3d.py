@@ -34,10 +34,10 @@ class _Model:
         self.look, self.frame = look, frame
         low, high = np.array([(part.start - 0.5, part.stop - 0.5) for part in box]).T
         self.corners = low + _CORNERS * (high - low)
-        self.scene = look.scene if look.belongs else None
+        self.scene = look.shown
         if self.scene:
             scale = (high - low)[1:].max() / 1500
-            self.strokes = self.scene.strokes((low, high), scale, look.coloring, look.selection, most=_MOST_STROKES)
+            self.strokes = self.scene.strokes((low, high), scale, look.coloring, look.lit, most=_MOST_STROKES)
             self.junctions = self.scene.junctions((low, high))
 
     def paint(self, painter: QPainter, size: QSize, block: Block | None, turn: float, tilt: float, zoom: float) -> None:

@@ -32,6 +32,7 @@ class SliceViewer(QWidget):
     view_changed = Signal()
     """The slice, the channel, the time point or the part in view."""
     z_changed = Signal(int)
+    time_changed = Signal()
     tool_changed = Signal()
     failed = Signal(str)
 
@@ -199,6 +200,7 @@ class SliceViewer(QWidget):
         canvas.decorations.append(self._paint_crosshair)
         controls.slices.slider.valueChanged.connect(self._z_moved)
         controls.times.slider.valueChanged.connect(self._read_chosen)
+        controls.times.slider.valueChanged.connect(self.time_changed)
         controls.channels.chosen.connect(self._read_chosen)
         controls.channels.toned.connect(self._retone)
         self.projection_button.toggled.connect(self._projection_switched)
