@@ -31,7 +31,6 @@ def test_clicks_delete_and_add_nuclei_and_can_be_undone_after_reopening(window, 
         labels[box][mask] = number
     fibers[0, 99:102, 20:180] = 200
     state = window.state
-    state.change_settings(from_mask=True, nuclei="DAPI")
     drop([write_channels(tmp_path / "a.ome.tif", {"actin": fibers, "DAPI": photographed(labels, voxel, 0)})])
     settle()
     window.commands.analyse()

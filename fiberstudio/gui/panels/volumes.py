@@ -4,7 +4,7 @@ from collections import Counter
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction, QResizeEvent
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QLayout, QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from fiberstudio.gui import theme
 from fiberstudio.gui.commands import Commands
@@ -57,12 +57,14 @@ class VolumesPanel(QWidget):
         ):
             self.list.addAction(action := QAction(text, self))
             action.triggered.connect(lambda _=False, command=command: command())
-        self.facts, self.problem = label(role="muted", wrap=True), label(role="error", wrap=True)
+        self.facts, self.problem = label(role="muted"), label(role="error", wrap=True)
         self.find_button = link("Find the missing volumes…", commands.find_missing)
         add = tool_button("mdi6.plus", "Add images", commands.add_files)
         remove = tool_button("mdi6.minus", "Remove this volume from the project", commands.remove_volume)
         heading = row(label("Volumes", "heading"), STRETCH, add, remove, spacing=0)
-        self.setLayout(column(heading, self.list, self.facts, self.problem, self.find_button, spacing=4))
+        self.setLayout(layout := column(heading, self.list, self.facts, self.problem, self.find_button, spacing=4))
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetMaximumSize)  # What the list does not need is the settings'.
+        self.facts.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.list.currentRowChanged.connect(self._choose)
         for signal in (state.project_changed, state.volume_changed, theme.events.changed):
             signal.connect(self._show)
