@@ -125,6 +125,12 @@ class State(QObject):
     def recipe(self) -> Recipe:
         return self.project.recipe_for(self.entry.id) if self.entry else self.project.recipe
 
+    @property
+    def shows_analysed_image(self) -> bool:
+        """False once the settings read another series of the file, or its axes otherwise, than the result did."""
+        analysed = self.analysis.tracing.run.recipe if self.analysis else self.recipe
+        return (self.recipe.series, self.recipe.axes) == (analysed.series, analysed.axes)
+
     def say(self, text: str, kind: str = "info", action: tuple[str, Callable[[], object]] | None = None) -> None:
         self._last_word = Message(masked(self.project, text), kind, action)
         self.said.emit(self._last_word)

@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -89,3 +90,33 @@ def test_a_movie_plays_with_each_time_points_fibers_beside_a_plot(window, drop, 
     assert seen[-1] == (2, 30) and not viewer.controls.play_button.isChecked()
     mouse.click(30, 40)
     assert not len(window.state.selection) and not window.workspace.toolbox.buttons["draw"].isEnabled()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_looking_at_a_movie_of_stacks_and_channels_raises_nothing(window, settle, bars, tmp_path, mouse, seed):
+    voxels = np.zeros((3, 4, 2, 50, 70), np.uint8)
+    voxels[:, 1, 0, 20:23, 10:60], voxels[1:, 2, 1, 5:45, 30:33] = 200, 90
+    tifffile.imwrite(tmp_path / "m.tif", voxels, imagej=True, metadata={"axes": "TZCYX"})
+    state, viewer, chance, errors = window.state, window.viewer, random.Random(seed), []
+    state.said.connect(lambda message: message.kind == "error" and errors.append(message.text))
+    state.change_settings(from_mask=True, all_times=True)
+    state.add_volumes([tmp_path / "m.tif", bars], analyse=True)
+    settle()
+    bar, layers = viewer.controls.channels, window.workspace.layers
+    acts = [
+        lambda: QTest.keyClick(viewer.canvas, chance.choice([*map(Key, b"MO3AFZP EV+-"), Key.Key_Right, Key.Key_Left])),
+        lambda: chance.choice(bar.switches).click(),
+        lambda: viewer.controls.times.slider.setValue(chance.randrange(3)),
+        lambda: chance.choice(list(layers.switches.values())).click(),
+        lambda: layers.coloring.setCurrentIndex(chance.randrange(layers.coloring.count())),
+        lambda: state.select_volume(chance.choice(state.project.volumes).id),
+        lambda: QTest.mouseClick(viewer.canvas.viewport(), Qt.MouseButton.LeftButton, pos=mouse.at(21, 30)),
+        lambda: window.show_side_panel(chance.choice(["results", "fibers", "spectrum"])),
+        lambda: window.menus.actions["Undo"].trigger(),
+    ]
+    for _ in range(120):
+        chance.choice([acts[0], acts[0], *acts])()
+        QTest.qWait(chance.choice([0, 0, 10]))
+    window.workspace.player.stop()
+    settle()
+    assert not errors and viewer.image.sharp.cut and len(viewer.image.source.readers) == len(bar.shown)

@@ -70,7 +70,7 @@ class ProfilePanel(QWidget):
         self._queue.cancel()
         self.profile = None
         result, volume = state.analysis, state.volume
-        if result and volume and len(state.selection) == 1 and result.tracing.run.recipe.series == state.recipe.series:
+        if result and volume and len(state.selection) == 1 and state.shows_analysed_image:
             self._queue.submit(
                 "Reading", partial(_read, volume, result, int(state.selection[0])), self._take, key="one"
             )

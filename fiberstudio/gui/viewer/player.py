@@ -21,7 +21,7 @@ _SHORTEST_FRAME, _LONGEST_FRAME, _USUAL_FRAME = 0.02, 0.2, 0.1
 
 def _scene_at(analysis: "Analysis | None", time: int, _: Progress) -> FiberScene | None:
     """None for the time point whose fibers are the analysis's own, and where no other was analysed."""
-    if analysis and analysis.tracing.movie and time + 1 != analysis.tracing.run.recipe.time:
+    if analysis and time < len(analysis.tracing.movie or ()) and time + 1 != analysis.tracing.run.recipe.time:
         return FiberScene(analysis.at(time + 1))
     return None
 

@@ -40,7 +40,14 @@ class Toolbox(QFrame):
             for name, (_, icon, tip, key) in _TOOLS.items()
         }
         buttons, split = list(self.buttons.values()), 1 + len(_CORRECTING)
-        items = buttons[0], rule(upright=not upright), *buttons[1:split], rule(upright=not upright), *buttons[split:], STRETCH
+        items = (
+            buttons[0],
+            rule(upright=not upright),
+            *buttons[1:split],
+            rule(upright=not upright),
+            *buttons[split:],
+            STRETCH,
+        )
         self.setLayout(column(*items, margin=4, spacing=2) if upright else row(*items, spacing=3))
         viewer.tool_changed.connect(self._show_tool)
         viewer.canvas.key_pressed.connect(self._use_key)
