@@ -14,6 +14,7 @@ from fiberstudio.core.errors import InputError, describe
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Identity
 from fiberstudio.project.renumbering import renumber_tiles
+from fiberstudio.project.traced_captures import point_to_masks
 
 SUFFIX = ".fiberproj"
 FORMAT_VERSION = 2
@@ -152,6 +153,7 @@ def _upgraded(content: dict[str, Any], path: Path) -> dict[str, Any]:
     if (out := study.pop("out", "")) and (former := _former_path(content, path, Path(out))):
         content["out"] = OutputFolder.of(Path(out), former)
     renumber_tiles(content, path)
+    point_to_masks(content, path)
     return content | {"format_version": 2}
 
 

@@ -115,7 +115,11 @@ class _Files(Captures):
             later = (start.changed(time=time, channel=first.channel) for time in times)
             captures = [first, *(read_capture(path, own, is_frame=is_frame) for own in later)]
             lenslets = self.lenslets or lenslets_of(first, start, progress=progress)
-            self._surveyed[path, start] = survey_series(captures, start, lenslets), lenslets
+            shared = survey_series(captures, start, lenslets)
+            self._surveyed[path, start] = shared, lenslets
+            progress.note(
+                f"Every frame gets the disparity {shared.disparity}, and is taken to have {shared.shade} objects."
+            )
         settings, lenslets = self._surveyed[path, start]
         return settings.model_copy(update={"time": asked.time}), lenslets
 
