@@ -15,13 +15,13 @@ from fiberstudio.core.tiles import Box, box_start, grow_box
 from fiberstudio.tracing.clumps import split_clump
 
 # In radii.
-SMOOTHINGS = 0.1, 0.2, 0.35
+SMOOTHINGS = 0.06, 0.12, 0.25
 """The least that will do for the noise is used."""
 BACKGROUND_REACH = 3.0
 SPECK_REACH = 0.3
 """Bright spots of chromatin up to this size do not set the local height."""
 HEIGHT_REACH = 0.6
-OUTLINE_SMOOTHING = 0.1
+OUTLINE_SMOOTHING = 0.05
 LARGEST_HOLE = 0.5
 """In square radii. Nucleoli are dark."""
 GLARE = 0.2
@@ -36,11 +36,11 @@ LEAST_NOISES, LEAST_TYPICAL = 4.0, 6.0
 """In sigmas of the noise: for any voxel of a nucleus, and for the height of a nucleus."""
 TRIM = 0.3
 """Of a nucleus's own height: what is fainter is its neighbour's glow or its own."""
-LEAST_STEEPNESS = 0.6
+LEAST_STEEPNESS = 0.9
 """An outline falls by at least this share of the height in one radius. That of haze or of a cell body does not."""
-SMALLEST = {2: 0.02, 3: 0.08}
+SMALLEST = {2: 0.01, 3: 0.15}
 """Of the typical nucleus, by dimension. A single section may graze a nucleus, and a stack holds all of it."""
-SMALLEST_CUT = 0.02
+SMALLEST_CUT = {2: 0.02, 3: 0.12}
 SMALLEST_BESIDE = 0.2
 """The same for one that the border cuts, and for a faint one beside a bright one."""
 _ROUNDS = 3
@@ -169,7 +169,7 @@ def _nuclei_in(
     in_plane = ndimage.generate_binary_structure(3, 1)
     in_plane[[0, 2]] &= bool(scale.half_height)
     clumps = ndimage.label(mask, in_plane)[0]
-    smallest_cut = smallest if taken is not None else SMALLEST_CUT
+    smallest_cut = smallest if taken is not None else SMALLEST_CUT[_rank(scale)]
     margin = (int(bool(scale.half_height)), 2, 2)
     for number, tight in enumerate(ndimage.find_objects(clumps), 1):
         box: Box = grow_box(tight, margin, image.shape)

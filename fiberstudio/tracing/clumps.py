@@ -17,9 +17,19 @@ BRIGHTNESS_SMOOTHING = 0.2
 
 # The weights of the reasons, against the logarithm of how far the neck is narrower than the smaller part.
 DARKNESS = 0.7
-SIZE = 0.2
+SIZE = 0.1
 MISFIT = 4.0
-ENOUGH = 0.08
+ENOUGH = {2: 0.03, 3: 0.1}
+"""By dimension. Nuclei that overlap in a picture only touch in a stack, so their necks are narrower there."""
+DECISIVE = 0.5
+ROUGHNESS, MOST_MISFIT = {2: 0.7, 3: 0.5}, 0.045
+"""Of the voxels of one nucleus, this share over its width in voxels, and at most the second, misses its ellipsoid."""
+THINNEST = 1.5
+"""Half the height in slices. In fewer, two nuclei above one another fit an ellipsoid too."""
+USUAL = 0.6
+"""The quantile of a clump's brightness above which nothing counts: spots of chromatin are no nuclei of their own."""
+LARGE = 1.1
+"""Of half a typical nucleus. Larger parts count as this large, so that size alone splits nothing."""
 
 
 def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], size: float) -> list[np.ndarray]:
@@ -33,6 +43,7 @@ def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], 
     distances = ndimage.distance_transform_edt(clump, [1 / (radius or 1) for radius in radii])
     distances = ndimage.gaussian_filter(distances, np.multiply(radii, DISTANCE_SMOOTHING))
     brightness = ndimage.gaussian_filter(image, np.multiply(radii, BRIGHTNESS_SMOOTHING))
+    brightness = np.minimum(brightness, np.quantile(brightness[clump], USUAL))
     relief = np.log(distances + 1e-4) + DARKNESS * np.log(np.maximum(brightness, 1e-3 * image.max()))
     relief[~clump] = relief.min()
     seeds, count = ndimage.label(clump & (relief == ndimage.maximum_filter(relief, 3)), np.ones((3, 3, 3)))
@@ -43,7 +54,8 @@ def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], 
     order = np.argsort(labels, kind="stable")
     rows = dict(enumerate(np.split(order, np.cumsum(np.bincount(labels))[:-1])[1:], 1))
     peaks = dict(enumerate(ndimage.maximum(relief, basins, np.arange(1, count + 1)), 1))
-    parts = _merged(voxels[:, int(not radii[0]) :], rows, peaks, _saddles(basins, relief, count), size)
+    shows_shape = not 0 < radii[0] < THINNEST
+    parts = _merged(voxels[:, int(not radii[0]) :], rows, peaks, _saddles(basins, relief, count), size, shows_shape)
     return [voxels[np.sort(part)] for part in parts]
 
 
@@ -72,28 +84,39 @@ def _merged(
     peaks: dict[int, float],
     saddles: dict[int, dict[int, float]],
     size: float,
+    shows_shape: bool,
 ) -> list[np.ndarray]:
-    """The pair with the least reason to stay apart goes first. A merged part gets a new number."""
-    misfits = {part: _misfit(points[own]) for part, own in rows.items()}
+    """The pair with the least reason to stay apart goes first. Their union gets a new number.
+
+    Unions go on beyond `ENOUGH`, since the slices of one long, grainy nucleus show what they are only all together.
+    """
+    rank, misfits = points.shape[1], {part: _misfit(points[own]) for part, own in rows.items()}
 
     def judged(a: int, b: int) -> tuple[float, int, int, float]:
         union = points[np.concatenate([rows[a], rows[b]])]
         misfit, smaller = _misfit(union), min(len(rows[a]), len(rows[b]))
         reason = min(peaks[a], peaks[b]) - saddles[a][b]
-        reason += SIZE * math.log(min(2 * smaller / size, 2)) + MISFIT * (misfit - misfits[a] - misfits[b]) / len(union)
+        reason += SIZE * math.log(min(2 * smaller / size, LARGE)) + MISFIT * (misfit - misfits[a] - misfits[b]) / len(
+            union
+        )
         return reason, a, b, misfit
 
     queue = sorted(judged(a, b) for a, neighbours in saddles.items() for b in neighbours if a < b)
-    new = max(rows)
-    while queue and queue[0][0] < ENOUGH:
-        _, a, b, misfit = heapq.heappop(queue)
+    new, nuclei = max(rows), {part: [own] for part, own in rows.items()}
+    while queue:
+        reason, a, b, misfit = heapq.heappop(queue)
         if a not in rows or b not in rows:
             continue
+        if reason > DECISIVE:
+            break
         new += 1
         rows[new], peaks[new], misfits[new] = np.r_[rows.pop(a), rows.pop(b)], max(peaks[a], peaks[b]), misfit
+        apart, count = nuclei.pop(a) + nuclei.pop(b), len(rows[new])
+        is_ellipsoid = shows_shape and misfit / count <= min(ROUGHNESS[rank] * count ** (-1 / rank), MOST_MISFIT)
+        nuclei[new] = [rows[new]] if is_ellipsoid or (reason < ENOUGH[rank] and len(apart) == 2) else apart
         saddles[new] = {}
         for other in sorted((saddles[a].keys() | saddles[b].keys()) & rows.keys()):
             level = max(saddles[part].get(other, -math.inf) for part in (a, b))
             saddles[new][other] = saddles[other][new] = level
             heapq.heappush(queue, judged(other, new))
-    return list(rows.values())
+    return [nucleus for own in nuclei.values() for nucleus in own]

@@ -28,12 +28,12 @@ from fiberstudio.workflows.looking import windows, working_grid
 from fiberstudio.workflows.prepare import surveyed
 from fiberstudio.workflows.prepared import Prepared
 
-LARGEST_RADIUS = {True: 10.0, False: 6.0}
+LARGEST_RADIUS = {True: 16.0, False: 6.0}
 """Working pixels, in single slices and in a stack. Larger nuclei are shrunk to this."""
 LARGEST_HALF_HEIGHT = 5.0
 SMALLEST_HALF_HEIGHT = 0.7
-FEWEST_PIXELS = 18.0
-"""Of the input. Less shows no shape, unless that is a good part of the typical nucleus."""
+FEWEST_PIXELS = 21.0
+"""Of the input: a disc 5 across. Less is a speck, unless that is a good part of the typical nucleus."""
 CLEAR = 12.0
 """Sigmas of the noise that the typical nucleus should stand out by."""
 _INNER_RADIUS = 0.85
@@ -41,6 +41,7 @@ _INNER_RADIUS = 0.85
 _BLOCK = {True: (1, 1024, 1024), False: (40, 448, 448)}
 _WINDOW = {True: (1, 384, 384), False: (32, 160, 160)}
 _WINDOWS = 4
+_ROUNDS, _SETTLED = 3, 0.15
 _GUESSING_SIDE = 640
 _GLANCE_VOXELS = 2**26
 _STAGE = "Finding nuclei"
@@ -95,18 +96,28 @@ def nucleus_finder(
     planes = [np.nan_to_num(square.scaled(box)[0]) for box in windows(square.grid, spots, _GUESSING_SIDE)]
     radius = blob_radius(planes) or LARGEST_RADIUS[True]
     half_height = 0.0 if frame.planar else min(radius * native.pixel / frame.voxel[0], frame.shape[0] / 2)
-    guess, images = _finder(native, spots, radius, half_height)
-    progress.update(0.5, _STAGE)
-    found = [voxels for image in images for voxels in find_nuclei(image, guess.scale, guess.heights)]
-    if not found:
-        return guess
+    finder, images = _finder(native, spots, radius, half_height)
+    for done in range(_ROUNDS):
+        progress.update((done + 1) / (_ROUNDS + 1), _STAGE)
+        found = [voxels for image in images for voxels in find_nuclei(image, finder.scale, finder.heights)]
+        if not found:
+            break
+        expected = finder.scale.size * math.prod(finder.prepared.grid.step)
+        radius, half_height, size = _typical(_described(found, finder.prepared.grid, frame), frame)
+        finder, images = _finder(native, spots, radius, half_height, size)
+        if abs(math.log(size / expected)) < _SETTLED:
+            break
+    return finder
+
+
+def _typical(nuclei: Nuclei, frame: Frame) -> tuple[float, float, float]:
+    """Radius, half height and size, in input voxels."""
     # Specks are many and clumps are large, so neither the count nor the size alone is the weight.
-    sample = _described(found, guess.prepared.grid, frame)
-    weights, spread = np.sqrt(sample.voxel_counts), sample.covariances * np.outer(frame.voxel, frame.voxel)
-    extent = math.sqrt(4 if frame.planar else 5) * _INNER_RADIUS
-    radius = extent * weighted_median(np.linalg.det(spread[:, 1:, 1:]), weights) ** 0.25 / native.pixel
-    half_height = 0.0 if frame.planar else extent * math.sqrt(weighted_median(sample.covariances[:, 0, 0], weights))
-    return _finder(native, spots, radius, half_height, weighted_median(sample.voxel_counts, weights))[0]
+    weights, extent = np.sqrt(nuclei.voxel_counts), math.sqrt(4 if frame.planar else 5) * _INNER_RADIUS
+    from_above = nuclei.covariances[:, 1:, 1:] * np.outer(frame.voxel[1:], frame.voxel[1:]) / min(frame.voxel[1:]) ** 2
+    radius = extent * weighted_median(np.linalg.det(from_above), weights) ** 0.25
+    half_height = 0.0 if frame.planar else extent * math.sqrt(weighted_median(nuclei.covariances[:, 0, 0], weights))
+    return radius, half_height, weighted_median(nuclei.voxel_counts, weights)
 
 
 def _finder(

@@ -118,6 +118,17 @@ def test_a_stack_is_counted_whatever_its_blocks():
     assert np.array_equal(whole.runs, in_blocks.runs)
 
 
+@pytest.mark.parametrize("spots", [0, 150], ids=["grainy", "with spots of chromatin"])
+def test_long_nuclei_stay_whole(spots):
+    labels = np.zeros((1, 200, 200), int)
+    for number, (y, x) in enumerate(np.ndindex(4, 4), 1):
+        around, inside = ellipsoid(labels.shape, VOXEL, (0, 25 + 50 * y, 25 + 50 * x), (9, 2.5, 2.5), 11 * number)
+        labels[around][inside] = number
+    dots = (np.random.default_rng(0).random(labels.shape) < 0.015) & (labels > 0)
+    image = photographed(labels, VOXEL, 0) + spots * ndimage.gaussian_filter(dots * 2 * np.pi, (0, 1, 1))
+    assert len(found_in(image)) == 16
+
+
 @pytest.mark.parametrize("shape", [(1, 200, 200), (6, 80, 80), (1, 1, 30)])
 @pytest.mark.parametrize("photons", [0, 0.2, 50])
 def test_a_channel_without_nuclei_has_none(shape, photons):
