@@ -10,7 +10,7 @@ from fiberstudio.core.errors import InputError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.recipe import NO_NUCLEI, Recipe
 from fiberstudio.core.tiles import Box
 from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.export.notes import notes_of
@@ -49,6 +49,9 @@ def choose_channel(volume: Volume, recipe: Recipe) -> int:
         raise InputError(f"{volume.name}: there is no time point {recipe.time}. Choose 1 to {volume.timepoints}.")
     if wanted is None:
         likely = likeliest_by_name(names)
+        if recipe.nuclei not in (None, NO_NUCLEI):
+            nuclei = choose_channel(volume, recipe.changed(channel=recipe.nuclei))
+            likely = [index for index in likely if index != nuclei] or likely
         return likely[0] if len(likely) == 1 else max(likely, key=partial(_fibers_shown, volume, recipe))
     if isinstance(wanted, int):
         matches = [wanted - 1] if wanted <= len(names) else []

@@ -20,6 +20,7 @@ from fiberstudio.project.results import load_tracing, save_tracing
 from fiberstudio.workflows.channels import nuclei_channel
 from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.nuclei import nucleus_finder
+from fiberstudio.workflows.prepare import choose_channel
 from fiberstudio.workflows.projects import remeasure
 from tests.drawn import box
 from tests.stained import ellipsoid, nucleus_labels, photographed, write_channels
@@ -106,6 +107,12 @@ def test_a_channel_that_is_named_like_a_nuclear_stain_is_used(name, is_used):
     assert nuclei_channel(volume, Recipe(nuclei="None")) is None
     with pytest.raises(InputError, match="no channel 3"):
         nuclei_channel(volume, Recipe(nuclei="3"))
+
+
+def test_the_channel_of_nuclei_is_not_chosen_for_fibers():
+    volume = ArrayVolume(np.zeros((8, 8)))
+    volume.channels = "405", "488"
+    assert [choose_channel(volume, Recipe(nuclei=number)) for number in (1, 2)] == [1, 0]
 
 
 def test_a_stack_is_counted_whatever_its_blocks():
