@@ -4,7 +4,7 @@ import re
 import threading
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from oiffile import OifFile, SettingsFile
@@ -24,6 +24,10 @@ _NO_DYE = ("none", "(null)", "")
 def _names(file: OifFile) -> list[str]:
     """oiffile would take brackets in a folder's name for a pattern."""
     return list(file.glob()) if file.is_oib else list(map(str, Path(f"{file.filename}.files").iterdir()))
+
+
+def _stream(file: OifFile, name: str) -> BinaryIO:
+    return file.open_file(name) if file.is_oib else Path(name).open("rb")
 
 
 def _planes(file: OifFile) -> dict[str, dict[str, int]]:
@@ -71,7 +75,7 @@ class FluoViewVolume(PlaneVolume):
         channels = sorted({channel for _, channel, _ in places.values()})
         self._planes = {(z - 1, channels.index(channel), time - 1): name for name, (z, channel, time) in places.items()}
         depth, _, self.timepoints = (max(numbers) + 1 for numbers in zip(*self._planes, strict=True))
-        with file.open_file(next(iter(planes))) as stream, TiffFile(stream) as tiff:
+        with _stream(file, next(iter(planes))) as stream, TiffFile(stream) as tiff:
             page = tiff.pages.first
             self.shape, self.dtype = (depth, page.imagelength, page.imagewidth), np.dtype(page.dtype)
         check_piece(self.path, self.shape[1:], self.dtype)
@@ -93,8 +97,8 @@ class FluoViewVolume(PlaneVolume):
 
     def _decode(self, name: str) -> np.ndarray:
         assert self._file
-        with self._lock:
-            return np.asarray(self._file.asarray(name)).reshape(1, *self.shape[1:])
+        with self._lock, _stream(self._file, name) as stream, TiffFile(stream) as tiff:
+            return tiff.pages.first.asarray().reshape(1, *self.shape[1:])
 
     def window(self, z: int, rows: slice, columns: slice, channel: int, time: int, level: int) -> np.ndarray:
         if (name := self._planes.get((z, channel, time))) is None:
@@ -110,7 +114,7 @@ class FluoViewVolume(PlaneVolume):
 def _color(file: OifFile, detector: int) -> Color | None:
     """The brightest entry of the detector's lookup table, which has blue first."""
     for name in (name for name in _names(file) if name.endswith(f"s_LUT{detector}.lut")):
-        table = SettingsFile(file.open_file(name), name).get("ColorLUTData", ())
+        table = SettingsFile(_stream(file, name), name).get("ColorLUTData", ())
         if len(table):
             blue, green, red, _ = table[-1].tolist()
             return red, green, blue
