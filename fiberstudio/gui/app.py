@@ -20,6 +20,7 @@ from fiberstudio import __version__
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.gui.collector import Collector
 from fiberstudio.gui.help import log_file
+from fiberstudio.gui.torch_import import allow_importing_torch_in_the_background
 from fiberstudio.gui.window import MainWindow
 
 _FEATURES: tuple[str, ...] = ("training", "study", "lightfield")
@@ -42,6 +43,7 @@ class _FileOpener(QObject):
 
 
 def build_window() -> MainWindow:
+    allow_importing_torch_in_the_background()
     window = MainWindow()
     Collector(window, window.state.jobs)
     for feature in _FEATURES:

@@ -65,7 +65,9 @@ class Preview(QObject):
     def _get_ready(self) -> None:
         """A failure is not shown here: it comes again when the user asks for the preview."""
         state = self._state
-        if not state.volume or state.jobs.busy or self._readied is self.preparer():
+        if state.quick.busy:
+            self._looking.start()
+        if not state.volume or state.jobs.busy or state.quick.busy or self._readied is self.preparer():
             return
         self._readied = preparer = self.preparer()
         recipe, is_analysed = state.recipe, bool(state.entry and state.entry.result)

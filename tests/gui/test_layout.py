@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from PySide6.QtCore import Qt
 
@@ -70,13 +73,26 @@ def test_traces_can_be_made_faint_or_wide(analysed, mouse, settle):
     assert light() == pytest.approx(2.5 * plain, rel=0.1)
 
 
-def test_the_first_preview_finds_the_volume_prepared(window, drop, settle, bars, monkeypatch):
+def test_the_first_preview_finds_the_volume_prepared(window, drop, settle, bars, monkeypatch, caplog):
     window.anticipate()
     window.state.change_settings(from_mask=True)
     drop([bars])
     settle()
-    assert window.state.analysis is None
+    assert window.state.analysis is None and not caplog.records
     monkeypatch.setattr(layers, "prepare", lambda *_, **__: pytest.fail("prepared again"))
     window.workspace.preview.switch(True)
     settle()
     assert len(window.state.analysis.fibers) == 4
+
+
+def test_scipy_works_while_torch_is_half_imported(tmp_path):
+    (tmp_path / "torch.py").write_text("from scipy.special import logsumexp\nlogsumexp([1.0])\nclass Tensor: real = 1")
+    script = """
+import sys
+from fiberstudio.gui.torch_import import allow_importing_torch_in_the_background
+allow_importing_torch_in_the_background()
+sys.path.insert(0, sys.argv[1])
+import torch
+assert torch.Tensor.real and type(torch.__loader__).__name__ == "SourceFileLoader"
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, timeout=120)

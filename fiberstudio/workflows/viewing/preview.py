@@ -31,7 +31,7 @@ def get_ready(preparer: Preparer, recipe: Recipe, *, progress: Progress = SILENT
     """All that only the first preview would have to do: the volume's estimates, and loading the model and the code."""
     if method_of(recipe).works_in_blocks:
         middle = np.array(preparer.volume.shape) // 2
-        preview(preparer, recipe, box_between(middle, middle + 1), progress=progress)
+        trace(preparer(recipe, progress), box=box_between(middle, middle + 1), progress=progress)
 
 
 def preview(preparer: Preparer, recipe: Recipe, box: Box, *, progress: Progress = SILENT) -> tuple[Analysis, Box]:
