@@ -56,7 +56,7 @@ class LibraryTab(QWidget):
         self.add = button(
             "Import…", lambda: self.import_files(dialogs.open_files(self, "Import", _FILES)), "mdi6.import"
         )
-        actions = row(self.use, self.tune, self.export, self.rename, self.delete, STRETCH)
+        actions = column(row(self.use, self.tune, STRETCH), row(self.export, self.rename, self.delete, STRETCH))
         card = panel(column(self.title, self._status, actions, self._facts, STRETCH, margin=22, spacing=14), "")
         lay_out_tab(self, [label("Models", "heading"), self.list], [self.add], card)
         self.list.currentRowChanged.connect(self._show_card)
@@ -105,6 +105,7 @@ class LibraryTab(QWidget):
             if text:
                 value = label(text, wrap=True)
                 value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+                value.setMinimumWidth(200)  # Or the hash would keep the window wider than a small screen.
                 self._facts.addRow(label(name, "muted"), value)
         self._show_use()
 
