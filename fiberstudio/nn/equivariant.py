@@ -49,7 +49,10 @@ def direct_sum(parts: Sequence[Representation]) -> Representation:
 
 
 class GroupConv(nn.Module):
-    """The weight is a plain kernel as a matrix, as the Muon optimizer wants it, and is averaged over the group."""
+    """The weight is a plain kernel as a matrix, as the Muon optimizer wants it, and is averaged over the group.
+
+    That of a `last` layer has a third axis, which leaves it to Adam: Muon's even steps make an output jitter.
+    """
 
     orbits: Tensor
     signs: Tensor
@@ -57,7 +60,7 @@ class GroupConv(nn.Module):
     bias_signs: Tensor
 
     def __init__(
-        self, takes: Representation, gives: Representation, size: int, stride: int = 1, gain: float = 2.0
+        self, takes: Representation, gives: Representation, size: int, stride: int = 1, gain: float = 2.0, *, last: bool = False
     ) -> None:
         super().__init__()
         self.stride, self.padding = stride, (size - stride) // 2
@@ -67,13 +70,21 @@ class GroupConv(nn.Module):
             self.register_buffer(f"{prefix}signs", tied[1], persistent=False)
         fan_in = takes.size * size * size
         free = torch.randn(len(self.orbits)) * math.sqrt(gain / fan_in)
-        self.weight = nn.Parameter((free[self.orbits] * self.signs.sign()).view(gives.size, fan_in))
+        self.weight = nn.Parameter((free[self.orbits] * self.signs.sign()).view(gives.size, *[1] * last, fan_in))
         self.bias = nn.Parameter(torch.zeros(gives.size))
+
+    def kernel(self) -> tuple[Tensor, Tensor]:
+        """The weight, shaped as it is stored, and the bias, both averaged over the group."""
+        return _averaged(self.weight, self.orbits, self.signs).view_as(self.weight), self.tied(self.bias)
+
+    def tied(self, values: Tensor) -> Tensor:
+        """A value for each output channel, averaged over the group."""
+        return _averaged(values, self.bias_orbits, self.bias_signs)
 
     def fast_kernel(self) -> tuple[Tensor, Tensor, int, int]:
         """Weight, bias, stride and padding. A 6 x 6 kernel is folded: processors are faster with many channels."""
-        weight = _averaged(self.weight, self.orbits, self.signs).view(self.kernel_shape).permute(0, 3, 1, 2)
-        bias = _averaged(self.bias, self.bias_orbits, self.bias_signs)
+        weight, bias = self.kernel()
+        weight = weight.view(self.kernel_shape).permute(0, 3, 1, 2)
         return (fold(weight), bias, 1, 1) if weight.shape[2] == 6 else (weight, bias, self.stride, self.padding)
 
     def forward(self, features: Tensor) -> Tensor:

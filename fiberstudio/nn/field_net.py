@@ -49,10 +49,10 @@ class FieldNet(nn.Module):
         self.from_deep, self.coarse_up = GroupConv(deep, coarse, 1, gain=0.5), GroupConv(coarse, coarse, 3)
         self.from_coarse, self.middle_up = GroupConv(coarse, middle, 1, gain=0.5), GroupConv(middle, middle, 3)
         self.from_middle, self.fine_up = GroupConv(middle, fine, 1, gain=0.5), GroupConv(fine, last, 3)
-        self.head = GroupConv(last, CORNERS, 1, gain=0.1)
+        self.head = GroupConv(last, CORNERS, 1, gain=0.1, last=True)
         described = _channels(6, 0, 0, 16)
         self.describe, self.describe_coarse = GroupConv(middle, described, 1), GroupConv(coarse, described, 1, gain=1)
-        self.field = GroupConv(described, direct_sum([SCALAR] * COS + [DOUBLE_ANGLE]), 1, gain=0.02)
+        self.field = GroupConv(described, direct_sum([SCALAR] * COS + [DOUBLE_ANGLE]), 1, gain=0.02, last=True)
         with torch.no_grad():
             # Fibers are rare: start from "no". The stem starts blind to brightness, which is all positive.
             self.head.bias.fill_(-2.5)

@@ -81,7 +81,7 @@ def _mean(columns: np.ndarray) -> float:
     total = np.float32(0)
     for x in range(WINDOW):
         total += _HANN[x] * columns[2, x]
-    return total / (WINDOW / 2) ** 2
+    return float(total) / (WINDOW / 2) ** 2
 
 
 @compiled

@@ -10,16 +10,20 @@ from pathlib import Path
 import typer
 
 from fiberstudio.core.field import INPUTS
-from fiberstudio.core.fitting import FitSettings
+from fiberstudio.core.fitting import FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
+from fiberstudio.nn.architectures import build
 from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.fit import fit
 from fiberstudio.nn.losses import centerline_and_field
+from fiberstudio.nn.normalizing import BatchNorms
 from fiberstudio.nn.weights import save_model
 from fiberstudio.workflows.training.simulated_batches import pooled_batches, with_field
 
 BATCH = 12
 USES = 8
+FROZEN_AFTER = 0.88
+"""The share of the time after which batch normalization stops following each batch."""
 
 CARD = ModelCard(
     name="default",
@@ -37,22 +41,30 @@ def train_shipped(
     out: Path = typer.Option(help="Folder for the model."),  # noqa: B008
     checkpoints: Path | None = typer.Option(None, help="A stopped run goes on from this folder."),  # noqa: B008
     seed: int = 0,
-    rate: float = 3e-3,
+    rate: float = 2.5e-3,
 ) -> None:
     """Train the shipped model."""
     settings = FitSettings(
-        minutes=minutes, clock="cpu", optimizer="muon", learning_rate=rate, weight_decay=0.03, seed=seed
+        minutes=minutes, clock="cpu", optimizer="muon", learning_rate=rate, weight_decay=0.05, seed=seed
     )
-    module = FieldNet()
+    module = build(CARD, seed=seed)
+    assert isinstance(module, FieldNet)
     module.gives_field = True
+    norms = BatchNorms(module)
+
+    def on_check(history: FitHistory, _: object) -> None:
+        norms.frozen = history.seconds > FROZEN_AFTER * 60 * minutes
+        print(history.checks[-1], flush=True)
+
     history = fit(
         module,
         partial(pooled_batches, with_field, True, BATCH, seed, uses=USES),
         settings,
         loss=centerline_and_field,
         folder=checkpoints,
-        on_check=lambda history, _: print(history.checks[-1], flush=True),
+        on_check=on_check,
     )
+    norms.fold()
     training = {**settings.model_dump(exclude_unset=True), "steps": history.step}
     card = CARD.model_copy(update={"created": date.today().isoformat(), "training": training})
     card = save_model(module, card, out / CARD.name, half=True)
