@@ -60,7 +60,14 @@ class GroupConv(nn.Module):
     bias_signs: Tensor
 
     def __init__(
-        self, takes: Representation, gives: Representation, size: int, stride: int = 1, gain: float = 2.0, *, last: bool = False
+        self,
+        takes: Representation,
+        gives: Representation,
+        size: int,
+        stride: int = 1,
+        gain: float = 2.0,
+        *,
+        last: bool = False,
     ) -> None:
         super().__init__()
         self.stride, self.padding = stride, (size - stride) // 2

@@ -15,6 +15,7 @@ from fiberstudio.tracing.settings import TraceSettings
 
 FEWEST_POINTS = 3
 SMOOTHING = 3.5
+"""A radius in pixels; twice that in depth."""
 
 
 class Chains(NamedTuple):

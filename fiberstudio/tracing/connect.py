@@ -20,6 +20,10 @@ DEPTH_RESOLUTION = 0.7
 SIDE_BY_SIDE = math.cos(math.radians(35))
 """A line of a sheet does not meet a fiber that runs within this angle of it."""
 LONGEST_STEP = 1.25
+"""In widths."""
+STEEP = math.sin(math.radians(53))
+STEEP_REACH = 0.7
+"""Seen from above, a steep fiber crosses nothing, so it meets what comes within this many widths."""
 SHORTEST_LOOP = 5.0
 """In widths: a fiber meets itself only after this much of its length."""
 
@@ -133,9 +137,8 @@ def _contacts(
         ring = is_closed(points, offsets, fiber)
         for row in range(first, last + 1):
             is_end = not ring and row in (first, last)
-            # Seen from above, a steep fiber crosses nothing, so it meets what comes close.
-            steep = row < last and abs(points[row + 1, Z] - points[row, Z]) > 0.8 * distance(points, row, row + 1)
-            nearest, touched, touched_share = END_REACH if is_end else 0.7 * steep, -1, 0.0
+            steep = row < last and abs(points[row + 1, Z] - points[row, Z]) > STEEP * distance(points, row, row + 1)
+            nearest, touched, touched_share = END_REACH if is_end else STEEP_REACH * steep, -1, 0.0
             z, y, x = points[row, Z], points[row, Y], points[row, X]
             for other in found[: near(index, z, y, x, 2 * LONGEST_STEP, found)]:
                 apart = abs(arcs[other] - arcs[row])

@@ -9,6 +9,8 @@ from fiberstudio.core.compiled import compiled
 from fiberstudio.core.network import gather_runs, offsets_from_counts
 
 Z, Y, X, STRENGTH, INTENSITY, WIDTH, IN_SHEET = range(7)
+"""The columns of a row. Positions and WIDTH are in working pixels, z times `TraceSettings.slice_pitch`. STRENGTH is
+the height of the model's ridge, and IN_SHEET is 1 on a line that stands for a sheet."""
 COLUMNS = 7
 STEP = 3.0
 """Pixels between the points of a smoothed line."""

@@ -12,21 +12,47 @@ from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_
 from fiberstudio.tracing.settings import TraceSettings
 
 CONTACT = 3.6
+"""Pixels. A chain that ends this near another cuts it there."""
 CHOICES = 4
 """Partners kept for each end."""
+MAX_TURN = math.radians(106)
+"""Sharper ends are never joined."""
+RELIABLE_POINTS = 5
+"""A line with fewer has an uncertain direction."""
+FEWEST_RING_POINTS = 7
+SIDESTEP_SLOPE = 0.04
+"""Further pixels aside that cost nothing more, for each pixel of a join's length."""
+SUPPORT_REACH = 2.6
+"""Pixels around a join in which a crest supports it."""
+FULL_SUPPORT = 127
+LONGEST_STEP = 1.6 * STEP
+"""Points are added along a join that is longer."""
+
+OUTWARD, POINT_COUNT, WINDING = 3, 6, 7
+"""The columns of a table of ends, after z, y and x: a unit vector in three, its line's number of points (0 for a
+ring, which has no end), and that line's mean turn in radians over three steps."""
+COST, END, PARTNER = range(3)
+"""The columns of a table of offers."""
+
+
+class Round(NamedTuple):
+    limit: float
+    """The dearest join."""
+    tip: int
+    """Points left out at a joined end, where a line curls towards whatever it met."""
+
+
+ROUNDS = Round(2.0, 1), Round(4.0, 0), Round(3.0, 3)
+"""Sure joins come first, and give the doubtful ones longer lines to take their direction from. The last round passes
+over curled tips."""
 
 
 class Costs(NamedTuple):
-    """A join costs 1 for each of `turn`, `sidestep` (both squared) and `dark` pixels."""
+    """A join costs 1 for each of `turn` radians, `sidestep` pixels (both squared) and `dark` pixels."""
 
-    limits: tuple[float, ...] = (2.0, 4.0, 3.0)
-    """Sure joins come first, and give the doubtful ones longer lines to take their direction from."""
-    tips: tuple[int, ...] = (1, 0, 3)
-    """For each round, the points left out at a joined end, where a line curls towards whatever it met."""
     turn: float = math.radians(18)
     sidestep: float = 2.0
     dark: float = 10.0
-    short_line: float = 1.0
     length_per_point: float = 6.0
     """Longer lines may be joined from further apart."""
     reach: float = 36.0
@@ -52,30 +78,31 @@ class _Evidence(NamedTuple):
     places: Index
     """Flattened by `Costs.support_depth`. Its rows are its own points' numbers."""
     supports: np.ndarray
-    """(n, 3) int8: along the crest, and 127 long where it is as strong as a fiber."""
+    """(n, 3) int8: along the crest, and FULL_SUPPORT long where it is as strong as a fiber."""
 
 
 def link(chains: Lines, settings: TraceSettings, progress: Progress) -> Lines:
-    index = index_points(chains.rows[:, :3] * np.array([COSTS.support_depth, 1, 1], np.float32), 8.0)
+    """Chains of crest points in, whole lines out. Ends are paired greedily, cheapest first, in a few rounds."""
+    index = index_points(chains.rows[:, :3] * np.array([COSTS.support_depth, 1, 1], np.float32))
     supports = _supports(*chains, settings.keep_level)[index.rows]
     evidence = _Evidence(index._replace(rows=np.arange(len(supports), dtype=np.int32)), supports)
     # Where chains meet, the crest may have gone on into the wrong one: cut it, and pair all arms afresh.
-    index = index_points(chains.rows, 8.0)
+    index = index_points(chains.rows)
     lines = chains.keep_rows(_away_from_contacts(chains.rows, chains.offsets, chains.owners(), index))
     del chains, index
-    for done, (limit, tip) in enumerate(zip(COSTS.limits, COSTS.tips, strict=True)):
-        progress.update(done / len(COSTS.limits), "Joining fibers")
+    for done, (limit, tip) in enumerate(ROUNDS):
+        progress.update(done / len(ROUNDS), "Joining fibers")
         partners = _pair_ends(lines, evidence, limit, tip, settings.max_gap)
         lines = Lines(*_join(lines.rows, lines.offsets, partners, tip))
-        lines = Lines(*subdivide(lines.rows, lines.offsets, 1.6 * STEP)[:2])
+        lines = Lines(*subdivide(lines.rows, lines.offsets, LONGEST_STEP)[:2])
     return lines
 
 
 def join_ends(lines: Lines, settings: TraceSettings) -> Lines:
     """Only the surest joins, with no crests to support them."""
-    nothing = _Evidence(index_points(np.empty((0, 3), np.float32), 8.0), np.empty((0, 3), np.int8))
-    partners = _pair_ends(lines, nothing, COSTS.limits[0], 1, settings.max_gap)
-    return Lines(*subdivide(*_join(lines.rows, lines.offsets, partners, 1), 1.6 * STEP)[:2])
+    nothing = _Evidence(index_points(np.empty((0, 3), np.float32)), np.empty((0, 3), np.int8))
+    partners = _pair_ends(lines, nothing, *ROUNDS[0], settings.max_gap)
+    return Lines(*subdivide(*_join(lines.rows, lines.offsets, partners, ROUNDS[0].tip), LONGEST_STEP)[:2])
 
 
 def _pair_ends(lines: Lines, evidence: _Evidence, limit: float, tip: int, max_gap: float) -> np.ndarray:
@@ -88,7 +115,7 @@ def _pair_ends(lines: Lines, evidence: _Evidence, limit: float, tip: int, max_ga
     offers = in_chunks(
         lambda start, stop: _offers(ends, start, stop, index, evidence, limit, max_gap, costs), len(ends)
     )
-    return _take_cheapest(offers[np.argsort(offers[:, 0], kind="stable")], len(ends))
+    return _take_cheapest(offers[np.argsort(offers[:, COST], kind="stable")], len(ends))
 
 
 @compiled
@@ -97,7 +124,7 @@ def _supports(rows: np.ndarray, offsets: np.ndarray, threshold: float) -> np.nda
     for line in range(len(offsets) - 1):
         for row in range(offsets[line], offsets[line + 1]):
             before, after = max(row - 1, offsets[line]), min(row + 1, offsets[line + 1] - 1)
-            scale = 127 * min(rows[row, STRENGTH] / threshold, 1.0) / (distance(rows, before, after) + 1e-6)
+            scale = FULL_SUPPORT * min(rows[row, STRENGTH] / threshold, 1.0) / (distance(rows, before, after) + 1e-6)
             for axis in range(3):
                 supports[row, axis] = int((rows[after, axis] - rows[before, axis]) * scale)
     return supports
@@ -133,8 +160,8 @@ def _tip_points(count: int, most: int) -> int:
 
 @compiled
 def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tip: int, tangent_points: int) -> np.ndarray:
-    """For each end: where a join starts (z, y, x), the outward direction, the line's points, and how it winds."""
-    ends = np.zeros((2 * (len(offsets) - 1), 8), np.float32)
+    """The table of ends. Each lies where a join would start."""
+    ends = np.zeros((2 * (len(offsets) - 1), WINDING + 1), np.float32)
     for end in range(len(ends)):
         line, inward = end // 2, 1 - 2 * (end % 2)
         count = offsets[line + 1] - offsets[line]
@@ -143,9 +170,9 @@ def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tip: int, tangent_poin
         span = distance(rows, anchor, inner) + 1e-9
         for axis in range(3):
             ends[end, axis] = rows[anchor, axis]
-            ends[end, 3 + axis] = (rows[anchor, axis] - rows[inner, axis]) / span
-        ends[end, 6] = 0 if is_closed(rows, offsets, line) else count
-        ends[end, 7] = _winding(rows, offsets[line], offsets[line + 1]) if inward > 0 else ends[end - 1, 7]
+            ends[end, OUTWARD + axis] = (rows[anchor, axis] - rows[inner, axis]) / span
+        ends[end, POINT_COUNT] = 0 if is_closed(rows, offsets, line) else count
+        ends[end, WINDING] = _winding(rows, offsets[line], offsets[line + 1]) if inward > 0 else ends[end - 1, WINDING]
     return ends
 
 
@@ -161,27 +188,32 @@ def _winding(rows: np.ndarray, start: int, stop: int) -> float:
 
 
 @compiled
-def _unruliness(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
-    return max((ends[a, 7] + ends[b, 7]) / (2 * costs.winding), 0.5)
+def _relative_winding(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
+    return max((ends[a, WINDING] + ends[b, WINDING]) / (2 * costs.winding), 0.5)
 
 
 @compiled
 def _shape_cost(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
     """How far the join is from a straight line or, less dearly, from an arc."""
-    tz, ty, tx = ends[a, 3] - ends[b, 3], ends[a, 4] - ends[b, 4], ends[a, 5] - ends[b, 5]
+    tz, ty, tx = (
+        ends[a, OUTWARD + Z] - ends[b, OUTWARD + Z],
+        ends[a, OUTWARD + Y] - ends[b, OUTWARD + Y],
+        ends[a, OUTWARD + X] - ends[b, OUTWARD + X],
+    )
     norm = math.sqrt(tz * tz + ty * ty + tx * tx)
     dz, dy, dx = ends[b, Z] - ends[a, Z], ends[b, Y] - ends[a, Y], ends[b, X] - ends[a, X]
     ahead = (dz * tz + dy * ty + dx * tx) / (norm + 1e-9)
-    if norm < 1.2 or ahead <= 0:
+    turn = 2 * math.acos(min(norm / 2, 1.0))
+    if turn > MAX_TURN or ahead <= 0:
         return math.inf
     aside2 = max(dz * dz + dy * dy + dx * dx - ahead * ahead, 0.0)
-    fewest = min(ends[a, 6], ends[b, 6])
-    doubt = max(0.0, 5 - fewest) / 3
-    turn = 2 * math.acos(min(norm / 2, 1.0))
-    unruliness = max(_unruliness(ends, a, b, costs), 1.0)
-    cost = (turn / (costs.turn * (1 + 0.5 * doubt))) ** 2 / unruliness + aside2 / (costs.sidestep + 0.04 * ahead) ** 2
-    cost += 0.5 * (unruliness - 1)
-    return cost + costs.short_line * doubt + ahead / (costs.length_per_point * (2 + min(fewest, 10)))
+    shorter = min(ends[a, POINT_COUNT], ends[b, POINT_COUNT])
+    direction_uncertainty = max(0.0, RELIABLE_POINTS - shorter) / 3
+    winding = max(_relative_winding(ends, a, b, costs), 1.0)
+    turning = (turn / (costs.turn * (1 + direction_uncertainty / 2))) ** 2 / winding + (winding - 1) / 2
+    stepping_aside = aside2 / (costs.sidestep + SIDESTEP_SLOPE * ahead) ** 2
+    reaching = ahead / (costs.length_per_point * (2 + min(shorter, 2 * RELIABLE_POINTS)))
+    return turning + stepping_aside + direction_uncertainty + reaching
 
 
 @compiled
@@ -196,10 +228,10 @@ def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, costs: Cost
         y = ends[a, Y] + share * (ends[b, Y] - ends[a, Y])
         x = ends[a, X] + share * (ends[b, X] - ends[a, X])
         best = 0.0
-        for row in found[: near(evidence.places, z, y, x, 2.6, found)]:
+        for row in found[: near(evidence.places, z, y, x, SUPPORT_REACH, found)]:
             along = strength2 = ahead = away2 = 0.0
             for axis in range(3):
-                part, course = evidence.supports[row, axis] / 127, (ends[b, axis] - ends[a, axis]) / length
+                part, course = evidence.supports[row, axis] / FULL_SUPPORT, (ends[b, axis] - ends[a, axis]) / length
                 off = evidence.places.points[row, axis] - (z, y, x)[axis]
                 along, strength2 = along + part * course, strength2 + part * part
                 ahead, away2 = ahead + off * course, away2 + off * off
@@ -215,28 +247,32 @@ def _offers(
     ends: np.ndarray, start: int, stop: int, index: Index, evidence: _Evidence,
     limit: float, max_gap: float, costs: Costs,
 ) -> np.ndarray:  # fmt: skip
-    """Rows of cost, end and partner."""
+    """The cheapest joins that each of these ends could make."""
     offers, count = np.empty((CHOICES * (stop - start), 3)), 0
     others, found = np.empty(MOST_NEIGHBOURS, np.int32), np.empty(MOST_NEIGHBOURS, np.int32)
     for a in range(start, stop):
-        if ends[a, 6] == 0:
+        if ends[a, POINT_COUNT] == 0:
             continue
         first, half = count, costs.reach / 2 - 1
-        z, y, x = ends[a, Z] + half * ends[a, 3], ends[a, Y] + half * ends[a, 4], ends[a, X] + half * ends[a, 5]
+        z, y, x = (
+            ends[a, Z] + half * ends[a, OUTWARD + Z],
+            ends[a, Y] + half * ends[a, OUTWARD + Y],
+            ends[a, X] + half * ends[a, OUTWARD + X],
+        )
         for b in others[: near(index, z, y, x, half + 4, others)]:
-            if b <= a or ends[b, 6] == 0 or (b // 2 == a // 2 and ends[a, 6] < 7):
+            if b <= a or ends[b, POINT_COUNT] == 0 or (b // 2 == a // 2 and ends[a, POINT_COUNT] < FEWEST_RING_POINTS):
                 continue
             cost = _shape_cost(ends, a, b, costs)
             if cost > limit:
                 continue
             dark = _darkness(ends, a, b, evidence, costs, found)
-            doubt = math.sqrt(max(costs.sure_points / min(ends[a, 6], ends[b, 6]), 1.0))
-            cost += dark / costs.dark * doubt * _unruliness(ends, a, b, costs) ** 1.5
+            doubt = math.sqrt(max(costs.sure_points / min(ends[a, POINT_COUNT], ends[b, POINT_COUNT]), 1.0))
+            cost += dark / costs.dark * doubt * _relative_winding(ends, a, b, costs) ** 1.5
             if cost > limit or dark > max_gap:
                 continue
-            place = count if count < first + CHOICES else first + offers[first:count, 0].argmax()
-            if place == count or cost < offers[place, 0]:
-                offers[place, 0], offers[place, 1], offers[place, 2] = cost, a, b
+            place = count if count < first + CHOICES else first + offers[first:count, COST].argmax()
+            if place == count or cost < offers[place, COST]:
+                offers[place, COST], offers[place, END], offers[place, PARTNER] = cost, a, b
                 count += int(place == count)
     return offers[:count].copy()
 
@@ -245,7 +281,7 @@ def _offers(
 def _take_cheapest(offers: np.ndarray, ends: int) -> np.ndarray:
     partners = np.full(ends, -1, np.int64)
     for offer in range(len(offers)):
-        a, b = int(offers[offer, 1]), int(offers[offer, 2])
+        a, b = int(offers[offer, END]), int(offers[offer, PARTNER])
         if partners[a] < 0 and partners[b] < 0:
             partners[a], partners[b] = b, a
     return partners

@@ -74,9 +74,15 @@ class MuscleField(NamedTuple):
         if cells[field.TERRITORY].max() > DOUBTFUL[0]:
             cells, y, x, in_depth = np.ascontiguousarray(cells), y - self.y, x - self.x, math.isfinite(self.z_step)
             _encode(cells, self.cells[z - self.z, y // FIELD_CELL :, x // FIELD_CELL :])
-            planes = (plane_at(offset * in_depth) for offset in (-1, 0, 1))
+            above, plane, below = (plane_at(offset * in_depth) for offset in (-1, 0, 1))
             waves.add_evidence(
-                *planes, cells, corner, in_depth, self.evidence[z - self.z, y // WAVE_CELL :, x // WAVE_CELL :]
+                above,
+                plane,
+                below,
+                cells,
+                corner,
+                in_depth,
+                self.evidence[z - self.z, y // WAVE_CELL :, x // WAVE_CELL :],
             )
 
     def corrected(self) -> "MuscleField":

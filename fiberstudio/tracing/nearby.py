@@ -10,6 +10,8 @@ from fiberstudio.core.compiled import compiled
 from fiberstudio.core.tiles import parallel_map
 
 MOST_NEIGHBOURS = 1024
+CELL = 8.0
+"""Pixels: about twice the usual search radius."""
 _CHUNK = 10_000
 
 
@@ -22,7 +24,7 @@ class Index(NamedTuple):
     cell: float
 
 
-def index_points(rows: np.ndarray, cell: float) -> Index:
+def index_points(rows: np.ndarray, cell: float = CELL) -> Index:
     """The first three columns of `rows` are (z, y, x)."""
     return Index(*_sort_into_buckets(rows, cell), cell)
 

@@ -5,45 +5,82 @@ import math
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
-from fiberstudio.tracing.lines import STEP, STRENGTH, Lines, X, Y, Z, distance, is_closed, line_lengths
+from fiberstudio.tracing.lines import STEP, STRENGTH, Lines, X, Y, Z, concatenate, distance, is_closed, line_lengths
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
 from fiberstudio.tracing.settings import TraceSettings
 
 END_LEVEL = 0.75
-"""Of the threshold: a fiber that is accepted is followed down to this."""
+"""Of the threshold: a fiber that is accepted is followed down to this (hysteresis)."""
 LEAST_SURPLUS = 0.2
 """Strength above the threshold, summed along a fiber's best stretch, in shortest fibers."""
 LANDING = 6.0
-"""A crest fades where it meets another, so an end that points at a fiber this near is taken up to it."""
+"""Pixels. A crest fades where it meets another, so an end that points at a fiber this near is taken up to it."""
 TAIL_LEVEL = 0.85
+"""Of the strength just inside an end: the ridge's blur carries it on beyond the fiber at less than this."""
+LONGEST_TAIL = 0.8
+"""Of a step."""
 OVERLAP = 2.4
+"""Pixels. A stretch this near a longer line is a double of it."""
 TOUCH = 6.0
+"""Pixels between an end and a line that it connects to."""
 RUNG_LENGTHS = 1.5
-"""A line up to this many shortest fibers long that only connects two others is a rung."""
+"""A line up to this many shortest fibers long that only connects two others is a rung, or else a bridge."""
+BRIDGE_STRENGTH = 0.7
+"""A model draws a faint rung wherever two fibers come close. A real bridge is at least this strong."""
+BRIDGE_ANGLE = math.radians(45)
+"""The least angle between a bridge and the lines that it connects."""
+PARALLEL = math.cos(BRIDGE_ANGLE)
 
 
 def prune(lines: Lines, settings: TraceSettings) -> Lines:
-    lines = lines.keep_rows(
-        _confident(
-            lines.rows,
-            lines.offsets,
-            settings.keep_level,
-            END_LEVEL * settings.keep_level,
-            settings.max_gap,
-            LEAST_SURPLUS * settings.min_length,
-        )
-    )
-    lines = lines.take(line_lengths(*lines) >= 0.5 * settings.min_length)
-    lines = lines.keep_rows(_own_rows(lines, settings.min_length))
-    _land_ends(*lines, lines.owners(), index_points(lines.rows, 8.0), LANDING, not settings.from_mask)
-    return lines.take(line_lengths(*lines) >= settings.min_length)
+    """The linked lines that are fibers, without weak tails, doubles, spurs and rungs, and with their ends in place.
+
+    A bridge between two fibers stays however short it is, since it changes what is connected.
+    """
+    level, shortest = settings.keep_level, settings.min_length
+    lines = lines.keep_rows(_confident(*lines, level, END_LEVEL * level, settings.max_gap, LEAST_SURPLUS * shortest))
+    lengths = line_lengths(*lines)
+    is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), shortest)
+    bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))
+    lines = concatenate([lines.keep_rows(_own_rows(lines, shortest)), bridges])
+    _land_ends(*lines, lines.owners(), index_points(lines.rows), LANDING, not settings.from_mask)
+    kept = line_lengths(*lines) >= shortest
+    kept[len(kept) - len(bridges.counts) :] = True
+    return lines.take(kept)
 
 
 def _own_rows(lines: Lines, min_length: float) -> np.ndarray:
-    index, owners, lengths = index_points(lines.rows, 8.0), lines.owners(), line_lengths(*lines)
+    index, owners, lengths = index_points(lines.rows), lines.owners(), line_lengths(*lines)
     return in_chunks(
         lambda start, stop: _own_stretch(*lines, start, stop, owners, lengths, index, min_length), len(lengths)
     )
+
+
+@compiled
+def _are_bridges(
+    rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, lengths: np.ndarray, index: Index, min_length: float
+) -> np.ndarray:
+    """Short, strong lines whose two ends meet two different fibers at a wide angle."""
+    are_bridges, found = np.zeros(len(lengths), np.bool_), np.empty(MOST_NEIGHBOURS, np.int32)
+    for line in range(len(lengths)):
+        first, last = offsets[line], offsets[line + 1] - 1
+        if lengths[line] > RUNG_LENGTHS * min_length or np.nanmean(rows[first : last + 1, STRENGTH]) < BRIDGE_STRENGTH:
+            continue
+        met = [-1, -1]
+        for end, tip in enumerate((first, last)):
+            nearest = math.inf
+            for other in found[: near(index, rows[tip, Z], rows[tip, Y], rows[tip, X], TOUCH, found)]:
+                beside = other + 1 if other + 1 < offsets[owners[other] + 1] else other - 1
+                along = ((rows[last, :3] - rows[first, :3]) * (rows[beside, :3] - rows[other, :3])).sum()
+                is_across = abs(along) < PARALLEL * distance(rows, first, last) * distance(rows, other, beside)
+                if (
+                    is_across
+                    and lengths[owners[other]] > RUNG_LENGTHS * min_length
+                    and distance(rows, tip, other) < nearest
+                ):
+                    nearest, met[end] = distance(rows, tip, other), owners[other]
+        are_bridges[line] = min(met) >= 0 and met[0] != met[1]
+    return are_bridges
 
 
 @compiled
@@ -80,7 +117,7 @@ def _fading_tail(rows: np.ndarray, tip: int, inner: int) -> float:
     before = tip + (1 if inner > tip else -1)
     level = TAIL_LEVEL * max(rows[before, STRENGTH], rows[inner, STRENGTH])
     share = (level - rows[tip, STRENGTH]) / max(rows[before, STRENGTH] - rows[tip, STRENGTH], 1e-3)
-    return min(share, 0.8) * distance(rows, tip, before) if share > 0 and before != inner else 0.0
+    return min(share, LONGEST_TAIL) * distance(rows, tip, before) if share > 0 and before != inner else 0.0
 
 
 @compiled

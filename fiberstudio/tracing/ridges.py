@@ -21,11 +21,26 @@ CONTEXT = (6, 8, 8)
 SOFTENED_PEAK = 0.86
 """What `soften` leaves of a model's ridge."""
 SHARP_CURVATURE = 0.27
+"""Of a ridge of height 1, across it: the most negative eigenvalue of the Hessian."""
+RIDGE_LIKE = 0.7
+"""A crest curves along itself by less than this share of how it curves across."""
+MAIN_AXIS = 0.8
+"""An axis may stand for a crest's direction if it has this share of the largest component."""
+LARGEST_END_SHIFT = 0.8
+"""Pixels."""
 FLAT_BIAS = 0.12
 """A model is least sure of depth. This keeps a crest that is smeared in z from being taken for a steep fiber."""
 SHOULDER_REACH = 4
 SHOULDER_DIP = 0.6
+"""Two bumps within that many slices are one crest unless the map between them falls below this share."""
 LINK_REACH = 2
+"""Pixels between two points that may be linked."""
+LINK_AGREEMENT = math.cos(math.radians(45))
+LINK_ASIDE2 = 1.3
+"""Linked points differ in direction by less than the first, and lie aside by less than the root of the second."""
+
+VOXEL, SHIFT, DIRECTION, PEAK = 0, 3, 6, 9
+"""The columns of a slice's table of crests. All but the last take three: z, y and x."""
 
 
 class Crests(NamedTuple):
@@ -51,10 +66,10 @@ def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress:
         over, under = (ridges[z] if planar else _slice_beside(ridges, z, way) for way in (-1, 1))
         found.append(_crests_in_slice(ridges, over, under, z, bounds, floor, planar, settings.depth_weight))
     table = np.concatenate(found)
-    voxels = table[:, :3].astype(np.int32)
-    shifts, directions = np.ascontiguousarray(table[:, 3:6]), np.ascontiguousarray(table[:, 6:9])
+    voxels = table[:, VOXEL:SHIFT].astype(np.int32)
+    shifts, directions = np.ascontiguousarray(table[:, SHIFT:DIRECTION]), np.ascontiguousarray(table[:, DIRECTION:PEAK])
     links = _link(voxels, shifts, directions, ridges.shape[1], ridges.shape[2], planar)
-    return Crests(voxels, shifts, directions, table[:, 9] / np.float32(SOFTENED_PEAK), links)
+    return Crests(voxels, shifts, directions, table[:, PEAK] / np.float32(SOFTENED_PEAK), links)
 
 
 def _slice_beside(ridges: np.ndarray, z: int, way: int) -> np.ndarray:
@@ -88,7 +103,7 @@ def _beside(index: int, size: int) -> tuple[int, int]:
 
 
 @compiled
-def _flattest_direction(zz: float, yy: float, xx: float, zy: float, zx: float, yx: float) -> tuple[float, ...]:
+def _largest_eigenpair(zz: float, yy: float, xx: float, zy: float, zx: float, yx: float) -> tuple[float, ...]:
     """The largest eigenvalue of a symmetric matrix and its unit eigenvector, in closed form."""
     mean = (zz + yy + xx) / 3
     a, b, c = zz - mean, yy - mean, xx - mean
@@ -147,7 +162,7 @@ def _crests_in_slice(
     """A crest has one point for each step along its main axis: the highest voxel of the plane across that axis."""
     depth, height, width = ridges.shape
     plane, flat = ridges[z], planar or depth == 1
-    found = np.empty(((bounds[1, 1] - bounds[1, 0]) * (bounds[2, 1] - bounds[2, 0]), 10), np.float32)
+    found = np.empty(((bounds[1, 1] - bounds[1, 0]) * (bounds[2, 1] - bounds[2, 0]), PEAK + 1), np.float32)
     likely = np.ones(width, np.bool_)
     count = 0
     for y in range(bounds[1, 0], bounds[1, 1]):
@@ -172,14 +187,14 @@ def _crests_in_slice(
             across = math.sqrt((yy - xx) ** 2 / 4 + yx * yx) - (yy + xx) / 2
             if across < SHARP_CURVATURE * floor:
                 continue
-            along, dz, dy, dx = _flattest_direction(
+            along, dz, dy, dx = _largest_eigenpair(
                 depth_weight**2 * zz, yy, xx, depth_weight * zy, depth_weight * zx, yx
             )
-            if along > 0.7 * across:
+            if along > RIDGE_LIKE * across:
                 continue
             norm = math.sqrt((depth_weight * dz) ** 2 + dy * dy + dx * dx) + 1e-30
             dz, dy, dx = depth_weight * dz / norm, dy / norm, dx / norm
-            main = 0.8 * max(abs(dz), abs(dy), abs(dx))
+            main = MAIN_AXIS * max(abs(dz), abs(dy), abs(dx))
             if top_z and top_y and abs(dx) >= main:
                 axis, corner = 2, max(over[north, x], over[south, x], under[north, x], under[south, x])
             elif top_z and top_x and abs(dy) >= main:
@@ -198,15 +213,14 @@ def _crests_in_slice(
             # Where a crest fades, its top along a grid axis lies beside it, which would bend its end towards that axis.
             if axis == 2:
                 fading = (plane[y, east] - plane[y, west]) / 2 + yx * shift_y
-                shift_y -= min(max(dy / dx * fading / across, -0.8), 0.8)
+                shift_y -= min(max(dy / dx * fading / across, -LARGEST_END_SHIFT), LARGEST_END_SHIFT)
             elif axis == 1:
                 fading = (plane[south, x] - plane[north, x]) / 2 + yx * shift_x
-                shift_x -= min(max(dx / dy * fading / across, -0.8), 0.8)
+                shift_x -= min(max(dx / dy * fading / across, -LARGEST_END_SHIFT), LARGEST_END_SHIFT)
             # A model that cannot tell where the fiber is answers with a broad hump, which counts for less.
             peak = min(peak, across / SHARP_CURVATURE)
-            found[count, 0], found[count, 1], found[count, 2] = z, y, x
-            found[count, 3], found[count, 4], found[count, 5] = shift_z, shift_y, shift_x
-            found[count, 6], found[count, 7], found[count, 8], found[count, 9] = dz, dy, dx, peak
+            for column, value in enumerate((float(z), float(y), float(x), shift_z, shift_y, shift_x, dz, dy, dx, peak)):
+                found[count, column] = value
             count += 1
     return found[:count].copy()
 
@@ -230,7 +244,7 @@ def _link(
                         continue
                     pz, py, px = directions[p, 0], directions[p, 1], directions[p, 2]
                     agreement = pz * directions[q, 0] + py * directions[q, 1] + px * directions[q, 2]
-                    if abs(agreement) < 0.7:
+                    if abs(agreement) < LINK_AGREEMENT:
                         continue
                     flip = 1.0 if agreement > 0 else -1.0
                     norm = math.sqrt(2 + 2 * abs(agreement))
@@ -242,7 +256,7 @@ def _link(
                     dx = voxels[q, 2] - x + shifts[q, 2] - shifts[p, 2]
                     ahead = dz * tz + dy * ty + dx * tx
                     aside2 = max(dz * dz + dy * dy + dx * dx - ahead * ahead, 0.0)
-                    if aside2 > 1.3:
+                    if aside2 > LINK_ASIDE2:
                         continue
                     cost = np.float32(abs(ahead) + 1.5 * aside2 + 2 * (1 - abs(agreement)))
                     side, other_side = int(ahead >= 0), int((ahead < 0) == (flip > 0))
