@@ -29,6 +29,9 @@ FIELD_CHANNELS = 6
 SHARES = slice(TERRITORY, MUSCLE + 1)
 """The channels that are probabilities."""
 
+_RUN = 512
+"""Pixels that stay in the processor's nearest cache."""
+
 MODEL_PERIOD = 8.5
 MODEL_WIDTH = 4.5
 """Pixels: the sizes that the model knows best."""
@@ -67,5 +70,21 @@ def fold_bytes(plane: np.ndarray) -> np.ndarray:
 
 
 def interleaved(folded: list[np.ndarray]) -> np.ndarray:
-    """Folded planes as the channels of one image, (h / 2, w / 2, 4 x planes). A pixel's bytes move as one word."""
-    return np.concatenate([plane.view(np.uint32) for plane in folded], 2).view(np.uint8)
+    """Folded planes as the channels of one image, (h / 2, w / 2, 4 x INPUTS). A pixel's bytes move as one word."""
+    return (
+        _interleaved_words(tuple(plane.view(np.uint32).ravel() for plane in folded))
+        .view(np.uint8)
+        .reshape(*folded[0].shape[:2], -1)
+    )
+
+
+@compiled
+def _interleaved_words(planes: tuple[np.ndarray, ...]) -> np.ndarray:
+    words = np.empty((len(planes[0]), INPUTS), np.uint32)
+    for start in range(0, len(words), _RUN):
+        run = words[start : start + _RUN]
+        for channel in range(INPUTS):
+            plane = planes[channel][start : start + _RUN]
+            for pixel in range(len(run)):
+                run[pixel, channel] = plane[pixel]
+    return words

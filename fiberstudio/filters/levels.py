@@ -22,6 +22,8 @@ MOST_SLICES = 96
 RUN = 4
 """A deeper stack is sampled in runs of this many neighbouring slices."""
 PATCH = 32
+_GLANCE = 64
+"""Rows that are enough to see that most slices are not empty."""
 CLEARLY_DARK = 1.5
 STRONGEST_GAIN = 6.0
 LOUDEST_NOISE = 0.12
@@ -151,9 +153,12 @@ def _is_flat(sample: Sample, background: float) -> bool:
 
 def is_empty(plane: np.ndarray, noise: float) -> bool:
     """Whether nothing in a plane stands out of noise of this sigma, so that the model can be spared."""
-    means = cell_means(plane, 4)
-    some = means[::4, ::4][np.isfinite(means[::4, ::4])]
-    return not len(some) or bool(np.nanmax(means) - np.median(some) <= 5.2 * abs(noise) / 4)
+    for part in (plane[len(plane) // 8 * 4 :][:_GLANCE], plane):
+        means = cell_means(np.ascontiguousarray(part), 4)
+        some = means[::4, ::4][np.isfinite(means[::4, ::4])]
+        if len(some) and np.nanmax(means) - np.median(some) > 5.2 * abs(noise) / 4:
+            return False
+    return True
 
 
 def _span(

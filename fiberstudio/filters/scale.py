@@ -16,7 +16,7 @@ from fiberstudio.core.sarcomeres import LENGTHS_UM
 
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
-ENLARGED_BELOW = 0.8
+ENLARGED_BELOW = 0.7
 """Of the model's sizes. Enlarging costs time, so finer fibers are brought up to this and no further."""
 NOT_RESAMPLED = 0.06
 FINEST_Z_STEP = 1.8
@@ -30,6 +30,8 @@ _MASK_WIDTH = 5.0
 _RIDGE_AREA = 3.0
 """Of the model's ridge, for each pixel of length."""
 _MUSCLE_WEIGHT = 3.0
+_CONFIRMED = (0.03, 0.15), (0.15, 1.0)
+"""Muscle counts for less where its stripes explain little of the image: it is then often seen at a wrong scale."""
 _STRAIGHT = 0.98
 """An alignment."""
 _THINNEST_STRIPE = 0.2
@@ -88,9 +90,18 @@ class Look(NamedTuple):
     """Of the brightest value above the local background."""
 
     @classmethod
-    def of(cls, shrink: float, image: np.ndarray, levels: LocalLevels, ridge: np.ndarray, cells: np.ndarray) -> "Look":
+    def of(
+        cls,
+        shrink: float,
+        image: np.ndarray,
+        levels: LocalLevels,
+        ridge: np.ndarray,
+        cells: np.ndarray,
+        waves: np.ndarray,
+    ) -> "Look":
+        """`waves` hold, for each cell, the share of the variance that its stripes explain and their true period."""
         rows, columns = (size // FIELD_CELL for size in image.shape)
-        cells = cells[:, :rows, :columns]
+        cells, (explained, periods) = cells[:, :rows, :columns], waves[:, :rows, :columns]
 
         def on_cells(plane: np.ndarray) -> np.ndarray:
             return plane[: rows * FIELD_CELL, : columns * FIELD_CELL].reshape(rows, FIELD_CELL, columns, FIELD_CELL)
@@ -98,8 +109,8 @@ class Look(NamedTuple):
         # Doubtful answers count for little: they are most of what the model gives at a wrong scale.
         sure = np.clip(3 * on_cells(ridge).max((1, 3)) - 0.8, 0, 1)
         smooth = on_cells(ridge).sum((1, 3)) / _RIDGE_AREA * sure * (1 - cells[field.TERRITORY])
-        periods = MODEL_PERIOD * np.exp(cells[field.PERIOD])
         striated = np.clip(2.5 * cells[field.MUSCLE] - 1.25, 0, 1) * FIELD_CELL**2 / periods
+        striated *= np.interp(explained, *_CONFIRMED)
         background = levels.background[0].repeat(CELL // FIELD_CELL, 0).repeat(CELL // FIELD_CELL, 1)
         heights = np.nan_to_num(on_cells(image).max((1, 3)) - background[:rows, :columns]).clip(0)
         directions = cells[field.COS] + 1j * cells[field.SIN]

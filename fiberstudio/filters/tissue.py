@@ -14,14 +14,16 @@ from scipy import ndimage
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.result import Thumbnail
 
-_GRID_SIDE = 256
+_GRID_SIDE = 208
+"""Cells along a square image."""
+_MOST_SIDES = 3
 _FEWEST_FIBERS = 10
 """Fewer outline nothing, and the whole frame counts."""
 _MEDIAN_SIDE = 5
 _CLEAR_GLOW = {1: 7.0, 7: 4.0, 13: 3.0}
 """In units of the unevenness left after averaging over so many cells. A dim image needs more, for the same outline."""
 _LEAST_LIT_FIBERS = 0.93
-_LEAST_RADIUS = 0.03 * _GRID_SIDE
+_LEAST_RADIUS = 0.037 * _GRID_SIDE
 _RADIUS_PER_GAP = 5.0
 """Randomly placed fibers all but never leave a hole this many typical gaps in radius."""
 _MISSING_BY_CHANCE = 20
@@ -43,10 +45,30 @@ class Outline:
     """Degrees, counter-clockwise from +x as displayed."""
 
 
-def cell_size(frame: Frame) -> float:
-    """Side of the square cells that the outline is found on, in the frame's unit."""
-    longest = max(frame.shape[1] * frame.voxel[1], frame.shape[2] * frame.voxel[2])
-    return max(longest / _GRID_SIDE, *frame.voxel[1:])
+def cell_size(frame: Frame, imaged_share: float = 0.5) -> float:
+    """Side of the square cells that the outline is found on, in the frame's unit. Fill has no say in it.
+
+    By default it is that of a frame that is half fill, which is small enough to sample fibers by.
+    """
+    height, width = frame.shape[1] * frame.voxel[1], frame.shape[2] * frame.voxel[2]
+    side = max(np.sqrt(height * width * imaged_share), max(height, width) / _MOST_SIDES)
+    return float(max(side / _GRID_SIDE, min(frame.voxel[1:])))
+
+
+def _imaged_cells(thumbnail: Thumbnail) -> np.ndarray:
+    """(y, x): where at least half of the slices have no fill."""
+    return np.asarray(
+        2 * sum(np.isfinite(plane).astype(np.uint16) for plane in thumbnail.voxels) >= len(thumbnail.voxels)
+    )
+
+
+def _into_fill(image: np.ndarray, imaged: np.ndarray) -> np.ndarray:
+    """With the nearest value of the image wherever there is fill."""
+    if imaged.all():
+        return image
+    return np.asarray(
+        image[tuple(ndimage.distance_transform_edt(~imaged, return_distances=False, return_indices=True))]
+    )
 
 
 def _resized(image: np.ndarray, shape: tuple[int, ...], part: tuple[float, float] | None = None) -> np.ndarray:
@@ -60,7 +82,7 @@ def _resized(image: np.ndarray, shape: tuple[int, ...], part: tuple[float, float
 def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest z of the fibers in each cell: infinite where there are none."""
     top, bottom = np.full(shape, np.inf, np.float32), np.full(shape, -np.inf, np.float32)
-    for z, y, x in samples:
+    for z, y, x in (frame.registered(sample.T).T for sample in samples):
         rows = ((y + 0.5) * (shape[0] / frame.shape[1])).astype(np.int32).clip(0, shape[0] - 1)
         columns = ((x + 0.5) * (shape[1] / frame.shape[2])).astype(np.int32).clip(0, shape[1] - 1)
         cells = rows * shape[1] + columns
@@ -79,18 +101,17 @@ def _typical_gap(occupied: np.ndarray) -> float:
     return float(np.quantile(np.concatenate(gaps), 0.65))
 
 
-def _closed(occupied: np.ndarray, radius: float) -> np.ndarray:
-    """What no empty disc covers. Discs may reach in from beyond the frame."""
+def _closed(occupied: np.ndarray, radius: float, imaged: np.ndarray) -> np.ndarray:
+    """What no empty disc covers. Discs may reach in from beyond the frame, and from fill."""
     radius = int(np.clip(radius, _LEAST_RADIUS, _GRID_SIDE / 2))
-    occupied = occupied.copy()
-    for lines in (occupied, occupied.T):  # traces stop a little short of the frame's edge
-        lines[0] |= lines[:3].any(axis=0)
-        lines[-1] |= lines[-3:].any(axis=0)
+    # Traces stop a little short of the image's edge.
+    edge = imaged & ~ndimage.binary_erosion(imaged)
+    occupied = occupied | (edge & ndimage.binary_dilation(occupied, iterations=2))
     centres = ndimage.distance_transform_edt(~np.pad(occupied, radius + 1)) > radius
     return np.asarray(ndimage.distance_transform_edt(~centres) > radius)[(slice(radius + 1, -radius - 1),) * 2]
 
 
-def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray) -> np.ndarray | None:
+def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray, imaged: np.ndarray) -> np.ndarray | None:
     """The lit area that holds the fibers, if even the gaps among them are clearly brighter than the background."""
     distances = ndimage.distance_transform_edt(~fibers)[among_fibers]
     in_gaps = distances >= np.median(distances)
@@ -98,28 +119,28 @@ def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray) -> 
     for side, clear in _CLEAR_GLOW.items():
         diffuse = ndimage.uniform_filter(without_fibers, side)
         floor = np.quantile(diffuse[among_fibers][in_gaps], 0.4)
-        darkest = np.quantile(diffuse, 0.01)
+        darkest = np.quantile(diffuse[imaged], 0.01)
         # From the smallest differences, since the larger ones are structure.
-        noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE + side - 1, axis=(0, 1))), 0.1)
-        lit = diffuse > (darkest + floor) / 2
+        noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE + side - 1, axis=(0, 1)))[imaged], 0.1)
+        lit = (diffuse > (darkest + floor) / 2) & imaged
         # Light that misses many of the fibers is uneven illumination.
         if floor - darkest > clear * noise and lit[fibers].mean() >= _LEAST_LIT_FIBERS:
             return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
     return None
 
 
-def _footprint(picture: np.ndarray, fibers: np.ndarray, fiber_count: int) -> np.ndarray:
-    by_count = np.sqrt(_MISSING_BY_CHANCE * fibers.size / fiber_count / np.pi)
-    occupied, closed = fibers, _closed(fibers, max(_RADIUS_PER_GAP * _typical_gap(fibers), by_count))
+def _footprint(picture: np.ndarray, fibers: np.ndarray, fiber_count: int, imaged: np.ndarray) -> np.ndarray:
+    by_count = np.sqrt(_MISSING_BY_CHANCE * imaged.sum() / fiber_count / np.pi)
+    occupied, closed = fibers, _closed(fibers, max(_RADIUS_PER_GAP * _typical_gap(fibers), by_count), imaged)
     least_space = _MISSING_BY_CHANCE * closed.sum() / fiber_count
-    if (glow := _glow(picture, fibers, closed)) is not None:
+    if (glow := _glow(picture, fibers, closed, imaged)) is not None:
         occupied = fibers | glow
-        closed, least_space = _closed(occupied, _LEAST_RADIUS), min(least_space, _SPECK_SHARE * fibers.size)
+        closed, least_space = _closed(occupied, _LEAST_RADIUS, imaged), min(least_space, _SPECK_SHARE * imaged.sum())
     # Empty space is outside the tissue only if it is wide, and too large to be without fibers by chance.
-    spaces, count = ndimage.label(~closed)
+    spaces, count = ndimage.label(~closed & imaged)
     is_wide = np.bincount(spaces[ndimage.distance_transform_edt(~occupied) > _LEAST_RADIUS], minlength=count + 1) > 0
     closed |= ~(is_wide & (np.bincount(spaces.ravel()) > least_space))[spaces]
-    pieces, _ = ndimage.label(closed, np.ones((3, 3)))
+    pieces, _ = ndimage.label(closed & imaged, np.ones((3, 3)))
     sizes = np.bincount(pieces.ravel())
     sizes[0] = 0
     return np.asarray((sizes >= _SPECK_SHARE * sizes.max())[pieces])
@@ -145,14 +166,14 @@ def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window
     return np.maximum(upper - shortfall, top.min()), np.minimum(lower + shortfall, bottom.max())
 
 
-def _long_axis(footprint: np.ndarray) -> float | None:
+def _long_axis(footprint: np.ndarray, imaged: np.ndarray) -> float | None:
     """The mean direction of the outline's free edges. Moments would follow the frame where it cuts the tissue."""
     if min(footprint.shape) < 2:
         return None
     solid = ndimage.binary_fill_holes(footprint)
-    area = np.count_nonzero(solid)
+    area = np.count_nonzero(solid & imaged)
     down, right = np.gradient(ndimage.gaussian_filter(solid.astype(np.float32), np.sqrt(area) / 40, mode="nearest"))
-    tangents = down + 1j * right
+    tangents = (down + 1j * right) * imaged
     lengths = np.abs(tangents)
     resultant = (tangents**2 / np.maximum(lengths, 1e-12)).sum()
     if lengths.sum() < np.sqrt(area) or abs(resultant) < _LEAST_ELONGATION * lengths.sum():
@@ -163,20 +184,25 @@ def _long_axis(footprint: np.ndarray) -> float | None:
 def find_outline(
     thumbnail: Thumbnail, frame: Frame, samples: Iterable[np.ndarray], fiber_count: int, total_length: float
 ) -> Outline:
-    """`samples` are batches of (3, n) voxel positions along the fibers, at most `cell_size` apart."""
+    """`samples` are batches of (3, n) voxel positions along the fibers, at most a cell apart."""
     cells = thumbnail.voxels.shape
-    if fiber_count < _FEWEST_FIBERS:
-        return Outline(np.ones(cells, bool), None)
-    cell = cell_size(frame)
+    recorded, seen = np.isfinite(thumbnail.voxels), _imaged_cells(thumbnail)
+    if fiber_count < _FEWEST_FIBERS or not seen.any():
+        return Outline(recorded, None)
+    cell = cell_size(frame, seen.mean())
     rows, columns = (max(1, round(frame.shape[axis] * frame.voxel[axis] / cell)) for axis in (1, 2))
     top, bottom = _depth_ranges(samples, frame, (rows, columns))
     fibers = np.isfinite(top)
     if not fibers.any():
-        return Outline(np.ones(cells, bool), None)
+        return Outline(recorded, None)
     extent = frame.shape[1] / thumbnail.step[1], frame.shape[2] / thumbnail.step[2]
-    picture = _resized(np.nan_to_num(thumbnail.voxels.mean(axis=0)), (rows, columns), extent)
-    footprint = _footprint(picture, fibers, fiber_count)
-    mask = (_resized(ndimage.gaussian_filter(footprint.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
+    mean = sum(map(np.nan_to_num, thumbnail.voxels)) / np.maximum(recorded.sum(axis=0), 1)
+    picture = _resized(_into_fill(mean, seen), (rows, columns), extent)
+    imaged = (_resized(seen, (rows, columns), extent) >= 0.5) | fibers
+    footprint = _footprint(picture, fibers, fiber_count, imaged)
+    # Fill is no edge of the tissue.
+    whole = _into_fill(footprint, imaged)
+    mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
         # A window of side w meets (count x w^2 + length x w) / area fibers.
         length, wanted = total_length / cell, _FIBERS_UNDER_SURFACE * footprint.sum()
@@ -184,4 +210,4 @@ def find_outline(
         top, bottom = (_resized(z, cells[1:]) for z in _surfaces(top, bottom, footprint, int(window) | 1))
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
         mask = np.array([mask[0] & (first <= layer) & (layer <= last) for layer in range(cells[0])])
-    return Outline(mask, _long_axis(footprint))
+    return Outline(mask & recorded, _long_axis(whole, imaged))

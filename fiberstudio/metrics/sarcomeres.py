@@ -11,12 +11,10 @@ from fiberstudio.core.sarcomeres import AGREEMENT, LENGTHS_UM, LONG_PERIOD, POWE
 from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.metrics.tables import positions, tidy
 
-FEWEST = 10
+FEWEST = 12
 FEWEST_ON_A_FIBER = 2
-LEAST_SIGNIFICANCE = 3.0
+LEAST_SIGNIFICANCE = 3.2
 """In sigmas, of the stripes' agreement with those two sarcomeres on. Mere texture has none."""
-SHARED_SAMPLES = 2.0
-"""Neighbouring sarcomeres look at the same stripes, so this many count as one in that test."""
 FINEST_PIXELS = 3.5
 """Stripes that are closer than this in the input cannot be told from aliases."""
 
@@ -48,7 +46,7 @@ def is_striated(sarcomeres: Sarcomeres) -> bool:
     if len(sarcomeres) < FEWEST:
         return False
     agreements = _agreements(sarcomeres)
-    return bool(agreements.sum() > LEAST_SIGNIFICANCE * math.sqrt(SHARED_SAMPLES * float(agreements @ agreements)))
+    return bool(agreements.sum() > LEAST_SIGNIFICANCE * math.sqrt(float(agreements @ agreements)))
 
 
 def sarcomere_measures(sarcomeres: Sarcomeres | None, unit: str) -> dict[str, Any]:

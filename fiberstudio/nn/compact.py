@@ -107,9 +107,9 @@ class CompactNet(nn.Module):
         nn.init.constant_(self.head.bias, -2.5)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.wiring(Floats, images)
+        return self.pixels(*self.wiring(Floats, images))
 
-    def wiring(self, steps: Any, images: Any) -> Tensor:
+    def wiring(self, steps: Any, images: Any) -> tuple[Tensor, ...]:
         fine = steps.conv(self.stem, images)
         middle = steps.conv(self.middle, steps.conv(self.to_middle, fine))
         coarse = steps.conv(self.to_coarse, middle)
@@ -117,14 +117,14 @@ class CompactNet(nn.Module):
             coarse = steps.add(coarse, self.coarse[first + 1], steps.conv(self.coarse[first], coarse), rectify=True)
         middle = steps.conv(self.middle_up, steps.add(middle, self.from_coarse, coarse))
         fine = steps.conv(self.fine_up, steps.add(fine, self.from_middle, middle))
-        return corners_to_pixels(steps.head(self.head, fine))
+        return (steps.head(self.head, fine),)
 
-
-def corners_to_pixels(corners: Tensor) -> Tensor:
-    """The four turns of each output are the four pixels of its cell, counter-clockwise from the top left."""
-    count, channels, height, width = corners.shape
-    turns = corners.unflatten(1, (-1, TURNS))
-    pixels = corners.new_empty(count, channels // TURNS, 2 * height, 2 * width)
-    for turn, (row, column) in enumerate([(0, 0), (1, 0), (1, 1), (0, 1)]):
-        pixels[:, :, row::2, column::2] = turns[:, :, turn]
-    return pixels
+    @staticmethod
+    def pixels(corners: Tensor) -> Tensor:
+        """The four turns of each output are the four pixels of its cell, counter-clockwise from the top left."""
+        count, channels, height, width = corners.shape
+        turns = corners.unflatten(1, (-1, TURNS))
+        pixels = corners.new_empty(count, channels // TURNS, 2 * height, 2 * width)
+        for turn, (row, column) in enumerate([(0, 0), (1, 0), (1, 1), (0, 1)]):
+            pixels[:, :, row::2, column::2] = turns[:, :, turn]
+        return pixels

@@ -15,13 +15,14 @@ from fiberstudio.core.compiled import compiled
 from fiberstudio.core.contrast import BYTES_PER_UNIT, CEILING, compress, equalize, local_levels
 from fiberstudio.core.field import input_planes
 from fiberstudio.nn.compact import CompactNet, Floats, fold
+from fiberstudio.nn.equivariant import GroupConv
 from fiberstudio.nn.field_net import FieldNet
 
 LARGEST_WEIGHT = 63
 """AVX2 adds two products in 16 bits, which a full byte would overflow."""
-KEPT_RANGE = 0.75
-"""Of what a layer reaches on the test card. Clipping its rarest values costs less than coarser steps would."""
-LARGEST_ERROR = 0.03
+KEPT_RANGE = 1.05
+"""Of what a layer reaches on the test card."""
+LARGEST_ERROR = 0.04
 """Root mean square, of the probabilities on the test card's ridges."""
 
 
@@ -48,10 +49,15 @@ class Coded(NamedTuple):
 
 
 class _Conv:
-    def __init__(self, layer: nn.Module, takes: Code, gives: Code) -> None:
+    def __init__(self, layer: nn.Module, example: Coded, gives: Code) -> None:
+        takes = example.code
         weight, self.bias, stride, padding = layer.fast_kernel()  # type: ignore[operator]
         steps = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / LARGEST_WEIGHT
         whole = (weight / steps[:, None, None, None]).round().to(torch.int8).contiguous()
+        if isinstance(layer, GroupConv):
+            # Rounding shifts a filter's mean answer, and the bias takes that back (Nagel et al., 2019).
+            means = (example.values if example.values.shape[1] == weight.shape[1] else fold(example.values)).mean((0, 2, 3))
+            self.bias = self.bias + layer.tied((weight - whole * steps[:, None, None, None]).sum((2, 3)) @ means)
         self.takes, self.gives, self.geometry = takes, gives, ([stride] * 2, [padding] * 2, [1, 1], 1)
         packed = torch.ops.onednn.qconv_prepack(whole, steps, *takes, *self.geometry, None)
         self.weight = packed, steps, torch.zeros(len(steps), dtype=torch.int64)
@@ -75,6 +81,10 @@ class Bytes:
         self._learning = False
 
     def __call__(self, folded: Tensor) -> Tensor:
+        """The centerline's logits."""
+        return self._net.pixels(self.outputs(folded)[0])
+
+    def outputs(self, folded: Tensor) -> tuple[Tensor, ...]:
         return self._net.wiring(self, Coded(folded, self._image))
 
     def conv(self, layer: nn.Module, features: Coded) -> Coded:
@@ -93,12 +103,12 @@ class Bytes:
 
     def head(self, layer: nn.Module, features: Coded) -> Tensor:
         if self._learning:
-            self._convs[layer] = _Conv(layer, features.code, FLOAT)
+            self._convs[layer] = _Conv(layer, features, FLOAT)
             return Floats.head(layer, features.values)
         return self._convs[layer](features.values)
 
     def _learn(self, layer: nn.Module, features: Coded, answer: Tensor) -> Coded:
-        self._convs[layer] = _Conv(layer, features.code, Code.of(answer))
+        self._convs[layer] = _Conv(layer, features, Code.of(answer))
         return Coded(answer, self._convs[layer].gives)
 
 
@@ -122,7 +132,7 @@ def in_eight_bits(net: CompactNet | FieldNet, channels: int) -> Bytes | None:
         found = quick(fold(to_bytes(card, code_of(net))))
     except (AttributeError, RuntimeError):  # The operators are private, so another torch may have changed them.
         return None
-    exact = net(card).sigmoid()
+    exact = net.pixels(net.wiring(Floats, card)[0]).sigmoid()
     return quick if (found.sigmoid() - exact)[exact > 0.1].square().mean().sqrt() < LARGEST_ERROR else None
 
 

@@ -62,9 +62,21 @@ class FieldNet(nn.Module):
             taps *= 2
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.wiring(Floats, images)
+        corners, *field = self.wiring(Floats, images)
+        logits = self.pixels(corners)
+        return torch.cat([functional.pixel_unshuffle(logits, FIELD_CELL), field[0].float()], 1) if field else logits
 
-    def wiring(self, steps: Any, images: Any) -> Tensor:
+    @staticmethod
+    def pixels(corners: Tensor) -> Tensor:
+        """(n, 4, h, w) to (n, 1, 2 h, 2 w). With the channels last in memory, two neighbours move as one."""
+        count, _, height, width = corners.shape
+        pairs = corners.float().permute(0, 2, 3, 1).contiguous().view(count, height, width, 2, 2)
+        return torch.view_as_real(torch.view_as_complex(pairs).transpose(2, 3).contiguous()).view(
+            count, 1, 2 * height, -1
+        )
+
+    def wiring(self, steps: Any, images: Any) -> tuple[Tensor, ...]:
+        """The logits of each 2 x 2 pixels as channels, and with `gives_field` the field."""
         fine = steps.conv(self.stem, images)
         middle = steps.conv(self.middle, steps.conv(self.to_middle, fine))
         coarse = steps.conv(self.to_coarse, middle)
@@ -74,11 +86,11 @@ class FieldNet(nn.Module):
         coarse = steps.conv(self.coarse_up, steps.add(coarse, self.from_deep, deep))
         middle = steps.conv(self.middle_up, steps.add(middle, self.from_coarse, coarse))
         fine = steps.conv(self.fine_up, steps.add(fine, self.from_middle, middle))
-        logits = functional.pixel_shuffle(steps.head(self.head, fine), 2)
+        corners = steps.head(self.head, fine)
         if not self.gives_field:
-            return logits
+            return (corners,)
         described = steps.add(steps.conv(self.describe, middle), self.describe_coarse, coarse, rectify=True)
-        return torch.cat([functional.pixel_unshuffle(logits, FIELD_CELL), steps.head(self.field, described)], 1)
+        return corners, steps.head(self.field, described)
 
 
 def centerline_of(answer: Tensor) -> Tensor:

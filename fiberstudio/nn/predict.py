@@ -5,7 +5,7 @@ import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,13 +17,13 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from fiberstudio.core.contrast import BYTES_PER_UNIT, OUTSIDE
 from fiberstudio.core.errors import FiberStudioError
-from fiberstudio.core.field import FIELD_CELL, SHARES, fold_bytes, interleaved
+from fiberstudio.core.field import SHARES, fold_bytes, interleaved
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.architectures import tiling
-from fiberstudio.nn.compact import CompactNet, fold
+from fiberstudio.nn.compact import CompactNet, Floats, fold
 from fiberstudio.nn.device import choose_device, is_out_of_memory
 from fiberstudio.nn.eight_bit import code_of, in_eight_bits, to_bytes
-from fiberstudio.nn.field_net import FieldNet, centerline_of
+from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.weights import load_module
 
 _PRECISIONS = {torch.uint8: "int8", torch.bfloat16: "bfloat16", torch.float16: "float16", torch.float32: "float32"}
@@ -49,17 +49,19 @@ class Predictor:
         asked = {name: dtype for dtype, name in _PRECISIONS.items() if dtype.is_floating_point}.get(precision)
         self._dtype = torch.uint8 if quick else asked or self.device.half_precision or torch.float32
         self.precision = _PRECISIONS[self._dtype]
-        with self.device.in_use():
-            self._module: Callable[[Tensor], Tensor] = quick or module.to(  # type: ignore[call-overload]
-                self.device.name, self._dtype, memory_format=torch.channels_last
-            )
+        if not quick:
+            with self.device.in_use():
+                module.to(self.device.name, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._logits: Callable[[Tensor], Tensor] = quick or module
+        if isinstance(module, FieldNet):
+            self._outputs = quick.outputs if quick else partial(module.wiring, Floats)
+            self._logits = lambda batch: FieldNet.pixels(self._outputs(batch)[0])
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """float32 (n, channels, h, w) to probabilities (n, out, h, w)."""
         try:
             with self._working():
-                answer = self._module(self._load(images)).float()
-                logits = centerline_of(answer) if self.card.has_field else answer
+                logits = self._logits(self._load(images)).float()
                 return logits[..., : images.shape[2], : images.shape[3]].sigmoid_().contiguous().cpu().numpy()
         except _OutOfMemoryError:
             if len(images) == 1:
@@ -77,10 +79,10 @@ class Predictor:
             batch = torch.from_numpy(interleaved(planes))[None].permute(0, 3, 1, 2)
             if self._dtype != torch.uint8:
                 batch = batch.to(self.device.name).to(self._dtype) / BYTES_PER_UNIT
-            answer = self._module(batch).float()
-            field = answer[0, FIELD_CELL**2 :].contiguous()
+            corners, cells = self._outputs(batch)
+            field = cells[0].float().contiguous()
             field[SHARES].sigmoid_()
-            return centerline_of(answer)[0, 0].sigmoid_().cpu().numpy(), field.cpu().numpy()
+            return FieldNet.pixels(corners)[0, 0].sigmoid_().cpu().numpy(), field.cpu().numpy()
 
     @staticmethod
     @contextmanager

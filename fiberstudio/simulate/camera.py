@@ -24,7 +24,7 @@ class Recording(NamedTuple):
 def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool) -> Recording:
     """`photons` are counted for a light of 1. `burnt` images are clipped hard at both ends."""
     random, side = dice.random, light.shape[1]
-    light = light * _seams(dice, side) if dice.chance(0.08) else light
+    light = light * _seams(dice, side) if dice.chance(0.11) else light
     noise = random.standard_normal(light.shape, np.float32)
     read = dice.maybe(0.6, 0.03, 0.4) / math.sqrt(photons)
     if photons < _MANY_PHOTONS and len(light) == 1:
@@ -33,9 +33,9 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
         # Poisson noise to its second order, which costs a fifth as much.
         images = np.maximum(light + np.sqrt(light / photons) * noise + (noise**2 - 1) / (6 * photons), 0)
         images += read * noise[::-1, ::-1, ::-1]
-    if dice.chance(0.07):
+    if dice.chance(0.09):
         rows = random.standard_normal((len(light), side, 1), np.float32)
-        images += dice.scale(0.01, 0.1) * ndimage.gaussian_filter1d(rows, dice.scale(0.2, 0.8), axis=1)
+        images += dice.scale(0.01, 0.14) * ndimage.gaussian_filter1d(rows, dice.scale(0.2, 1.2), axis=1)
     if dice.chance(0.06):
         # Interference in a scanner's electronics, about as strong as the noise.
         waves = dice.random.normal(0, 1, 2)
@@ -61,8 +61,8 @@ def _seams(dice: Dice, side: int) -> np.ndarray:
     """The tiles of a mosaic differ in brightness, and are brighter or darker where they overlap."""
     gain = np.ones((side, side), np.float32)
     for lines in (gain, gain.T):
-        for start in dice.random.integers(0, side, dice.random.integers(0, 3)):
-            width = int(dice.scale(3, 24)) if dice.chance(0.7) else side
+        for start in dice.random.integers(0, side, dice.random.integers(1, 3)):
+            width = int(dice.scale(2, 20)) if dice.chance(0.7) else side
             lines[start : start + width] *= dice.scale(1.1, 1.8) ** (1 if dice.chance(0.75) else -1)
     return gain
 

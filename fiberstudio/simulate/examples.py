@@ -60,14 +60,24 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     burnt = tissue.branching > 0.3 and dice.chance(0.5 if stack else 0.12)
     recording = record(light, dice, photons, zoom, burnt=burnt)
 
-    levels = local_levels(recording.images, planar=not stack)
+    levels = local_levels(
+        recording.images, planar=not stack, ceiling=dice.scale(1.5, 5) if dice.chance(0.7) else math.inf
+    )
     # The floor follows the whole volume's fibers, which may be brighter than those here.
     typical = min(1.0, max(recording.white - max(recording.black, 0), 0.05))
     levels = levels.floored(
         typical * (dice.maybe(0.85, 0.03, 0.45) if dice.chance(0.9) else dice.scale(0.45, 2)) + 1e-4
     )
     exposure = Exposure(
-        structure, shading, light, z_step, photons, max(recording.black, 0), recording.white, *_on_pixels(levels)
+        structure,
+        shading,
+        light,
+        hidden,
+        z_step,
+        photons,
+        max(recording.black, 0),
+        recording.white,
+        *_on_pixels(levels),
     )
     planes = (
         [equalize(plane, levels, z) for z, plane in enumerate(recording.images)]

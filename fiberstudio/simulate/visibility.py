@@ -14,6 +14,8 @@ from fiberstudio.simulate.muscle import Layer
 from fiberstudio.simulate.optics import STRIPE_GAIN
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 
+_SPECK_GLARE = 9
+
 
 @dataclass(frozen=True)
 class Exposure:
@@ -24,6 +26,8 @@ class Exposure:
     shading: np.ndarray
     light: np.ndarray
     """The shaded structure on its background."""
+    hidden: np.ndarray
+    """Where bodies leave no room for a fiber."""
     z_step: float
     photons: float
     black: float
@@ -85,15 +89,21 @@ def layer_visibility(layer: Layer, blur: float, exposure: Exposure) -> np.ndarra
     light, spread = (np.take_along_axis(each, slices, 0)[0] for each in (exposure.light, exposure.spread))
     side = 2 * round(muscle.period / 2) + 1
     contrast = ndimage.maximum_filter(contrast, side // 2)
-    mean = ndimage.uniform_filter(light, side)
-    clarity = contrast * np.sqrt(exposure.photons / (np.abs(mean) + 1e-3)) * muscle.period
+    # A bright speck hides only what it covers.
+    clear = ~ndimage.maximum_filter(exposure.hidden.any(axis=0), _SPECK_GLARE) + np.float32(1e-6)
+
+    def mean_of(image: np.ndarray, window: int) -> np.ndarray:
+        return np.abs(ndimage.uniform_filter(image * clear, window) / (ndimage.uniform_filter(clear, window) + 1e-3))
+
+    mean = mean_of(light, side)
+    clarity = contrast * np.sqrt(exposure.photons / (mean + 1e-3)) * muscle.period
     unclipped = (ndimage.maximum_filter(light, side) > exposure.black) & (mean < exposure.white + 0.5 * contrast)
     # Stripes that are faint beside the rest of the texture cannot be told from it.
-    texture = np.sqrt(np.abs(ndimage.uniform_filter((light - mean) ** 2, 2 * side))) + 1e-6
+    texture = np.sqrt(mean_of((light - mean) ** 2, 2 * side)) + 1e-6
     return (
         _ramp(contrast / texture, 0.2, 0.45)
         * _ramp(contrast / spread, 0.02, 0.05)
-        * _ramp(clarity, 1.0, 2.0)
+        * _ramp(clarity, 0.8, 1.7)
         * unclipped
     )
 

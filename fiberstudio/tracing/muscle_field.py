@@ -10,7 +10,7 @@ from scipy import ndimage
 from fiberstudio.core import field
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
-from fiberstudio.core.tiles import Box, box_shape
+from fiberstudio.core.tiles import Box, box_between, box_shape, box_start
 from fiberstudio.tracing import waves
 from fiberstudio.tracing.waves import WAVE_CELL
 
@@ -97,11 +97,17 @@ class MuscleField(NamedTuple):
             )
         return self._replace(evidence=self.evidence[:0].copy())
 
-    def shows_any(self, box: Box) -> bool:
+    def extent_in(self, box: Box) -> Box | None:
+        """The part of a box of working voxels that holds muscle."""
         z, y, x = box
         rows = slice((y.start - self.y) // FIELD_CELL, -((self.y - y.stop) // FIELD_CELL))
         columns = slice((x.start - self.x) // FIELD_CELL, -((self.x - x.stop) // FIELD_CELL))
-        return bool(self.cells[z.start - self.z : z.stop - self.z, rows, columns, TERRITORY].any())
+        there = self.cells[z.start - self.z : z.stop - self.z, rows, columns, TERRITORY] > FULL // 4
+        if not there.any():
+            return None
+        places = [np.flatnonzero(there.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        sizes = np.array([1, FIELD_CELL, FIELD_CELL])
+        return box_between(*(box_start(box) + sizes * [each[end] - end for each in places] for end in (0, -1)))
 
 
 def sure_share(probability: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
-"""Sheets of muscle as parallel lines one period apart: evenly spaced streamlines (after Jobard and Lefer, 1997).
+"""Sheets of muscle as parallel lines one period apart, beside the centerlines of myofibrils that stand alone.
 
-Each line, traced centerlines included, uses up a period's width of the muscle around it, and a period's depth in a
-stack. A new line goes on as long as more than half a line's worth is left beside it. So the total length follows the
-amount of muscle, whether the image separates its myofibrils or not.
+Streamlines are laid a little too densely, and the least needed are then cut back until the length in each region is
+what its muscle calls for. So the total follows the amount of muscle, and not the chance of where a line was started or
+whether the image separates its myofibrils.
 """
 
 import math
@@ -10,59 +10,38 @@ import math
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
-from fiberstudio.core.field import FIELD_CELL
 from fiberstudio.core.network import offsets_from_counts
-from fiberstudio.tracing.lines import (
-    COLUMNS,
-    IN_SHEET,
-    STEP,
-    STRENGTH,
-    WIDTH,
-    Lines,
-    X,
-    Y,
-    Z,
-    concatenate,
-    line_lengths,
-)
+from fiberstudio.tracing.coverage import bump, depth_of, unused_beside, use_up
+from fiberstudio.tracing.lines import STEP, WIDTH, Lines, X, Y, Z, concatenate, line_lengths
 from fiberstudio.tracing.linking import join_ends
 from fiberstudio.tracing.muscle_field import FULL, TERRITORY, MuscleField, cell_place, field_at
 from fiberstudio.tracing.settings import TraceSettings
+from fiberstudio.tracing.streamlines import FEWEST_SARCOMERES, fill
 
-FEWEST_SARCOMERES = 2.5
-"""A shorter stretch of muscle is no myofibril."""
-WIDE = 3.0
-"""Periods to either side. A line needs unused muscle within one period, and also on average within this many."""
-WIDE_SHARE = 0.6
-GOES_ON = 0.5
-"""In lines' worth of unused muscle."""
-STARTS = (0.85, 0.6)
-"""The same for the seeds of each pass: the open middle of a sheet first, then what is left."""
-LEAST_TERRITORY = 0.2
-PATIENCE = 3
-"""Steps that a line goes on without enough muscle, in case there is more."""
-SHARPEST_TURN = math.cos(math.radians(20))
-"""In one step. A sharper one is the border between two sheets."""
-CENTRING, STEEPEST_CENTRING = 0.15, 0.1
-"""A line moves this share of the way to the middle of its band in a step, and by no more than this slope."""
-SEED_EVERY = 5
-"""Points of a line between the seeds that it offers to its neighbours."""
-LONGEST = 2048
-"""Points in half a line."""
+REGION_CELL = 6
+"""Cells of the field along a side of those that regions are summed on."""
+REGION = 2.6
+"""The radius of a region, in those."""
+REGION_DEPTH = 2.0
+"""In the depths that one line stands for."""
+SPARE_BELOW = (-0.7, -0.55, -0.45, -0.35, -0.27, -0.2, -0.12)
+"""For each round of cutting back: the lines' worth of unused muscle beside an end that may go."""
 
 
 def with_sheets(lines: Lines, muscle: MuscleField, settings: TraceSettings) -> Lines:
     """`lines` are the traced centerlines. Where one runs on into a sheet, the two are joined."""
-    unused = muscle.cells[..., TERRITORY].astype(np.int16) if muscle.cells[:, ::2, ::2, TERRITORY].any() else None
-    if unused is None:
+    if not muscle.cells[:, ::2, ::2, TERRITORY].any():
         return lines
-    territory, periods = _means_along(*lines, muscle, settings.slice_pitch).T
+    pitch, unused = settings.slice_pitch, muscle.cells[..., TERRITORY].astype(np.int16)
+    territory, periods = _means_along(*lines, muscle, pitch).T
     lines = lines.take((territory < 0.5) | (line_lengths(*lines) >= FEWEST_SARCOMERES * periods))
-    rows, counts = _fill(*lines, muscle, unused, settings.slice_pitch, settings.min_length)
-    del unused
+    rows, counts = fill(*lines, muscle, unused, pitch, settings.min_length)
     if not len(counts):
         return lines
-    return join_ends(concatenate([lines, Lines(rows, offsets_from_counts(counts))]), settings)
+    sheets = Lines(rows, offsets_from_counts(counts))
+    sheets = sheets.keep_rows(_needed_rows(*sheets, muscle, unused, pitch, settings.min_length))
+    del unused, rows
+    return join_ends(concatenate([lines, sheets]), settings)
 
 
 @compiled
@@ -77,229 +56,66 @@ def _means_along(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, pit
 
 
 @compiled
-def _depth_of(muscle: MuscleField, period: float) -> float:
-    """The slices that one line stands for."""
-    return max(period / muscle.z_step, 1.0)
+def _surplus(regions: np.ndarray, muscle: MuscleField, point: np.ndarray, pitch: float) -> float:
+    """By how much the lines around a point stand for more muscle than there is."""
+    k, j, i = cell_place(muscle, point[Z] / pitch, point[Y], point[X])
+    j, i = (j + 0.5) / REGION_CELL - 0.5, (i + 0.5) / REGION_CELL - 0.5
+    deep = 0.5 if math.isinf(muscle.z_step) else REGION_DEPTH * depth_of(muscle, point[WIDTH])
+    total = 0.0
+    for layer in range(max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(regions))):
+        for row in range(max(math.ceil(j - REGION), 0), min(int(j + REGION) + 1, regions.shape[1])):
+            weight = bump((layer - k) / deep) * bump((row - j) / REGION)
+            for column in range(max(math.ceil(i - REGION), 0), min(int(i + REGION) + 1, regions.shape[2])):
+                total -= regions[layer, row, column] * weight * bump((column - i) / REGION)
+    return total
 
 
 @compiled
-def _bump(away: float) -> float:
-    return (1 - away * away) ** 2 if abs(away) < 1 else 0.0
-
-
-@compiled
-def _beside(
-    muscle: MuscleField, unused: np.ndarray, z: float, y: float, x: float, dy: float, dx: float, period: float
-) -> tuple[float, float, float]:
-    """The lines' worth of unused muscle across a line, and where the middle of its band is, aside and in depth."""
-    k, j, i = cell_place(muscle, z, y, x)
-    is_level = abs(dx) >= abs(dy)
-    # The cells of one row or column stand for the cross-section.
-    along, across, slope, squeeze = (i, j, dy / dx, dx) if is_level else (j, i, dx / dy, -dy)
-    fixed = min(max(round(along), 0), unused.shape[2 if is_level else 1] - 1)
-    across += slope * (fixed - along)
-    per_cell, depth = squeeze * FIELD_CELL / period, _depth_of(muscle, period)
-    reach, deep = WIDE / abs(per_cell), 0.5 if math.isinf(muscle.z_step) else depth
-    near = wide = band = aside = below = 0.0
-    for layer in range(max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(unused))):
-        in_depth, near_in_depth = _bump((layer - k) / deep), _bump((layer - k) / (0.5 * depth + 0.9))
-        for free in range(
-            max(math.ceil(across - reach), 0), min(int(across + reach) + 1, unused.shape[1 if is_level else 2])
-        ):
-            row, column = (free, fixed) if is_level else (fixed, free)
-            away = (free - across) * per_cell
-            near += unused[layer, row, column] * in_depth * _bump(away)
-            wide += unused[layer, row, column] * in_depth * _bump(away / WIDE)
-            if abs(away) < 0.8:
-                weight = muscle.cells[layer, row, column, TERRITORY] * near_in_depth * _bump(away / 0.8)
-                band, aside, below = band + weight, aside + weight * away, below + weight * (layer - k)
-    worth = min(near, near + WIDE_SHARE * (wide - near))
-    return worth * abs(per_cell) / (FULL * depth), period * aside / (band + 1e-6), below / (band + 1e-6)
-
-
-@compiled
-def _use_up(rows: np.ndarray, muscle: MuscleField, unused: np.ndarray, pitch: float) -> None:
-    """Take a line's share from the cells that it runs through. A fiber that crosses the muscle takes none."""
-    for row in range(len(rows) - 1):
-        here, there = rows[row], rows[row + 1]
-        sz, sy, sx = (there[Z] - here[Z]) / pitch, there[Y] - here[Y], there[X] - here[X]
-        territory, dy, dx, _, period = field_at(muscle, here[Z] / pitch, here[Y], here[X])
-        along = (sy * dy + sx * dx) ** 2 / (math.sqrt(sy * sy + sx * sx) + 1e-6)
-        amount = FULL * along * period * _depth_of(muscle, period) / FIELD_CELL**2 / 2
-        for share in (0.25, 0.75) if territory > 0 else (-1.0, -1.0):
-            k, j, i = cell_place(muscle, here[Z] / pitch + share * sz, here[Y] + share * sy, here[X] + share * sx)
-            k, j, i = (
-                min(max(k, 0), len(unused) - 1),
-                min(max(j, 0), unused.shape[1] - 1),
-                min(max(i, 0), unused.shape[2] - 1),
-            )
-            for layer in range(int(k), math.ceil(k) + 1 if share > 0 else 0):
-                for line in range(int(j), math.ceil(j) + 1):
-                    for column in range(int(i), math.ceil(i) + 1):
-                        part = amount * (1 - abs(layer - k)) * (1 - abs(line - j)) * (1 - abs(column - i))
-                        unused[layer, line, column] = max(unused[layer, line, column] - round(part), -30000)
-
-
-@compiled
-def _is_inside(muscle: MuscleField, z: float, y: float, x: float) -> bool:
-    k, j, i = cell_place(muscle, z, y, x)
-    depth, rows, columns, _ = muscle.cells.shape
-    return -0.5 <= k <= depth - 0.5 and -0.5 <= j <= rows - 0.5 and -0.5 <= i <= columns - 0.5
-
-
-@compiled
-def _walk(path: np.ndarray, way: float, goal: np.ndarray, muscle: MuscleField, unused: np.ndarray) -> int:
-    """Follow the field from `path[0]`, whose rows are z, y, x and period. Returns the number of points to keep.
-
-    A ring ends when it comes round to `goal`.
-    """
-    z, y, x = path[0, 0], path[0, 1], path[0, 2]
-    _, last_y, last_x, _, _ = field_at(muscle, z, y, x)
-    last_y, last_x, kept, turned = way * last_y, way * last_x, 1, 0.0
-    for point in range(len(path)):
-        # The direction half a step ahead, so that a line does not spiral out of a ring.
-        territory, dy, dx, rise, period = field_at(muscle, z, y + last_y * STEP / 2, x + last_x * STEP / 2)
-        agreement = dy * last_y + dx * last_x
-        dy, dx, rise = (dy, dx, rise) if agreement >= 0 else (-dy, -dx, -rise)
-        if territory == 0:
-            dy, dx, period = last_y, last_x, path[max(point - 1, 0), 3]
-        elif abs(agreement) < SHARPEST_TURN:
-            break
-        path[point, 0], path[point, 1], path[point, 2], path[point, 3] = z, y, x, period
-        worth, aside, below = _beside(muscle, unused, z, y, x, dy, dx, period)
-        if worth > GOES_ON and territory > LEAST_TERRITORY:
-            kept = point + 1
-        turned += last_x * dy - last_y * dx
-        is_round = abs(turned) > 2 * math.pi or (
-            point > 8 and (y - goal[1]) ** 2 + (x - goal[2]) ** 2 < (0.7 * period) ** 2
-        )
-        if point - kept >= PATIENCE or is_round:
-            break
-        run, swerve = (
-            STEP * math.sqrt(1 - rise * rise),
-            min(max(CENTRING * aside, -STEEPEST_CENTRING * STEP), STEEPEST_CENTRING * STEP),
-        )
-        y, x = y + run * dy + swerve * dx, x + run * dx - swerve * dy
-        if not math.isinf(muscle.z_step):
-            z += STEP * rise / muscle.z_step + 2 * CENTRING * below
-        if not _is_inside(muscle, z, y, x):
-            break
-        last_y, last_x = dy, dx
+def _needed_rows(
+    rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, unused: np.ndarray, pitch: float, min_length: float
+) -> np.ndarray:
+    """Lines lose steps from their ends, the most crowded first, as long as their region has a surplus."""
+    depth, height, width = unused.shape
+    regions = np.zeros((depth, -(-height // REGION_CELL), -(-width // REGION_CELL)), np.float32)
+    for k, j, i in np.ndindex(unused.shape):
+        regions[k, j // REGION_CELL, i // REGION_CELL] += unused[k, j, i]
+    ends = np.stack((offsets[:-1], offsets[1:] - 1), 1)
+    for most_unused in SPARE_BELOW:
+        for line in range(len(ends)):
+            for end, inward in ((0, 1), (1, -1)):
+                while ends[line, 0] < ends[line, 1]:
+                    tip = ends[line, end]
+                    point, is_stub = (
+                        rows[tip],
+                        (ends[line, 1] - ends[line, 0]) * STEP < max(FEWEST_SARCOMERES * rows[tip, WIDTH], min_length),
+                    )
+                    if not is_stub and not _is_spare(rows, tip, inward, most_unused, muscle, unused, regions, pitch):
+                        break
+                    first = min(tip, tip + inward)
+                    k, j, i = cell_place(muscle, point[Z] / pitch, point[Y], point[X])
+                    region = (
+                        min(max(round(k), 0), depth - 1),
+                        int(max(j + 0.5, 0)) // REGION_CELL,
+                        int(max(i + 0.5, 0)) // REGION_CELL,
+                    )
+                    regions[region[0], min(region[1], regions.shape[1] - 1), min(region[2], regions.shape[2] - 1)] -= (
+                        use_up(rows[first : first + 2], muscle, unused, pitch, -1.0)
+                    )
+                    ends[line, end] += inward
+    kept = np.zeros(len(rows), np.bool_)
+    for line in range(len(ends)):
+        kept[ends[line, 0] : ends[line, 1] + 1] = True
     return kept
 
 
 @compiled
-def _line_from(
-    z: float, y: float, x: float, least: float, paths: np.ndarray, muscle: MuscleField, unused: np.ndarray
-) -> tuple[int, int]:
-    """The numbers of points in `paths` behind and ahead of a seed; none unless `least` lines' worth is unused there."""
-    if not _is_inside(muscle, z, y, x):
-        return 0, 0
-    period = 0.0
-    for _ in range(4):
-        territory, dy, dx, _, period = field_at(muscle, z, y, x)
-        if territory <= LEAST_TERRITORY:
-            return 0, 0
-        worth, aside, below = _beside(muscle, unused, z, y, x, dy, dx, period)
-        if worth < least:
-            return 0, 0
-        z, y, x = z + (0.0 if math.isinf(muscle.z_step) else below), y + aside * dx, x - aside * dy
-    for half in range(2):
-        paths[half, 0, 0], paths[half, 0, 1], paths[half, 0, 2], paths[half, 0, 3] = z, y, x, period
-    ahead = _walk(paths[1], 1.0, paths[1, 0], muscle, unused)
-    is_ring = ahead > 12 and math.hypot(paths[1, ahead - 1, 1] - y, paths[1, ahead - 1, 2] - x) < period
-    return 1 if is_ring else _walk(paths[0], -1.0, paths[1, ahead - 1 if ahead > 12 else 0], muscle, unused), ahead
-
-
-@compiled
-def _offer_seeds(line: np.ndarray, pitch: float, muscle: MuscleField, seeds: list) -> None:
-    """Beside a line, where one more line's worth of muscle has passed; and in a stack, above and below it."""
-    for row in range(min(SEED_EVERY // 2, len(line) // 2), len(line), SEED_EVERY):
-        z, y, x = line[row, Z] / pitch, np.float64(line[row, Y]), np.float64(line[row, X])
-        territory, dy, dx, _, period = field_at(muscle, z, y, x)
-        for way in (-1.0, 1.0) if territory > 0 else (0.0, 0.0):
-            beside = field_at(muscle, z, y + 0.75 * way * period * dx, x - 0.75 * way * period * dy)[0]
-            apart = way * period / max((territory + 2 * beside) / 3, 0.6)
-            if way:
-                seeds.append((z, y + apart * dx, x - apart * dy))
-            if way and not math.isinf(muscle.z_step):
-                seeds.append((z + way * _depth_of(muscle, period), y, x))
-
-
-@compiled
-def _fill(
-    rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, unused: np.ndarray, pitch: float, min_length: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the new lines, and their counts."""
-    seeds = [(0.0, 0.0, 0.0)][:0]
-    for traced in range(len(offsets) - 1):
-        own = rows[offsets[traced] : offsets[traced + 1]]
-        _use_up(own, muscle, unused, pitch)
-        for tip, inner in ((own[0], own[1]), (own[-1], own[-2])):
-            if field_at(muscle, tip[Z] / pitch, tip[Y], tip[X])[0] > 0:
-                seeds.append((tip[Z] / pitch, 3.0 * tip[Y] - 2.0 * inner[Y], 3.0 * tip[X] - 2.0 * inner[X]))
-    out, counts, filled = np.empty((1024, COLUMNS), np.float32), [0][:0], 0
-    paths, tried = np.empty((2, LONGEST, 4)), np.zeros(unused.shape, np.bool_)
-    # The seeds at the ends of centerlines come first, then cells in turn, each followed by all the lines beside it.
-    cells, offered, next_offer = unused.shape[0] * unused.shape[1] * unused.shape[2], 0, 0
-    flat, flat_tried = unused.reshape(-1), tried.reshape(-1)
-    cell = taken = 0
-    while cell < cells * len(STARTS):
-        least = STARTS[-1]
-        if taken < len(seeds):
-            z, y, x = seeds[taken]
-            taken += 1
-            if _was_tried(tried, muscle, z, y, x):
-                continue
-        elif next_offer < len(counts):
-            seeds.clear()
-            _offer_seeds(out[offered : offered + counts[next_offer]], pitch, muscle, seeds)
-            taken, offered, next_offer = 0, offered + counts[next_offer], next_offer + 1
-            continue
-        else:
-            place, least, cell = cell % cells, STARTS[cell // cells], cell + 1
-            if flat[place] < FULL // 2 or flat_tried[place]:
-                continue
-            k, j, i = (
-                place // (unused.shape[1] * unused.shape[2]),
-                place // unused.shape[2] % unused.shape[1],
-                place % unused.shape[2],
-            )
-            z, y, x = (
-                float(k + muscle.z),
-                (j + 0.5) * FIELD_CELL - 0.5 + muscle.y,
-                (i + 0.5) * FIELD_CELL - 0.5 + muscle.x,
-            )
-        behind, ahead = _line_from(z, y, x, least, paths, muscle, unused)
-        count = behind + ahead - 1
-        if (count - 1) * STEP < max(FEWEST_SARCOMERES * paths[1, 0, 3], min_length) or count < 2:
-            continue
-        if filled + count > len(out):
-            out = np.concatenate((out, np.empty((len(out) // 2 + count, COLUMNS), np.float32)))
-        line = out[filled : filled + count]
-        line[:] = np.nan
-        for row in range(count):
-            point = paths[int(row >= behind), abs(row - behind + 1)]
-            line[row, Z], line[row, Y], line[row, X] = point[0] * pitch, point[1], point[2]
-            line[row, WIDTH], line[row, STRENGTH], line[row, IN_SHEET] = point[3], 1, 1
-            _mark_around(tried, muscle, point)
-        _use_up(line, muscle, unused, pitch)
-        counts.append(count)
-        filled += count
-    return out[:filled], np.array(counts)
-
-
-@compiled
-def _mark_around(tried: np.ndarray, muscle: MuscleField, point: np.ndarray) -> None:
-    """Cells this near a line need not be tried as seeds."""
-    k, j, i = cell_place(muscle, point[0], point[1], point[2])
-    deep = _depth_of(muscle, point[3]) / 2
-    for layer in range(max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(tried))):
-        tried[layer, max(int(j), 0) : int(j) + 2, max(int(i), 0) : int(i) + 2] = True
-
-
-@compiled
-def _was_tried(tried: np.ndarray, muscle: MuscleField, z: float, y: float, x: float) -> bool:
-    k, j, i = cell_place(muscle, z, y, x)
-    depth, rows, columns = tried.shape
-    return tried[min(max(round(k), 0), depth - 1), min(max(round(j), 0), rows - 1), min(max(round(i), 0), columns - 1)]
+def _is_spare(
+    rows: np.ndarray, tip: int, inward: int, most_unused: float, muscle: MuscleField, unused: np.ndarray,
+    regions: np.ndarray, pitch: float,
+) -> bool:  # fmt: skip
+    # Two steps in, where the line's own share is complete.
+    point = rows[tip + 2 * inward]
+    z, y, x = point[Z] / pitch, np.float64(point[Y]), np.float64(point[X])
+    _, dy, dx, _, period = field_at(muscle, z, y, x)
+    is_crowded = unused_beside(muscle, unused, z, y, x, dy, dx, period)[0] < most_unused
+    return is_crowded and _surplus(regions, muscle, rows[tip], pitch) > FULL

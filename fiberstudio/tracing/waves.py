@@ -9,6 +9,7 @@ phase advances in depth.
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from fiberstudio.core import field
 from fiberstudio.core.compiled import compiled
@@ -142,3 +143,16 @@ def add_evidence(
                     sums[ADVANCE_Y] += way * advance.imag * dy
                     sums[ADVANCE_X] += way * advance.imag * dx
                     sums[STANDING] += advance.real
+
+
+def measured_waves(plane: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each of a slice's cells: the share of the variance that its stripes explain, and their period."""
+    zoom = WAVE_CELL // FIELD_CELL
+    evidence = np.zeros((*(-(-size // zoom) for size in cells.shape[1:]), CHANNELS), np.float32)
+    add_evidence(plane, plane, plane, np.ascontiguousarray(cells), (0, 0), False, evidence)
+    sums = ndimage.gaussian_filter(evidence, 0.7, axes=(0, 1)).repeat(zoom, 0).repeat(zoom, 1)
+    power, _, stretch, variance, *_ = np.moveaxis(sums[: cells.shape[1], : cells.shape[2]], 2, 0)
+    periods = (
+        MODEL_PERIOD * np.exp(cells[field.PERIOD]) / np.maximum(1 + stretch / (power + 0.02 * variance + 1e-9), 0.6)
+    )
+    return np.stack([power / (variance + 1e-9), periods])

@@ -15,13 +15,15 @@ from fiberstudio.core.tiles import Box, box_between, parallel_map
 from fiberstudio.filters.registration import detail_of, long_pieces, shifts_of, slice_steps, without_slant
 from fiberstudio.filters.scale import Likeness, Look
 from fiberstudio.project.models import find_model
+from fiberstudio.tracing.waves import measured_waves
 from fiberstudio.workflows.prepared import Prepared
 
 _WINDOW = 320
 _PIXELS_LOOKED_AT = 2**20
-_COARSER = 3.0
-"""From one first look to the next. The model's own range of sizes spans more than this."""
-_SMALLEST_SIDE = 40
+_FIRST_LOOKS = (2.0, 4.0, 8.0)
+"""Shrinks beside 1. Stripes of any period are then near the model's own in one of the looks."""
+_PLAINLY_MUSCLE = 0.25
+_SMALLEST_SIDE = 64
 _ROUNDS = 3
 _SETTLED = 0.04
 _FIRST_FLOOR = 0.15
@@ -51,24 +53,23 @@ def look_at(native: Prepared, spots: np.ndarray, shrink: float) -> Look:
 
     def look(box: Box) -> Look:
         plane = view.scaled(box)[0]
-        return Look.of(shrink, plane, *_answer(native, plane))
+        levels, equalized, ridge, cells = _answer(native, plane)
+        return Look.of(shrink, plane, levels, ridge, cells, measured_waves(equalized, cells))
 
     # A coarse window takes longer to read.
-    looks = [look(box) for box in windows(view.grid, spots, pixels=_PIXELS_LOOKED_AT / max(shrink, 1))]
+    looks = [look(box) for box in windows(view.grid, spots, pixels=_PIXELS_LOOKED_AT / max(shrink / 1.5, 1) ** 2)]
     return Look.pooled(looks)
 
 
 def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
     """The look at the scale where the fibers have the size that the model knows best."""
     look = look_at(native, spots, 1.0)
-    for shrink in (_COARSER, _COARSER**2):
+    for shrink in _FIRST_LOOKS:
         progress.check()
-        if min(native.frame.shape[1:]) < _SMALLEST_SIDE * shrink or look.covers[1] > 0.3:
+        if min(native.frame.shape[1:]) < _SMALLEST_SIDE * shrink or look.covers[1] > _PLAINLY_MUSCLE:
             break
         if (coarser := look_at(native, spots, shrink)).explains_more_than(look, native.pixel_um):
             look = coarser
-        elif sum(look.covers) > 0.01:
-            break
     for _ in range(_ROUNDS):
         progress.check()
         if abs(math.log(look.sizes.shrink / look.shrink)) < _SETTLED:
@@ -102,17 +103,19 @@ def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[S
     return shifts_of(steps * view.grid.step[1:]), Likeness(float(np.quantile(likeness, 0.75)), ends)
 
 
-def _answer(native: Prepared, plane: np.ndarray) -> tuple[LocalLevels, np.ndarray, np.ndarray]:
+def _answer(native: Prepared, plane: np.ndarray) -> tuple[LocalLevels, np.ndarray, np.ndarray, np.ndarray]:
+    """The levels, the equalized plane, its centerline map and its field."""
     from fiberstudio.nn.predict import load_predictor
 
     model = load_predictor(find_model("default"), native.recipe.device)
     levels = local_levels(plane[None], planar=True)
-    folded = model.fold(equalize(plane, levels.floored(_FIRST_FLOOR * levels.spread.max()), 0))
-    return levels, *model.with_field(input_planes(lambda _: folded, 0, 1, None, native.doubts_stripes))
+    equalized = equalize(plane, levels.floored(_FIRST_FLOOR * levels.spread.max()), 0)
+    folded = model.fold(equalized)
+    return levels, equalized, *model.with_field(input_planes(lambda _: folded, 0, 1, None, native.doubts_stripes))
 
 
 def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
-    _, ridge, cells = _answer(native, plane)
+    *_, ridge, cells = _answer(native, plane)
     rows, columns = cells.shape[1:]
     there = np.maximum(cells[field.TERRITORY], ridge.reshape(rows, FIELD_CELL, columns, FIELD_CELL).max((1, 3)))
     directions = (cells[field.COS] + 1j * cells[field.SIN]) * long_pieces(there > 0.4)

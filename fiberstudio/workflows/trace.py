@@ -202,11 +202,11 @@ def _measure_block(
 ) -> Sarcomeres:
     """The image is read a second time, since the lines in sheets are known only once all of the field is."""
     progress.update(0, "Measuring sarcomeres")
-    if not muscle.shows_any(block.core):
+    if (extent := muscle.extent_in(block.core)) is None:
         return Sarcomeres()
     pitch, grid = trace_settings(prepared).slice_pitch, prepared.grid
     around = grow_box(
-        block.core, (0 if prepared.frame.planar else STRIPE_MARGIN // 4, STRIPE_MARGIN, STRIPE_MARGIN), grid.shape
+        extent, (0 if prepared.frame.planar else STRIPE_MARGIN // 4, STRIPE_MARGIN, STRIPE_MARGIN), grid.shape
     )
     chosen = lines_in(bounds, block.core, pitch)
     table = measure_stripes(lines, chosen, muscle, prepared.scaled(around), around, block.core, pitch)
