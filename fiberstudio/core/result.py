@@ -54,6 +54,7 @@ class Estimates(BaseModel):
     usable_slices: tuple[int, int] | None = None
     """First and last slice with signal above the noise, counted from 1."""
     zeros_are_fill: bool = False
+    striping_removed: bool = False
     slice_shifts: Shifts = ()
     """For each slice of a stack that was registered: the (y, x) pixels by which its content lay off."""
     nuclei_channel: int | None = None

@@ -5,6 +5,9 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Estimates
 from fiberstudio.core.volume import Volume
 
+TOO_DIM = "The amount of fiber was not measured: the image is so dim that noise hides much of it. Record more light."
+SATURATED = "Widths and intensities were not measured: most fibers are saturated. Record less light."
+
 
 def notes_of(volume: Volume, recipe: Recipe, frame: Frame, estimates: Estimates) -> list[str]:
     notes = list(volume.notes)
@@ -36,6 +39,8 @@ def notes_of(volume: Volume, recipe: Recipe, frame: Frame, estimates: Estimates)
         notes.append(f"The {'mask' if recipe.from_mask else 'image'} was read as dark fibers on white, and inverted.")
     if estimates.zeros_are_fill:
         notes.append("Areas filled with zeros were taken to lie outside the image.")
+    if estimates.striping_removed:
+        notes.append("Faint bands along whole rows or columns were evened out.")
     if frame.shifts:
         furthest = max(abs(part) for shift in frame.shifts for part in shift)
         notes.append(f"The slices were out of register by up to {furthest} px, and were registered.")

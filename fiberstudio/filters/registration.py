@@ -16,6 +16,7 @@ LARGEST_STEP = 12
 _SMALLEST_STEP = 0.4
 _PATCH = 24
 _LEAST_LIKENESS = 0.25
+_LEAST_SHARE_OF_LIKENESS = 0.3
 _AGREEING_SHARE = 0.78
 _LEAST_SIGNIFICANCE = 2.5
 """Of a sign test over the patches, in sigmas."""
@@ -23,6 +24,8 @@ _LEAST_EVIDENCE = 0.05
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant."""
 _SMALLEST_JITTER = 0.55
 _SHORTEST_PIECE = 10
+_LEAST_IN_FIBERS = 0.5
+"""The share of a slice's structure that must lie in long fibers, for them to speak for all of it."""
 
 
 def detail_of(column: np.ndarray, size: float) -> np.ndarray:
@@ -47,11 +50,13 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
     steps, likeness = np.zeros((len(details[0]) - 1, 2)), np.zeros(len(details[0]) - 1)
     shape = [fft.next_fast_len(max(each.shape[axis] for each in details) + LARGEST_STEP, True) for axis in (1, 2)]
     lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
+    # Stripes match as well a whole period further on, so the nearer of two peaks is preferred.
+    prior = np.exp(-0.5 * (lags[:, None] ** 2 + lags**2) / LARGEST_STEP**2)
     spectra = (np.stack([fft.rfft2(each[z], shape) for each in details]) for z in range(len(steps) + 1))
     powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
     for z, (upper, lower) in enumerate(pairwise(spectra)):
         surface = fft.irfft2((upper.conj() * lower).sum(0), shape)[np.ix_(lags % shape[0], lags % shape[1])]
-        peak = np.array(np.unravel_index(surface[1:-1, 1:-1].argmax(), (len(lags) - 2,) * 2)) + 1
+        peak = np.array(np.unravel_index((surface * prior)[1:-1, 1:-1].argmax(), (len(lags) - 2,) * 2)) + 1
         likeness[z] = surface[tuple(peak)] / math.sqrt(powers[z] * powers[z + 1])
         step = lags[peak] + [
             _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1]]),
@@ -63,6 +68,8 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
                 wins + losses
             ):
                 steps[z] = step
+    # Where the tissue ends, a slice holds little more than the blur of its neighbour.
+    steps[likeness < _LEAST_SHARE_OF_LIKENESS * np.quantile(likeness, 0.75)] = 0
     return steps, likeness
 
 
@@ -77,26 +84,28 @@ def without_slant(
     """
     steps, moving = steps.copy(), steps.any(axis=1)
     steady = steps[moving].mean(axis=0)
-    normal_matrix, pull = np.zeros((2, 2)), np.zeros(2)
+    normal_matrix, pull, in_fibers, in_all = np.zeros((2, 2)), np.zeros(2), 0.0, 0.0
     for z, upper, lower, directions in pairs:
         lower = _moved(lower, steps[z])
+        bright = np.maximum(upper, 0) ** 2
+        in_fibers, in_all = in_fibers + bright[directions != 0].sum(), in_all + bright.sum()
         half = np.angle(directions) / 2
         normals = np.stack([np.cos(half), -np.sin(half)])
         slopes = normals * (normals * np.gradient((upper + lower) / 2)).sum(0) * np.sqrt(np.abs(directions))
         its_matrix = np.tensordot(slopes, slopes, ((1, 2), (1, 2)))
         normal_matrix += its_matrix
         pull += its_matrix @ steady - np.tensordot(slopes, (lower - upper) * np.sqrt(np.abs(directions)), 2)
-    evidences, axes = np.linalg.eigh(normal_matrix)
-    for evidence, axis in zip(evidences, axes.T, strict=True):
-        is_drift = (
-            evidence > _LEAST_EVIDENCE * evidences.sum()
-            and (pull @ axis) * (steady @ axis) > evidence * (steady @ axis) ** 2 / 2
-        )
-        if not is_drift and abs(steady @ axis) * shrink > _SMALLEST_STEP / 2:
-            along = steps[moving] @ axis
-            jitter = along - np.median(along)
-            is_jitter = np.median(np.abs(jitter)) * shrink > _SMALLEST_JITTER
-            steps[moving] -= np.outer(along - jitter * is_jitter, axis)
+    speed = float(np.hypot(*steady))
+    if speed * shrink < _SMALLEST_STEP / 2:
+        return steps
+    axis = steady / speed
+    evidence = axis @ normal_matrix @ axis
+    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and evidence > _LEAST_EVIDENCE * normal_matrix.trace()
+    if not (is_evident and pull @ axis > evidence * speed / 2):
+        along = steps[moving] @ axis
+        jitter = along - np.median(along)
+        is_jitter = np.median(np.abs(jitter)) * shrink > _SMALLEST_JITTER
+        steps[moving] -= np.outer(along - jitter * is_jitter, axis)
     return steps
 
 

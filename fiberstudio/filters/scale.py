@@ -32,6 +32,11 @@ _RIDGE_AREA = 3.0
 _MUSCLE_WEIGHT = 3.0
 _CONFIRMED = (0.03, 0.15), (0.15, 1.0)
 """Muscle counts for less where its stripes explain little of the image: it is then often seen at a wrong scale."""
+_LEAST_COVER = 0.02
+_NEAR_NOISE = 6.0
+"""Sigmas. The brightest of a cell's pixels lies three above the background by chance."""
+_FADED = 0.4
+_FLAT_TOP = 0.985
 _STRAIGHT = 0.98
 """An alignment."""
 _THINNEST_STRIPE = 0.2
@@ -146,6 +151,19 @@ class Look(NamedTuple):
         if weights.sum() <= _FEWEST_PIXELS:
             return None
         return float(np.quantile(self.heights, share, weights=weights, method="inverted_cdf"))
+
+    def is_near_noise(self, noise: float) -> bool:
+        """Whether there are fibers to speak of, and few sigmas above noise that is this strong in the input."""
+        return sum(self.covers) > _LEAST_COVER and (self.height(0.5) or 0) * self.shrink < _NEAR_NOISE * noise
+
+    def fades_in(self, noisier: "Look") -> bool:
+        """If half the light would lose this much of the fibers, many are lost already."""
+        return bool((noisier.smooth + noisier.striated).sum() < _FADED * (self.smooth + self.striated).sum())
+
+    @property
+    def is_clipped(self) -> bool:
+        """Whether most fibers are exactly as bright as the brightest."""
+        return (self.height(0.4) or 0) > _FLAT_TOP * (self.height(0.97) or math.inf)
 
     def explains_more_than(self, finer: "Look", pixel_um: float | None) -> bool:
         """Up close, long stripes look like fibers; from afar, a myofibril or a bundle looks like one thick fiber."""

@@ -1,8 +1,4 @@
-"""The tissue's outline and its long axis.
-
-Tissue is where there are fibers or a diffuse glow around them, with the gaps closed. Every level is relative to the
-image's own and every distance to the frame or the fibers' spacing, so neither brightness nor pixel size matters.
-"""
+"""The tissue's outline in 3D, and its long axis."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,22 +9,12 @@ from scipy import ndimage
 
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.result import Thumbnail
+from fiberstudio.filters.footprint import GRID_SIDE, footprint_of, into_fill
 
-_GRID_SIDE = 208
-"""Cells along a square image."""
 _MOST_SIDES = 3
+"""A long and narrow image has at most so many times the cells along it."""
 _FEWEST_FIBERS = 10
-"""Fewer outline nothing, and the whole frame counts."""
-_MEDIAN_SIDE = 5
-_CLEAR_GLOW = {1: 7.0, 7: 4.0, 13: 3.0}
-"""In units of the unevenness left after averaging over so many cells. A dim image needs more, for the same outline."""
-_LEAST_LIT_FIBERS = 0.93
-_LEAST_RADIUS = 0.037 * _GRID_SIDE
-_RADIUS_PER_GAP = 5.0
-"""Randomly placed fibers all but never leave a hole this many typical gaps in radius."""
-_MISSING_BY_CHANCE = 20
-"""An empty space that would hold fewer fibers than this may be chance."""
-_SPECK_SHARE = 0.02
+"""Fewer outline nothing, and the whole image counts."""
 _FIBERS_UNDER_SURFACE = 60
 """The top and bottom at each place are those of about this many fibers around it."""
 _LEAST_COVER = 0.7
@@ -52,22 +38,13 @@ def cell_size(frame: Frame, imaged_share: float = 0.5) -> float:
     """
     height, width = frame.shape[1] * frame.voxel[1], frame.shape[2] * frame.voxel[2]
     side = max(np.sqrt(height * width * imaged_share), max(height, width) / _MOST_SIDES)
-    return float(max(side / _GRID_SIDE, min(frame.voxel[1:])))
+    return float(max(side / GRID_SIDE, min(frame.voxel[1:])))
 
 
 def _imaged_cells(thumbnail: Thumbnail) -> np.ndarray:
     """(y, x): where at least half of the slices have no fill."""
     return np.asarray(
         2 * sum(np.isfinite(plane).astype(np.uint16) for plane in thumbnail.voxels) >= len(thumbnail.voxels)
-    )
-
-
-def _into_fill(image: np.ndarray, imaged: np.ndarray) -> np.ndarray:
-    """With the nearest value of the image wherever there is fill."""
-    if imaged.all():
-        return image
-    return np.asarray(
-        image[tuple(ndimage.distance_transform_edt(~imaged, return_distances=False, return_indices=True))]
     )
 
 
@@ -79,8 +56,9 @@ def _resized(image: np.ndarray, shape: tuple[int, ...], part: tuple[float, float
     )
 
 
-def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest z of the fibers in each cell: infinite where there are none."""
+def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
+    """The least and the greatest z of the fibers in each cell, infinite where there are none, and their samples."""
+    counts = np.zeros(shape)
     top, bottom = np.full(shape, np.inf, np.float32), np.full(shape, -np.inf, np.float32)
     for z, y, x in (frame.registered(sample.T).T for sample in samples):
         rows = ((y + 0.5) * (shape[0] / frame.shape[1])).astype(np.int32).clip(0, shape[0] - 1)
@@ -88,62 +66,8 @@ def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int,
         cells = rows * shape[1] + columns
         np.minimum.at(top.ravel(), cells, z)
         np.maximum.at(bottom.ravel(), cells, z)
-    return top, bottom
-
-
-def _typical_gap(occupied: np.ndarray) -> float:
-    """From one occupied run of a row or column to the next. The last run has none, so a solid shape gives 0."""
-    gaps = []
-    for lines in (occupied, occupied.T):
-        changes = np.diff(lines.astype(np.int8), prepend=0, append=0)
-        (line, starts), (_, stops) = np.nonzero(changes == 1), np.nonzero(changes == -1)
-        gaps.append(np.append(np.where(line[1:] == line[:-1], starts[1:] - stops[:-1], 0), 0))
-    return float(np.quantile(np.concatenate(gaps), 0.65))
-
-
-def _closed(occupied: np.ndarray, radius: float, imaged: np.ndarray) -> np.ndarray:
-    """What no empty disc covers. Discs may reach in from beyond the frame, and from fill."""
-    radius = int(np.clip(radius, _LEAST_RADIUS, _GRID_SIDE / 2))
-    # Traces stop a little short of the image's edge.
-    edge = imaged & ~ndimage.binary_erosion(imaged)
-    occupied = occupied | (edge & ndimage.binary_dilation(occupied, iterations=2))
-    centres = ndimage.distance_transform_edt(~np.pad(occupied, radius + 1)) > radius
-    return np.asarray(ndimage.distance_transform_edt(~centres) > radius)[(slice(radius + 1, -radius - 1),) * 2]
-
-
-def _glow(picture: np.ndarray, fibers: np.ndarray, among_fibers: np.ndarray, imaged: np.ndarray) -> np.ndarray | None:
-    """The lit area that holds the fibers, if even the gaps among them are clearly brighter than the background."""
-    distances = ndimage.distance_transform_edt(~fibers)[among_fibers]
-    in_gaps = distances >= np.median(distances)
-    without_fibers = ndimage.median_filter(picture, _MEDIAN_SIDE)
-    for side, clear in _CLEAR_GLOW.items():
-        diffuse = ndimage.uniform_filter(without_fibers, side)
-        floor = np.quantile(diffuse[among_fibers][in_gaps], 0.4)
-        darkest = np.quantile(diffuse[imaged], 0.01)
-        # From the smallest differences, since the larger ones are structure.
-        noise = 5.6 * np.quantile(np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE + side - 1, axis=(0, 1)))[imaged], 0.1)
-        lit = (diffuse > (darkest + floor) / 2) & imaged
-        # Light that misses many of the fibers is uneven illumination.
-        if floor - darkest > clear * noise and lit[fibers].mean() >= _LEAST_LIT_FIBERS:
-            return np.asarray(ndimage.binary_propagation(lit & fibers, mask=lit))
-    return None
-
-
-def _footprint(picture: np.ndarray, fibers: np.ndarray, fiber_count: int, imaged: np.ndarray) -> np.ndarray:
-    by_count = np.sqrt(_MISSING_BY_CHANCE * imaged.sum() / fiber_count / np.pi)
-    occupied, closed = fibers, _closed(fibers, max(_RADIUS_PER_GAP * _typical_gap(fibers), by_count), imaged)
-    least_space = _MISSING_BY_CHANCE * closed.sum() / fiber_count
-    if (glow := _glow(picture, fibers, closed, imaged)) is not None:
-        occupied = fibers | glow
-        closed, least_space = _closed(occupied, _LEAST_RADIUS, imaged), min(least_space, _SPECK_SHARE * imaged.sum())
-    # Empty space is outside the tissue only if it is wide, and too large to be without fibers by chance.
-    spaces, count = ndimage.label(~closed & imaged)
-    is_wide = np.bincount(spaces[ndimage.distance_transform_edt(~occupied) > _LEAST_RADIUS], minlength=count + 1) > 0
-    closed |= ~(is_wide & (np.bincount(spaces.ravel()) > least_space))[spaces]
-    pieces, _ = ndimage.label(closed & imaged, np.ones((3, 3)))
-    sizes = np.bincount(pieces.ravel())
-    sizes[0] = 0
-    return np.asarray((sizes >= _SPECK_SHARE * sizes.max())[pieces])
+        counts += np.bincount(cells, minlength=counts.size).reshape(shape)
+    return top, bottom, counts
 
 
 def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
@@ -191,17 +115,16 @@ def find_outline(
         return Outline(recorded, None)
     cell = cell_size(frame, seen.mean())
     rows, columns = (max(1, round(frame.shape[axis] * frame.voxel[axis] / cell)) for axis in (1, 2))
-    top, bottom = _depth_ranges(samples, frame, (rows, columns))
+    top, bottom, counts = _depth_ranges(samples, frame, (rows, columns))
     fibers = np.isfinite(top)
     if not fibers.any():
         return Outline(recorded, None)
     extent = frame.shape[1] / thumbnail.step[1], frame.shape[2] / thumbnail.step[2]
     mean = sum(map(np.nan_to_num, thumbnail.voxels)) / np.maximum(recorded.sum(axis=0), 1)
-    picture = _resized(_into_fill(mean, seen), (rows, columns), extent)
+    picture = _resized(into_fill(mean, seen), (rows, columns), extent)
     imaged = (_resized(seen, (rows, columns), extent) >= 0.5) | fibers
-    footprint = _footprint(picture, fibers, fiber_count, imaged)
-    # Fill is no edge of the tissue.
-    whole = _into_fill(footprint, imaged)
+    whole = footprint_of(picture, counts * (total_length / cell / counts.sum()), imaged)
+    footprint = whole & imaged
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
         # A window of side w meets (count x w^2 + length x w) / area fibers.

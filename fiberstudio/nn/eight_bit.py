@@ -56,7 +56,9 @@ class _Conv:
         whole = (weight / steps[:, None, None, None]).round().to(torch.int8).contiguous()
         if isinstance(layer, GroupConv):
             # Rounding shifts a filter's mean answer, and the bias takes that back (Nagel et al., 2019).
-            means = (example.values if example.values.shape[1] == weight.shape[1] else fold(example.values)).mean((0, 2, 3))
+            means = (example.values if example.values.shape[1] == weight.shape[1] else fold(example.values)).mean(
+                (0, 2, 3)
+            )
             self.bias = self.bias + layer.tied((weight - whole * steps[:, None, None, None]).sum((2, 3)) @ means)
         self.takes, self.gives, self.geometry = takes, gives, ([stride] * 2, [padding] * 2, [1, 1], 1)
         packed = torch.ops.onednn.qconv_prepack(whole, steps, *takes, *self.geometry, None)

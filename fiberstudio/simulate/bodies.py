@@ -15,20 +15,23 @@ class Bodies(NamedTuple):
     light: np.ndarray
     hidden: np.ndarray
     """From 0 to 1: where they leave no room for a fiber."""
+    compact: np.ndarray
+    """1 on cells and nuclei, and 0 on cytoplasm and puncta."""
 
 
 def scatter_bodies(dice: Dice, depths: np.ndarray, side: int, zoom: float, *, alone: bool) -> Bodies:
     """With `alone` there are no fibers, so nearly always some bodies."""
-    bodies = Bodies(*np.zeros((2, len(depths), side, side), np.float32))
+    bodies = Bodies(*np.zeros((3, len(depths), side, side), np.float32))
     extent = float(np.ptp(depths))
     for kind, among_fibers, by_itself in (
-        (_nuclei, 0.14, 0.4),
+        (_nuclei, 0.14, 0.45),
         (_cells, 0.1, 0.25),
-        (_spindles, 0.22, 0.5),
+        (_spindles, 0.25, 0.6),
         (_specks, 0.2, 0.15),
     ):
         if dice.chance(by_itself if alone else among_fibers):
             kind(bodies, dice, depths - depths[0], extent, zoom)
+    bodies.compact[:] = bodies.light > 0.004
     if dice.chance(0.4):
         bodies.light[:] += _cytoplasm(dice, side, zoom) * _slab(dice, depths, zoom)
     if dice.chance(0.35):
@@ -69,7 +72,7 @@ def _cytoplasm(dice: Dice, side: int, zoom: float) -> np.ndarray:
 
 
 def _nuclei(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
-    side, radius = bodies.light.shape[1], dice.scale(3, 28) * zoom**0.5
+    side, radius = bodies.light.shape[1], dice.scale(2.5, 24) * zoom**0.5
     count = 1 + dice.scale(0.01, 0.6) * side**2 / (math.pi * radius**2) * (1 + extent / (3 * radius))
     brightness, rim = dice.scale(0.3, 4) * dice.chance(0.8), dice.maybe(0.3, 0.2, 1.2)
     texture = np.exp(dice.between(0.02, 0.4) * dice.clouds(side, max(1.3, radius * dice.scale(0.07, 0.4))))
@@ -95,11 +98,11 @@ def _cells(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: 
 
 def _spindles(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
     """Cells that taper into two or three arms, around a nucleus that is dark, or else far brighter than the rest."""
-    side, size = bodies.light.shape[1], dice.scale(3.5, 14) * zoom**0.5
+    side, size = bodies.light.shape[1], dice.scale(3, 13) * zoom**0.5
     texture = np.exp(dice.between(0.03, 0.25) * dice.clouds(side, dice.scale(1.5, 7) * zoom))
     has_stained_nuclei, brightness = dice.chance(0.3), dice.scale(0.08, 1.5)
     y, x = np.ogrid[:side, :side]
-    for _ in range(int(dice.scale(1, 8) * (1 + extent / 60))):
+    for _ in range(int(dice.scale(1.5, 9) * (1 + extent / 60))):
         radius, heading = size * dice.scale(0.7, 1.4), dice.between(0, 7)
         centre = dice.random.uniform(-0.1 * side, 1.1 * side, 2)
         place = ((x - centre[1] + 1j * (y - centre[0])) * np.exp(1j * heading) / radius).astype(np.complex64)
@@ -112,7 +115,7 @@ def _spindles(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoo
             dome = np.maximum(1 - aside**2, 0) ** dice.between(0.3, 1.5) * half_width ** dice.between(0.3, 1)
             cell = np.maximum(cell, dome * (along < 1))
         nucleus = 1 / (
-            1 + np.minimum(np.hypot(place.real / dice.between(1, 2), place.imag) / dice.between(0.45, 0.8), 9) ** 10
+            1 + np.minimum(np.hypot(place.real / dice.between(1, 2.6), place.imag) / dice.between(0.45, 0.9), 9) ** 10
         )
         cell *= dice.scale(0.01, 0.15) if has_stained_nuclei else 1 - dice.maybe(0.8, 0.2, 0.75) * nucleus
         in_focus = np.exp(-(((depths - dice.between(0, extent)) / radius) ** 2), dtype=np.float32)[:, None, None]

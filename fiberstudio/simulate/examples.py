@@ -37,7 +37,7 @@ class Example(NamedTuple):
     centerline: np.ndarray
     field: np.ndarray
     weights: np.ndarray
-    """For each channel of the field."""
+    """On the field's cells: for the centerline, and then for each channel of the field."""
 
 
 def training_examples(seed: int, *, stack: bool | None = None, local: bool = True) -> list[Example]:
@@ -48,7 +48,7 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     z_step = dice.scale(1.7, 4.5) if dice.chance(0.75) else dice.scale(4.5, 18)
     specimen = random_specimen(dice, (depth, SIDE, SIDE), z_step)
     tissue, zoom = specimen.tissue, specimen.zoom
-    structure, hidden, blurs = _structure(specimen, dice)
+    structure, bodies, blurs = _structure(specimen, dice)
     shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(SIDE, dice.scale(25, 120) * zoom))
     light = np.maximum(structure, 0) * shading
     if not specimen.is_plain and dice.chance(0.5):
@@ -72,7 +72,7 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
         structure,
         shading,
         light,
-        hidden,
+        bodies.hidden,
         z_step,
         photons,
         max(recording.black, 0),
@@ -92,8 +92,10 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     shifts = np.rint(drift * dice.chance(0.15)).astype(int)
     examples = []
     for z, labels in zip(taken, _labels(specimen, exposure, blurs, taken), strict=True):
-        labels.hide(np.maximum(hidden[z], np.isnan(recording.images[z])))
-        compact = (each.astype(np.float16) for each in (labels.centerline, labels.field, labels.weights()))
+        labels.hide(np.maximum(bodies.hidden[z], np.isnan(recording.images[z])))
+        compact = (
+            each.astype(np.float16) for each in (labels.centerline, labels.field, labels.weights(bodies.compact[z]))
+        )
         moved = [np.roll(plane, shift - shifts[z], (0, 1)) for plane, shift in zip(planes, shifts, strict=True)]
         near = [moved[min(max(z + offset, 0), depth - 1)] for offset in range(-NEAR, NEAR + 1)]
         examples.append(
@@ -120,8 +122,8 @@ def _on_pixels(levels: LocalLevels) -> list[np.ndarray]:
     return [each.repeat(CELL, 1).repeat(CELL, 2) for each in levels]
 
 
-def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, np.ndarray, list[float]]:
-    """The noise-free image, where bodies hide the fibers, and the sigma that each layer is blurred by."""
+def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, Bodies, list[float]]:
+    """The noise-free image, the bodies in each slice, and the sigma that each layer is blurred by."""
     tissue, zoom = specimen.tissue, specimen.zoom
     depth = tissue.shape[0]
     is_real = dice.chance(0.6 if depth > 1 else 0.15)
@@ -138,7 +140,7 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, np.ndarray, 
     if depth == 1 and not specimen.is_plain:
         fibers += _felt(specimen, dice)
     is_empty = not (tissue.density or specimen.layers)
-    bodies = Bodies(*np.zeros((2, *fibers.shape), np.float32))
+    bodies = Bodies(*np.zeros((3, *fibers.shape), np.float32))
     if not specimen.is_plain and (is_empty or dice.chance(0.5 if depth > 1 else 0.9)):
         bodies = scatter_bodies(dice, depths, SIDE, zoom, alone=is_empty)
 
@@ -154,13 +156,13 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, np.ndarray, 
         blurs.append(math.hypot(defocus, tissue.psf_sigma))
     rest = rest * (1 - bodies.hidden) + bodies.light
     fibers = np.maximum(fibers, 0) * (1 - bodies.hidden)
-    hidden = bodies.hidden[::each]
+    bodies = Bodies(*(each_of[::each] for each_of in bodies))
     if is_real:
         padded = np.pad(fibers + rest, ((0, 0), (_RIM, _RIM), (_RIM, _RIM)), "edge")
         lens = _random_lens(dice, tissue.psf_sigma)
         width = specimen.layers[0].muscle.period if specimen.layers else tissue.fiber_width
         seen = image_through(lens, padded, spacing, np.arange(depth) * each, width)
-        return np.ascontiguousarray(seen[:, _RIM:-_RIM, _RIM:-_RIM]), hidden, blurs
+        return np.ascontiguousarray(seen[:, _RIM:-_RIM, _RIM:-_RIM]), bodies, blurs
     if rest.any():
         rest = ndimage.gaussian_filter(rest, tissue.psf_sigma, truncate=3, axes=(1, 2))
         if specimen.layers and tissue.haze:
@@ -168,7 +170,7 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, np.ndarray, 
             for _ in range(2):
                 glow = ndimage.uniform_filter(glow, int(14 * zoom), axes=(1, 2))
             rest += 2 * tissue.haze * glow
-    return fibers + rest, hidden, blurs
+    return fibers + rest, bodies, blurs
 
 
 def _random_lens(dice: Dice, sigma: float) -> Lens:

@@ -15,6 +15,7 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 
 _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
+_BODY_WEIGHT = 4
 
 
 class Labels(NamedTuple):
@@ -30,14 +31,15 @@ class Labels(NamedTuple):
     def field(self) -> np.ndarray:
         return np.concatenate([self.cells[field.SHARES].clip(0, 1), self.cells[field.PERIOD : FIELD_CHANNELS]])
 
-    def weights(self) -> np.ndarray:
-        """Sizes and directions exist only where there is something."""
+    def weights(self, bodies: np.ndarray) -> np.ndarray:
+        """Sizes and directions exist only where there is something. A line on a body is the likeliest mistake."""
         weights = np.ones((FIELD_CHANNELS, *self.cells.shape[1:]), np.float32)
         muscle = self.cells[field.TERRITORY].clip(0, 1)
         weights[field.PERIOD] = muscle
         weights[field.WIDTH] = self.cells[_PRESENT] * (1 - muscle)
         weights[field.COS :] = np.maximum(muscle, 0.4 * self.cells[_PRESENT])
-        return weights
+        on_bodies = on_cells(bodies) * (on_cells(self.centerline) < 0.02)
+        return np.concatenate([1 + _BODY_WEIGHT * on_bodies[None], weights])
 
     def hide(self, hidden: np.ndarray) -> None:
         self.centerline[:] *= 1 - hidden

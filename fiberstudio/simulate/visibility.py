@@ -75,6 +75,10 @@ def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float
     seen = own_share * _ramp(clarity, 1.6, 3.4) * stands_out
     # Nothing shows within a wide saturated patch.
     seen *= np.minimum(at(light, 4 * side), at(light, -4 * side)) < exposure.white
+    if depth == 1:
+        # In a single image, a wide stub is a body and no fiber.
+        widths = np.repeat(strands.counts, strands.counts) * max(2.0, tissue.fiber_width / 2) / rows[:, WIDTH]
+        seen *= np.maximum(_ramp(widths, 3.5, 6), _ramp(-rows[:, WIDTH], -6, -4))
     # A crossing or a short gap does not end a fiber.
     reach = 4 if tissue.gaps else 3
     return _along(-_highest(-_highest(seen, strands, reach), strands, reach), strands, 1)

@@ -5,7 +5,19 @@ import math
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
-from fiberstudio.tracing.lines import STEP, STRENGTH, Lines, X, Y, Z, concatenate, distance, is_closed, line_lengths
+from fiberstudio.tracing.lines import (
+    STEP,
+    STRENGTH,
+    WIDTH,
+    Lines,
+    X,
+    Y,
+    Z,
+    concatenate,
+    distance,
+    is_closed,
+    line_lengths,
+)
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
 from fiberstudio.tracing.settings import TraceSettings
 
@@ -25,6 +37,8 @@ TOUCH = 6.0
 """Pixels between an end and a line that it connects to."""
 RUNG_LENGTHS = 1.5
 """A line up to this many shortest fibers long that only connects two others is a rung, or else a bridge."""
+STUB_WIDTHS = 3.5
+"""A level line that touches no other and is shorter than this many of its own widths is a body, not a fiber."""
 BRIDGE_STRENGTH = 0.7
 """A model draws a faint rung wherever two fibers come close. A real bridge is at least this strong."""
 BRIDGE_ANGLE = math.radians(45)
@@ -44,7 +58,10 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
     bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))
     lines = concatenate([lines.keep_rows(_own_rows(lines, shortest)), bridges])
     _land_ends(*lines, lines.owners(), index_points(lines.rows), LANDING, not settings.from_mask)
-    kept = line_lengths(*lines) >= shortest
+    lengths = line_lengths(*lines)
+    kept = lengths >= shortest
+    if settings.drops_stubs:
+        kept &= ~_are_stubs(*lines, lines.owners(), lengths, index_points(lines.rows))
     kept[len(kept) - len(bridges.counts) :] = True
     return lines.take(kept)
 
@@ -81,6 +98,24 @@ def _are_bridges(
                     nearest, met[end] = distance(rows, tip, other), owners[other]
         are_bridges[line] = min(met) >= 0 and met[0] != met[1]
     return are_bridges
+
+
+@compiled
+def _are_stubs(
+    rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, lengths: np.ndarray, index: Index
+) -> np.ndarray:
+    are_stubs, found = np.zeros(len(lengths), np.bool_), np.empty(MOST_NEIGHBOURS, np.int32)
+    for line in range(len(lengths)):
+        first, last = offsets[line], offsets[line + 1] - 1
+        widths = rows[first : last + 1, WIDTH]
+        if np.isnan(widths).all() or abs(rows[last, Z] - rows[first, Z]) > lengths[line] / 2:
+            continue
+        are_stubs[line] = lengths[line] < STUB_WIDTHS * np.nanmedian(widths)
+        for tip in (first, last):
+            are_stubs[line] = are_stubs[line] and math.isinf(
+                _nearest_longer(rows, tip, TOUCH, owners, lengths, index, found)
+            )
+    return are_stubs
 
 
 @compiled

@@ -16,6 +16,8 @@ class TraceSettings:
     min_length: float = 7.0
     max_gap: float = 12.0
     from_mask: bool = False
+    drops_stubs: bool = False
+    """Whether the shortest fiber also follows each line's own width."""
 
     @property
     def floor(self) -> float:

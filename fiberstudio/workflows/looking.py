@@ -11,7 +11,9 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_WIDTH, input_planes
 from fiberstudio.core.frame import SQUARE_WITHIN, Frame, Shifts
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
+from fiberstudio.core.result import Unmeasurable
 from fiberstudio.core.tiles import Box, box_between, parallel_map
+from fiberstudio.export.notes import SATURATED, TOO_DIM
 from fiberstudio.filters.registration import detail_of, long_pieces, shifts_of, slice_steps, without_slant
 from fiberstudio.filters.scale import Likeness, Look
 from fiberstudio.project.models import find_model
@@ -48,11 +50,14 @@ def windows(grid: Grid, spots: np.ndarray, side: int = _WINDOW, pixels: float = 
     return [box_between(corner, np.add(corner, (1, *size))) for corner in distinct]
 
 
-def look_at(native: Prepared, spots: np.ndarray, shrink: float) -> Look:
+def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, noise: float = 0.0) -> Look:
+    """`noise` is the sigma of further noise to add, against the bright level."""
     view = replace(native, grid=working_grid(native.frame, shrink))
 
     def look(box: Box) -> Look:
         plane = view.scaled(box)[0]
+        if noise:
+            plane += np.random.default_rng(0).normal(0, noise / shrink, plane.shape).astype(np.float32)
         levels, equalized, ridge, cells = _answer(native, plane)
         return Look.of(shrink, plane, levels, ridge, cells, measured_waves(equalized, cells))
 
@@ -79,6 +84,18 @@ def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
             break
         look = closer
     return look
+
+
+def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unmeasurable, str]:
+    """What the image that gave this look is too dim or too saturated to tell."""
+    levels = native.levels
+    reasons: dict[Unmeasurable, str] = {}
+    noise = levels.noise / abs(levels.span)
+    if look.is_near_noise(noise) and look.fades_in(look_at(native, spots, look.shrink, noise=noise)):
+        reasons["amount"] = TOO_DIM
+    if noise and levels.saturated_share and look.is_clipped:
+        reasons["brightness"] = SATURATED
+    return reasons
 
 
 def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[Shifts, Likeness]:

@@ -11,15 +11,16 @@ from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import NO_NUCLEI, Recipe
-from fiberstudio.core.tiles import Box
+from fiberstudio.core.tiles import WHOLE, Box, clip_box
 from fiberstudio.core.volume import Spacing, Volume
 from fiberstudio.export.notes import notes_of
 from fiberstudio.filters.channels import likeliest_by_name
 from fiberstudio.filters.flaws import mark_fill
 from fiberstudio.filters.levels import Levels, image_levels, mask_levels, take_sample
 from fiberstudio.filters.scale import Likeness, Sizes, mask_shrink, mask_width, slices_to_merge
+from fiberstudio.filters.striping import find_striping
 from fiberstudio.filters.survey import MOST_VOXELS, survey
-from fiberstudio.workflows.looking import best_look, look_at, register, windows, working_grid
+from fiberstudio.workflows.looking import best_look, beyond_measure, look_at, register, windows, working_grid
 from fiberstudio.workflows.prepared import Prepared
 
 FLOOR = 0.25
@@ -68,6 +69,10 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     started = time.perf_counter()
     progress.update(0, _STAGE)
     native, spots = surveyed(volume, recipe, choose_channel(volume, recipe), progress)
+    if not recipe.from_mask:
+        whole = clip_box(WHOLE, volume.shape)
+        striping = find_striping(native.mended, whole, spots[0], abs(native.levels.span))
+        native = replace(native, striping={(native.channel, recipe.time): striping})
     progress.update(0.5, _STAGE)
     prepared = _sized_mask(native, spots) if recipe.from_mask else _sized_image(native, spots, progress)
     likeness = Likeness()
@@ -141,6 +146,7 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
     typical, bright = look.height(0.5), look.height(_BRIGHT_SHARE)
     if not (typical and bright):
         return replace(native, sizes=sizes)
+    native = replace(native, unmeasurable=beyond_measure(native, spots, look))
     # Specks and nuclei may be brighter than any fiber, and must not set the level.
     level = min(1.0, 2 * bright)
     levels = replace(levels, bright=levels.background + level * levels.span)

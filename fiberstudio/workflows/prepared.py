@@ -17,6 +17,7 @@ from fiberstudio.filters.levels import Levels
 from fiberstudio.filters.registration import read_registered
 from fiberstudio.filters.resample import read_resampled
 from fiberstudio.filters.scale import Sizes
+from fiberstudio.filters.striping import Striping
 
 _HOT_NOISES = 10.0
 
@@ -33,6 +34,8 @@ class Prepared:
     grid: Grid
     sizes: Sizes = Sizes()  # noqa: RUF009
     zeros_are_fill: bool = False
+    striping: dict[tuple[int, int], Striping | None] = field(default_factory=dict)
+    """By channel and time point, since it holds for no other."""
     floor: float = 0.0
     ceiling: float = math.inf
     """Of the model's local levels, against the bright level.
@@ -94,6 +97,7 @@ class Prepared:
             saturated_share=levels.saturated_share,
             usable_slices=levels.usable,
             zeros_are_fill=self.zeros_are_fill,
+            striping_removed=any(self.striping.values()),
             slice_shifts=self.frame.shifts,
         )
 
@@ -122,10 +126,11 @@ class Prepared:
 
     def _registered(self, box: Box) -> np.ndarray:
         if self.frame.shifts:
-            return read_registered(self._mended, self.frame.shifts, self.frame.shape, box)
-        return self._mended(box)
+            return read_registered(self.mended, self.frame.shifts, self.frame.shape, box)
+        return self.mended(box)
 
-    def _mended(self, box: Box) -> np.ndarray:
+    def mended(self, box: Box) -> np.ndarray:
+        """Input voxels above the background, without the flaws of the recording."""
         levels = self.levels
         is_mended = not (self.as_recorded or self.recipe.from_mask)
         padded = grow_box(box, (0, FLAW_MARGIN, FLAW_MARGIN), self.frame.shape) if is_mended else box
@@ -136,12 +141,14 @@ class Prepared:
             return np.nan_to_num(_above(voxels, levels.background), copy=False, posinf=0, neginf=0)
         inner = box_within(box, padded)[1:]
         out = np.empty(voxels[:, *inner].shape, np.float32)
-        for mended, recorded in zip(out, voxels, strict=True):
+        for z, (mended, recorded) in enumerate(zip(out, voxels, strict=True), box[0].start):
             plane = _above(recorded, levels.background)
             if recorded.dtype.kind == "f":
                 plane[np.isinf(plane)] = np.nan
             if self.zeros_are_fill:
                 mark_fill(plane, recorded)
+            if striping := self.striping.get((self.channel, self.recipe.time)):
+                striping.remove(plane, z, padded)
             remove_hot_pixels(plane, max(_HOT_NOISES * levels.noise, 0.2 * abs(levels.span)))
             mended[:] = plane[inner]
         return out

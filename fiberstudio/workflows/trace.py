@@ -134,6 +134,7 @@ def trace_settings(prepared: Prepared) -> TraceSettings:
     settings = TraceSettings(prepared.frame.planar, z_step / pixel, recipe.threshold, from_mask=recipe.from_mask)
     return replace(
         settings,
+        drops_stubs=recipe.min_length is None and not recipe.from_mask,
         min_length=settings.min_length if recipe.min_length is None else recipe.min_length / pixel,
         max_gap=settings.max_gap if recipe.max_gap is None else min(recipe.max_gap / pixel, LONGEST_GAP),
     )

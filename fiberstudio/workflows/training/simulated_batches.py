@@ -28,7 +28,7 @@ def with_field(example: Example, random: np.random.Generator) -> Batch:
     return (
         interleaved([fold_bytes(plane) for plane in inputs]).transpose(2, 0, 1).copy() * np.float32(1 / BYTES_PER_UNIT),
         np.concatenate([pixels.reshape(-1, side, side), field]),
-        np.concatenate([np.ones_like(field[:1]), example.weights]),
+        example.weights,
     )
 
 

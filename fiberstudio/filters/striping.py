@@ -1,0 +1,77 @@
+"""Offsets of whole rows or columns: a detector's banding, and the seams of a mosaic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from fiberstudio.core.tiles import Box, box_between, box_shape, box_start
+
+STRIPS, STRIP, GROUP = 8, 64, 8
+"""A row is judged by this many stretches of this many pixels, averaged in groups of the last."""
+WIDEST_BAND = 24
+MOST_EXEMPT = 0.1
+"""The share of a row that may clearly lack its offset. A fiber ends somewhere, and banding does not."""
+CLEAR = 1.6
+"""An offset against the median deviation from it along its row. Chance gives a fifth of this."""
+STRONGEST = 0.25
+"""Of the bright level. Anything stronger is the specimen."""
+FAINTEST = 0.005
+SHORTEST_ROW = 128
+_CHECKED_SIDE = 2048
+
+
+@dataclass(frozen=True)
+class Striping:
+    rows: np.ndarray
+    """(z, y)."""
+    columns: np.ndarray
+
+    def remove(self, plane: np.ndarray, z: int, box: Box) -> None:
+        plane -= self.rows[z, box[1], None]
+        plane -= self.columns[z, box[2]]
+
+
+def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarray, span: float) -> Striping | None:
+    """`read` gives float32. The volume is read through only if one slice around `spot` shows striping."""
+    size = np.minimum(box_shape(whole), (1, _CHECKED_SIDE, _CHECKED_SIDE))
+    corner = (spot - size // 2).clip(0, box_shape(whole) - size)
+    if not any(_offsets(read, box_between(corner, corner + size), axis, span).any() for axis in (1, 2)):
+        return None
+    return Striping(_offsets(read, whole, 1, span), _offsets(read, whole, 2, span))
+
+
+def _offsets(read: Callable[[Box], np.ndarray], box: Box, axis: int, span: float) -> np.ndarray:
+    """(z, lines) for the rows (axis 1) or the columns (axis 2)."""
+    along, shape = 3 - axis, box_shape(box)
+    if shape[along] < SHORTEST_ROW:
+        return np.zeros((shape[0], shape[axis]), np.float32)
+    width, groups = min(STRIP, shape[along] // STRIPS // GROUP * GROUP), []
+    for start in box_start(box)[along] + np.linspace(0, shape[along] - width, STRIPS).astype(int):
+        part = slice(start, start + width)
+        strip = read((box[0], box[1], part)) if along == 2 else read((box[0], part, box[2])).swapaxes(1, 2)
+        groups.append(strip.reshape(*strip.shape[:2], -1, GROUP).mean(3))
+    return np.stack([_line_offsets(plane, span) for plane in np.concatenate(groups, 2)])
+
+
+def _line_offsets(groups: np.ndarray, span: float) -> np.ndarray:
+    """`groups` is (lines, places along them), NaN in fill."""
+    known = np.isfinite(groups)
+    if not known.any():
+        return np.zeros(len(groups), np.float32)
+    padded = np.pad(np.where(known, groups, np.median(groups[known])).T, ((0, 0), (WIDEST_BAND,) * 2), "reflect")
+    # One long line is much quicker to filter than many.
+    around = ndimage.median_filter(padded.ravel(), 2 * WIDEST_BAND + 1).reshape(padded.shape)
+    excess = np.ma.masked_array((padded - around)[:, WIDEST_BAND:-WIDEST_BAND].T, ~known)
+    offsets = np.ma.median(excess, axis=1).filled(0)
+    exempt = (np.abs(excess) < np.abs(offsets)[:, None] / 3).mean(axis=1).filled(1)
+    is_specimen = ndimage.maximum_filter1d(np.abs(offsets), WIDEST_BAND // 2) > STRONGEST * span
+    scatter = np.ma.median(np.abs(excess - offsets[:, None]), axis=1).filled(np.inf)
+    is_banding = (
+        (exempt < MOST_EXEMPT)
+        & (np.abs(offsets) > CLEAR * scatter)
+        & (np.abs(offsets) > FAINTEST * span)
+        & ~is_specimen
+    )
+    return np.where(is_banding, offsets, 0).astype(np.float32)

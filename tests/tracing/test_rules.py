@@ -1,0 +1,103 @@
+"""Each rule of the tracer, on a map that is drawn to need it."""
+
+import numpy as np
+import pytest
+
+from fiberstudio import Recipe, analyze
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.progress import SILENT
+from fiberstudio.simulate.targets import ridge_target
+from fiberstudio.tracing import linking
+from fiberstudio.tracing.lines import COLUMNS, STRENGTH, WIDTH, Lines, line_lengths, subdivide
+from fiberstudio.tracing.pruning import prune
+from fiberstudio.tracing.settings import TraceSettings
+from fiberstudio.tracing.trace import trace_ridges
+
+SETTINGS = TraceSettings(planar=True, drops_stubs=True)
+
+
+def lines(*polylines, strengths=None, width=3.0):
+    """From (y, x) corners, with a point every 3 pixels."""
+    corners = np.float32([(0, *point) for line in polylines for point in line])
+    points, offsets, _ = subdivide(corners, np.cumsum([0, *map(len, polylines)]), 3.01)
+    rows = np.full((len(points), COLUMNS), np.nan, np.float32)
+    rows[:, :3], rows[:, WIDTH] = points, width
+    rows[:, STRENGTH] = np.repeat(strengths or [1.0] * len(polylines), np.diff(offsets))
+    return Lines(rows, offsets)
+
+
+def linked(*polylines):
+    return len(linking.link(lines(*polylines), SETTINGS, SILENT).counts)
+
+
+def pruned(*polylines, **look):
+    return sorted(line_lengths(*prune(lines(*polylines, **look), SETTINGS)).round().tolist())
+
+
+@pytest.mark.parametrize(
+    ("second", "count"),
+    [
+        ([(0, 69), (0, 129)], 1),
+        ([(0, 81), (0, 141)], 2),
+        ([(7, 69), (7, 129)], 2),
+        ([(1, 66), (16, 124)], 1),
+        ([(3, 65), (55, 95)], 2),
+    ],
+    ids=["short gap", "long gap", "step aside", "gentle turn", "sharp turn"],
+)
+def test_ends_are_joined_across_short_gaps_along_a_straight_way(second, count):
+    assert linked([(0, 0), (0, 60)], second) == count
+
+
+@pytest.mark.parametrize(
+    ("left_out", "first", "second"),
+    [
+        (1, [(0, 0), (0, 60)], [(1.5, 66), (28, 120)]),
+        (2, [(0, 0), (0, 60), (4.5, 64)], [(-4.5, 62), (0, 66), (0, 126)]),
+    ],
+    ids=["a dearer join", "curled tips"],
+)
+def test_each_later_round_makes_joins_of_its_own(monkeypatch, left_out, first, second):
+    assert linked(first, second) == 1
+    monkeypatch.setattr(linking, "ROUNDS", linking.ROUNDS[:left_out])
+    assert linked(first, second) == 2
+
+
+def test_crossing_fibers_go_straight_through():
+    arms = [np.array([(0, 50 - rise, 10), (0, 50 + rise, 110)], float) for rise in (-25, 25)]
+    network = trace_ridges(ridge_target(arms, (1, 100, 120)), Frame((1, 100, 120)))
+    assert sorted(np.ptp(network.polyline(index)[:, 1]).round(-1) for index in range(len(network))) == [50, 50]
+    assert network.junctions.is_crossing.tolist() == [True]
+
+
+RAILS = [(0, 0), (0, 60)], [(9, 0), (9, 60)]
+
+
+def test_a_weak_line_and_a_short_one_go():
+    assert pruned([(0, 0), (0, 60)], [(20, 0), (20, 45)], [(40, 0), (40, 6)], strengths=[1, 0.4, 1]) == [60]
+
+
+def test_a_double_goes_and_a_neighbour_stays():
+    assert pruned([(0, 0), (0, 60)], [(1.5, 9), (1.5, 39)], [(6, 9), (6, 54)]) == [45, 60]
+
+
+@pytest.mark.parametrize(("strength", "count"), [(0.6, 2), (0.9, 3)])
+def test_a_faint_rung_goes_and_a_strong_bridge_stays(strength, count):
+    assert len(pruned(*RAILS, [(1.5, 30), (7.5, 30)], strengths=[1, 1, strength])) == count
+
+
+def test_an_end_that_points_at_a_fiber_is_taken_up_to_it():
+    assert pruned([(0, 0), (0, 60)], [(5, 30), (35, 30)]) == [34, 60]
+
+
+def test_a_wide_stub_goes_unless_it_is_a_branch():
+    assert pruned([(0, 0), (0, 90)], [(40, 0), (40, 30)], [(1, 60), (31, 60)], width=12) == [30, 90]
+
+
+@pytest.mark.parametrize(("gap", "shortest"), [(4, 6), (4, 0.1), (10, None)])
+def test_a_short_bridge_in_a_mask_connects_its_fibers_and_a_spur_is_no_fiber(gap, shortest):
+    mask = np.zeros((100, 100), np.uint8)
+    mask[10:90, 40] = mask[10:90, 41 + gap] = mask[50, 40 : 41 + gap] = mask[25, 36:40] = 255
+    summary = analyze(mask, Recipe(from_mask=True, min_length=shortest)).summary
+    assert summary["cluster_count"] == 1
+    assert summary["fiber_count"] == (4 if shortest == 0.1 else 3)

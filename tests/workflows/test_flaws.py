@@ -1,0 +1,148 @@
+"""The same tissue gives the same numbers, however it was imaged."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from benchmarks import flaws, muscle, robustness
+from fiberstudio import Recipe, analyze
+from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.filters.channels import likeliest_by_name
+from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.muscle import Muscle
+from fiberstudio.simulate.tissue import Tissue
+from fiberstudio.workflows.prepare import choose_channel, prepare
+
+MUSCLE = Muscle(cover=0.6, wave=0.08, register=0.15, disorder=0.3, beading=0.2)
+
+
+@pytest.fixture(scope="module")
+def still():
+    return muscle.simulated_muscle(MUSCLE, 384, photons=300)[0]
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return SimulatedVolume(Tissue(shape=(12, 224, 224), seed=21, density=0.1)).read()
+
+
+def test_no_flaw_and_no_change_of_view_moves_the_measures_of_muscle(still):
+    plain, beyond = robustness.analysed(still, 3), []
+    trials = list(flaws.trials(still, largest_zoom=2))
+    for trial in trials:
+        errors = robustness.errors(plain, trial, 3)
+        worst = max(abs(errors[name]) / limit for name, limit in robustness.LIMITS.items())
+        assert worst < 3, (trial.kind, trial.strength, errors)
+        beyond += [(trial.kind, trial.strength, errors)] * (worst > 1)
+    assert len(beyond) <= 0.05 * len(trials), beyond
+
+
+def test_a_tissue_is_found_wherever_it_lies_in_an_empty_frame(still):
+    frame = np.random.default_rng(0).poisson(15, (1, 2400, 3300)).astype(np.uint16) + 100
+    frame[:, 1900:2284, 300:684] = still
+    alone, placed = (prepare(ArrayVolume(each), Recipe()) for each in (still, frame))
+    assert placed.sizes.period == pytest.approx(alone.sizes.period, rel=0.03)
+    assert placed.floor * placed.levels.span == pytest.approx(alone.floor * alone.levels.span, rel=0.15)
+
+
+def test_fill_is_no_background_no_tissue_and_no_edge():
+    image = SimulatedVolume(Tissue(shape=(1, 320, 320), seed=22, density=0.2, offset=3000)).read()
+    plain, padded = (analyze(each).summary for each in (image, np.pad(image, ((0, 0), (0, 0), (0, 200)))))
+    assert padded["tissue_area_px2"] == pytest.approx(plain["tissue_area_px2"], rel=0.02)
+    assert padded["total_length_px"] == pytest.approx(plain["total_length_px"], rel=0.02)
+    assert padded["axis_angle_deg"] is None
+
+
+def test_a_black_background_is_not_fill(stack):
+    assert not prepare(ArrayVolume(np.maximum(stack, 125) - 125), Recipe()).zeros_are_fill
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda a: ndimage.median_filter(a, 3),
+        lambda a: ndimage.gaussian_filter(a, 1),
+        lambda a: ndimage.zoom(a, 2.5, order=3),
+        lambda a: a + np.random.default_rng(1).normal(0, 4, (len(a), 1)),
+    ],
+    ids=["median", "Gaussian", "enlarged", "row offsets"],
+)
+def test_processed_noise_holds_no_fibers(change):
+    assert analyze(change(np.random.default_rng(0).poisson(9, (384, 384)).astype(float))).summary["fiber_count"] == 0
+
+
+@pytest.mark.parametrize("kind", ["drift", "jitter"])
+def test_slices_out_of_register_give_the_same_fibers_in_their_own_coordinates(stack, kind):
+    shifts = (
+        np.outer(np.arange(12) - 6, (2, 0)) if kind == "drift" else np.random.default_rng(0).integers(-2, 3, (12, 2))
+    )
+    moved = np.stack(
+        [np.pad(plane, np.column_stack([14 + shift, 14 - shift])) for plane, shift in zip(stack, shifts, strict=True)]
+    )
+    plain, result = analyze(stack), analyze(moved)
+    assert not plain.tracing.run.estimates.slice_shifts
+    assert np.ptp((result.tracing.run.estimates.slice_shifts - shifts)[1:-1], axis=0).max() <= 1
+    assert result.summary["total_length_px"] == pytest.approx(plain.summary["total_length_px"], rel=0.05)
+    on_fibers = ndimage.map_coordinates(moved, result.network.points.T, order=0, mode="nearest")
+    assert np.median(on_fibers) == pytest.approx(
+        np.median(ndimage.map_coordinates(stack, plain.network.points.T, order=0)), abs=3
+    )
+
+
+@pytest.mark.parametrize("elevation", [20, 45, 70])
+def test_slanted_fibers_are_not_taken_for_drift(elevation):
+    volume = SimulatedVolume(Tissue(shape=(16, 192, 192), seed=23, mean_elevation=elevation, spread=15))
+    assert not prepare(volume, Recipe()).frame.shifts
+
+
+@pytest.mark.parametrize("depth", [2, 6])
+def test_slices_that_share_nothing_are_never_averaged(depth):
+    planes = [SimulatedVolume(Tissue(shape=(1, 192, 192), seed=seed, spread=90)).read()[0] for seed in range(depth)]
+    apart = sum(analyze(plane).summary["total_length_px"] for plane in planes)
+    result = analyze(np.stack(planes), Recipe(z_step=16))
+    assert result.tracing.run.estimates.merge_slices == 1
+    assert result.summary["total_length_px"] == pytest.approx(apart, rel=0.1)
+
+
+class Channels(ArrayVolume):
+    def __init__(self, planes, names):
+        super().__init__(planes[0])
+        self._planes, self.channels = planes, names
+
+    def _read(self, box, channel, time, level):
+        return self._planes[channel][box]
+
+
+def test_elongated_nuclei_hold_no_fibers_and_are_not_chosen_over_muscle(still):
+    random, (y, x) = np.random.default_rng(0), np.indices(still.shape[1:])
+    nuclei = sum(np.hypot((x - at) / 24, (y - down) / 10) < 1 for down, at in random.uniform(0, 384, (14, 2))) > 0
+    nuclei = random.poisson(5 + 100 * ndimage.gaussian_filter(nuclei * 1.0, 1.2))[None]
+    assert analyze(nuclei).summary["fiber_count"] == 0
+    assert choose_channel(Channels([nuclei, still], ("Ch1", "Ch2")), Recipe()) == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "likeliest"),
+    [
+        (("DAPI", "Alexa 488", "T-PMT"), [1]),
+        (("phalloidin", "a_actinin", "Hoechst"), [1]),
+        (("Ch1", "Ch2", "nuclei"), [0, 1]),
+        (("DAPI", "DRAQ5"), [0, 1]),
+    ],
+)
+def test_names_count_in_the_choice_of_channel(names, likeliest):
+    assert likeliest_by_name(names) == likeliest
+
+
+def test_saturated_fibers_have_no_width_but_a_reason(stack):
+    summary = analyze(np.minimum(stack, 112)).summary
+    assert summary["mean_width_px"] is None and summary["total_length_px"] > 0
+    assert "saturated" in summary["empty_because"]
+    assert analyze(stack).summary["mean_width_px"] > 0
+
+
+def test_an_image_too_dim_to_count_fibers_in_gives_no_length_but_a_reason(tmp_path):
+    result = analyze(SimulatedVolume(Tissue(shape=(1, 400, 400), seed=24, density=0.2, photons=3)))
+    assert result.summary["total_length_um"] is None
+    assert "dim" in result.summary["empty_because"]
+    assert (result.save(tmp_path) / "overview.png").exists()

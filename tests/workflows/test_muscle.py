@@ -1,0 +1,175 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import ndimage
+
+from benchmarks import muscle, references
+from fiberstudio import Recipe, analyze
+from fiberstudio.core.recipe import Region
+from fiberstudio.project.document import Delete, Split
+from fiberstudio.project.results import load_tracing, save_tracing
+from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.lens import Lens, image_through
+from fiberstudio.simulate.muscle import Muscle
+from fiberstudio.simulate.tissue import Tissue
+from fiberstudio.tracing.corrections import apply_edits
+from fiberstudio.workflows.measure import measure
+
+SHEET = Muscle(cover=0.6, wave=0.05, angle=25, register=0.05)
+IN_REGISTER = Muscle(lane=40, gap=0, register=0, disorder=0, beading=0, wave=0, brightness_spread=0)
+
+
+def block(period=9.0, angle=30.0, side=256, width=126, length=180):
+    """A rectangle of Z-lines in perfect register, drawn without the simulator."""
+    y, x = np.indices((side, side)) - side / 2
+    place = (x - 1j * y) * np.exp(-1j * np.radians(angle))
+    lines = np.exp(-0.5 * ((place.real % period - period / 2) / (0.11 * period)) ** 2)
+    inside = (np.abs(place.real) < length / 2) & (np.abs(place.imag) < width / 2)
+    return np.random.default_rng(0).poisson(5 + 150 * ndimage.gaussian_filter(inside * (0.1 + lines), 0.6))
+
+
+@pytest.fixture(scope="module")
+def sheet():
+    return analyze(block())
+
+
+def test_a_block_in_register_becomes_parallel_lines_along_the_muscle(sheet):
+    summary, fibers = sheet.summary, sheet.fibers
+    assert summary["mean_angle_deg"] == pytest.approx(30, abs=1)
+    assert summary["alignment"] > 0.97
+    assert fibers["in_sheet"].all()
+    assert (fibers["length_px"] * fibers["width_px"]).sum() == pytest.approx(126 * 180, rel=0.1)
+    assert summary["junction_count"] == 0
+
+
+def test_each_sarcomere_reaches_from_one_z_line_to_the_next(sheet, tmp_path):
+    table = pl.read_csv(sheet.save(tmp_path, kinds=["sarcomeres"]) / "sarcomeres.csv")
+    assert table.columns == ["fiber_id", "x_px", "y_px", "z_px", "length_px", "angle_deg"]
+    assert len(table) == sheet.summary["sarcomere_count"] > 200
+    assert sheet.summary["sarcomere_length_px"] == pytest.approx(9, rel=0.005)
+    assert sheet.summary["sarcomere_order"] > 0.95
+    _, y, x = (sheet.sarcomeres.middles - sheet.sarcomeres.spans / 2 - 128).T
+    along = x * np.cos(np.radians(30)) - y * np.sin(np.radians(30))
+    assert np.quantile(np.abs(along % 9 - 4.5), 0.95) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("layer", "view"),
+    [
+        (replace(SHEET, period=5), {"side": 192}),
+        (replace(SHEET, period=40), {"side": 960}),
+        (replace(SHEET, stain="doublets", period=14, line=0.05, second=0.3), {"side": 384}),
+        (replace(SHEET, stain="bands", floor=0.4, line=0.1, second=0.3), {"side": 256}),
+        (replace(IN_REGISTER, layout="ring", lane=1, gap=0.1, radius=40), {"side": 256}),
+        (replace(IN_REGISTER, layout="fan", radius=40), {"side": 256}),
+        (replace(SHEET, thickness=5, tilt=30, cover=0.9), {"side": 160, "depth": 20}),
+    ],
+    ids=["fine", "coarse", "doublets", "bands", "ring", "fan", "tilted"],
+)
+def test_simulated_muscle_has_its_period_direction_and_amount(layer, view):
+    image, truth = muscle.simulated_muscle(layer, **view)
+    period, angle, alignment, amount, _ = muscle.errors_of(analyze(image, Recipe(z_step=3)).summary, truth)
+    assert abs(period) < 0.015
+    assert abs(angle) < 1
+    assert abs(alignment) < 0.03
+    assert abs(amount) < 0.1
+
+
+def test_sheets_and_sarcomeres_do_not_depend_on_the_blocks():
+    image, _ = muscle.simulated_muscle(replace(SHEET, thickness=2, tilt=8), 224, 8)
+    whole, pieces = (analyze(image, Recipe(block_size=size)) for size in (1024, 96))
+    assert len(whole.sarcomeres) > 200
+    np.testing.assert_allclose(pieces.network.points, whole.network.points, atol=0.02)
+    np.testing.assert_allclose(pieces.sarcomeres.lengths, whole.sarcomeres.lengths, atol=0.02)
+
+
+def test_muscle_that_loses_its_stripes_bit_by_bit_loses_its_share_bit_by_bit():
+    image = muscle.simulated_muscle(replace(SHEET, angle=0, wave=0, cover=1), 320, photons=400)[0][0].astype(float)
+    melted = np.random.default_rng(0).poisson(ndimage.gaussian_filter1d(image, 8, axis=1))
+    counts = [
+        analyze(np.where(np.arange(320) < columns, melted, image)).summary["sarcomere_count"]
+        for columns in (0, 80, 160, 240, 320)
+    ]
+    np.testing.assert_allclose(np.divide(counts, counts[0]), [1, 0.75, 0.5, 0.25, 0], atol=0.08)
+
+
+def test_order_falls_with_disorder_and_not_with_light():
+    def order(photons, **changes):
+        return analyze(muscle.simulated_muscle(replace(SHEET, **changes), 320, photons=photons)[0]).summary[
+            "sarcomere_order"
+        ]
+
+    assert order(500, disorder=1.0, register=0.3) < order(500) - 0.15
+    assert order(8) == pytest.approx(order(500), abs=0.03)
+
+
+def test_stripes_that_cannot_be_sarcomeres_give_no_length_but_the_reason():
+    image, _ = muscle.simulated_muscle(replace(SHEET, disorder=0.6, beading=0.4, register=0.3), 256)
+    summary = analyze(image, Recipe(pixel_size=1)).summary
+    assert (summary["sarcomere_length_um"], summary["muscle_share"]) == (None, None)
+    assert "correct the pixel size" in summary["empty_because"]
+
+
+def test_sarcomeres_follow_corrections_and_regions_and_are_stored(sheet, tmp_path):
+    save_tracing(sheet.tracing, tmp_path / "a.npz")
+    tracing = load_tracing(tmp_path / "a.npz")
+    assert measure(tracing).summary == sheet.summary
+    gone, cut = sheet.fibers.sort("length_px")["fiber_id"][-2:]
+    line = sheet.network.polyline(int(np.flatnonzero(sheet.network.ids == cut)[0]))
+    edits = [Delete(fibers=(gone,)), Split(fiber=cut, at=tuple(line[len(line) // 2].tolist()))]
+    before, after = sheet.sarcomeres.fiber_ids, measure(apply_edits(tracing, edits)).sarcomeres.fiber_ids
+    assert len(after) == len(before) - (before == gone).sum()
+    assert (after == cut).sum() == pytest.approx((before == cut).sum() / 2, abs=1.5)
+    left = Region(points=((-1, -1), (-1, 128), (300, 128), (300, -1)))
+    half = measure(replace(tracing, run=tracing.run.model_copy(update={"recipe": Recipe(regions=(left,))})))
+    assert len(half.sarcomeres) == (sheet.sarcomeres.middles[:, 2] < 128).sum()
+    assert set(half.sarcomeres.fiber_ids) <= set(half.network.ids)
+
+
+def test_settings_that_name_the_former_model_for_muscle_use_the_shipped_one(sheet):
+    assert analyze(block(), Recipe(model="striated")).summary == sheet.summary
+
+
+@pytest.mark.parametrize(
+    "lens",
+    [Lens(pinhole=3, spherical=1.5, resolution=1.3), Lens("widefield", 1.3, spherical=1.5)],
+    ids=["open", "widefield"],
+)
+def test_out_of_focus_rings_are_no_fibers(lens):
+    sections, angles = np.zeros((24, 192, 192), np.float32), np.radians([10, 50, 95, 140])
+    for z, angle in zip((8, 11, 13, 16), angles, strict=True):
+        along = np.arange(-55, 55, 0.5)[:, None] * [np.sin(angle), np.cos(angle)] + 96 + 4 * (z - 12)
+        np.add.at(sections[z], tuple(np.rint(along).astype(int).T), 1)
+    light = image_through(lens, ndimage.gaussian_filter(sections, (0.4, 1, 1)), 3, np.arange(24), 3)
+    image = np.random.default_rng(0).poisson(2 + 2000 * light / light.max())
+    assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(440, rel=0.1)
+
+
+def test_thin_and_thick_fibers_are_traced_side_by_side():
+    plain = {"shape": (1, 512, 512), "debris": 0, "haze": 0, "photons": 300}
+    thin = SimulatedVolume(Tissue(seed=1, fiber_width=2.5, density=0.04, **plain))
+    thick = SimulatedVolume(Tissue(seed=2, fiber_width=18, fiber_length=300, bend_length=500, density=0.12, **plain))
+    true = sum(
+        np.linalg.norm(np.diff(each.truth.polyline(i), axis=0), axis=1).sum()
+        for each in (thin, thick)
+        for i in range(len(each.truth))
+    )
+    assert analyze(thin.read() + thick.read()).summary["total_length_px"] == pytest.approx(true, rel=0.1)
+
+
+def test_the_real_stills_are_followed_and_have_their_sarcomere_length(real_data):
+    scores = []
+    for name in muscle.STILLS:
+        result, places = analyze(real_data / f"cardiac/{name}.tif"), muscle.reference_places(real_data, name)
+        scores.append(muscle.followed_and_across(result.network, places))
+        assert result.summary["sarcomere_length_px"] == pytest.approx(np.median(places[:, 3]), rel=0.06), name
+    followed, across = np.transpose(scores)
+    assert followed.mean() >= 0.9 and followed.min() >= 0.75 and across.mean() <= 0.05
+    assert result.summary["sarcomere_count"] >= 400
+
+
+def test_real_stress_fibers_are_not_called_striated(real_data):
+    for path in (real_data / "collagen/stress_fibers.tif", *sorted(real_data.glob("traced/actin/images/*"))):
+        assert analyze(references.read_image(path)).summary["sarcomere_length_px"] is None, path.name
