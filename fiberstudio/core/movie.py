@@ -48,7 +48,7 @@ class Spool:
 
 @dataclass(frozen=True)
 class Pieces:
-    """Small squares of muscle, as they lie at the recipe's time point."""
+    """Small squares of muscle, as they lie at the recipe's time point, or at the best one if that shows little."""
 
     side: float = 0.0
     """In the frame's unit."""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
-from fiberstudio.core.tiles import Box, box_start, grow_box
+from fiberstudio.core.tiles import Box, Shape, box_start, grow_box
 from fiberstudio.tracing.clumps import split_clump
 
 # In radii.
@@ -26,8 +26,8 @@ LARGEST_HOLE = 0.5
 """In square radii. Nucleoli are dark."""
 GLARE = 0.2
 """Around a nucleus, where no fainter one is looked for."""
-CONTEXT = 5.0, 14.0
-"""What a nucleus depends on, in depth and in the plane."""
+CONTEXT = 6.0
+"""Around its center, what a nucleus depends on once the background is gone."""
 
 HALF_HEIGHT = 0.45
 FAINTEST = 0.25
@@ -61,6 +61,17 @@ class Scale:
 
     def spans(self, radii: float) -> tuple[float, float, float]:
         return radii * self.half_height, radii * self.radius, radii * self.radius
+
+    @property
+    def context(self) -> Shape:
+        z, y, x = map(math.ceil, self.spans(CONTEXT))
+        return z, y, x
+
+    @property
+    def background_context(self) -> Shape:
+        """The opening looks twice as far as its window reaches, and its smoothing once more."""
+        reach = math.ceil(3 * BACKGROUND_REACH * self.radius)
+        return 0, reach, reach
 
     def window(self, radii: float) -> tuple[int, ...]:
         return tuple(2 * round(span) + 1 for span in self.spans(radii))

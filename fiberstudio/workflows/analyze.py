@@ -54,9 +54,9 @@ def analyze(
         with open_input(os.fspath(source), recipe) as volume:
             return analyze(volume, recipe, progress=progress)
     volume = source if isinstance(source, Volume) else ArrayVolume(np.asarray(source))
-    volume = as_analysed(volume, recipe)
     if recipe.all_times:
         return measure(trace_movie(volume, recipe, progress.part(0, 0.98)), progress=progress.part(0.98, 1))
+    volume = as_analysed(volume, recipe)
     channels = OtherChannels(volume, recipe)
     fibers, others = progress.part(0, 0.95 * channels.fiber_share), progress.part(0.95 * channels.fiber_share, 0.95)
     tracing = channels.added_to(method_of(recipe).trace(volume, recipe, fibers), volume, others)

@@ -66,8 +66,10 @@ def save_result(
     run, earlier, keep = record_of(result, kinds, dialect), saved_run(folder), ""
     if earlier and not is_same_result(earlier, run):
         keep = why_irreplaceable(earlier, run.input.path if run.input else None)
+        if earlier.recipe.nucleus_edits not in (None, run.recipe.nucleus_edits):
+            keep = keep or "they hold corrections of nuclei made by hand"
     standard = 1 / (1 + len(kinds))
-    owner = Owner(folder, is_nested=True, is_precious=bool(run.edits) or not run.input)
+    owner = Owner(folder, is_nested=True, is_precious=bool(run.edits or run.recipe.nucleus_edits) or not run.input)
     with owner.replacing(keep=keep, progress=progress) as new:
         _write_standard_files(result, new, dialect, progress.part(0, standard))
         if kinds:

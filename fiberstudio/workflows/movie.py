@@ -15,9 +15,10 @@ from fiberstudio.core.result import Tracing
 from fiberstudio.core.tiles import core_count, parallel_map
 from fiberstudio.core.volume import Volume
 from fiberstudio.io.identity import identify
+from fiberstudio.io.masks import as_analysed
 from fiberstudio.metrics.sarcomeres import is_striated
 from fiberstudio.metrics.times import pieces_of
-from fiberstudio.project.results import packed
+from fiberstudio.project.results import packed, unpacked
 from fiberstudio.tracing.following import PERIOD, Follower
 from fiberstudio.workflows.centerlines import Finder
 from fiberstudio.workflows.channels import OtherChannels
@@ -29,7 +30,7 @@ from fiberstudio.workflows.prepared import Prepared
 
 _TIMES_COMPARED = 4
 _FAINT = 0.4
-"""Of the brightest time point. A tissue that has yet to grow cannot give the levels for the rest."""
+"""Of the best time point. One that is dark, or has yet to grow, cannot give the levels or the muscle to follow."""
 _GLANCE_VOXELS = 2**24
 _VOXELS_AT_ONCE = 2**23
 """Small time points are traced side by side; a large one has blocks for all cores."""
@@ -38,6 +39,7 @@ _MOST_AT_ONCE = 8
 
 def trace_movie(volume: Volume, recipe: Recipe, progress: Progress) -> Tracing:
     """The tracing of the recipe's time point, with all of them as its `movie`."""
+    interval, volume = volume.frame_interval, as_analysed(volume, recipe)
     started, count, single = time.perf_counter(), volume.timepoints, recipe.changed(time=1, all_times=False)
     first, others = progress.part(0, 1 / count * 0.9), progress.part(1 / count * 0.9, 0.9)
     levels_time = _levels_time(volume, recipe, first)
@@ -64,8 +66,10 @@ def trace_movie(volume: Volume, recipe: Recipe, progress: Progress) -> Tracing:
             frames.append(content)
             rows.append(row)
             others.update(len(rows) / count, f"Time point {len(rows)} of {count}")
-    pieces = _followed(volume, recipe.time, shown, (channels.stripes or tracer).prepared, progress.part(0.9, 1))
-    notes = _notes(volume, recipe, levels_time)
+    start = _usable({one: row["sarcomere_count"] or 0 for one, row in enumerate(rows, 1)}, recipe.time)
+    stripes = (channels.stripes or tracer).prepared
+    pieces = _followed(volume, start, unpacked(frames[start - 1]), stripes, progress.part(0.9, 1))
+    notes = _notes(volume, recipe, levels_time, interval)
     for note in notes:
         progress.note(f"{volume.name}: {note}")
     facts = {
@@ -75,12 +79,11 @@ def trace_movie(volume: Volume, recipe: Recipe, progress: Progress) -> Tracing:
         "notes": (*shown.run.notes, *notes),
         "timings": {**shown.run.timings, "all_times": time.perf_counter() - started},
     }
-    movie = Movie(frames, volume.frame_interval, pieces, {rows_key(recipe): rows})
+    movie = Movie(frames, interval, pieces, {rows_key(recipe): rows})
     return replace(shown, run=shown.run.model_copy(update=facts), movie=movie)
 
 
 def _levels_time(volume: Volume, recipe: Recipe, progress: Progress) -> int:
-    """The recipe's own, unless another is far brighter."""
     times = dict.fromkeys(
         [recipe.time, *np.linspace(1, volume.timepoints, _TIMES_COMPARED).round().astype(int).tolist()]
     )
@@ -88,18 +91,22 @@ def _levels_time(volume: Volume, recipe: Recipe, progress: Progress) -> int:
     if recipe.from_mask:
         return recipe.time
     looks = {one: surveyed(volume, recipe.changed(time=one), channel, progress, _GLANCE_VOXELS)[0] for one in times}
-    spans = {one: abs(look.levels.span) * bool(look.levels.usable) for one, look in looks.items()}
-    return recipe.time if spans[recipe.time] >= _FAINT * max(spans.values()) else max(spans, key=spans.__getitem__)
+    return _usable({one: abs(look.levels.span) * bool(look.levels.usable) for one, look in looks.items()}, recipe.time)
 
 
-def _notes(volume: Volume, recipe: Recipe, levels_time: int) -> list[str]:
+def _usable(amounts: dict[int, float], wanted: int) -> int:
+    """The wanted time point, unless another shows far more."""
+    return wanted if amounts[wanted] >= _FAINT * max(amounts.values()) else max(amounts, key=amounts.__getitem__)
+
+
+def _notes(volume: Volume, recipe: Recipe, levels_time: int, interval: float | None) -> list[str]:
     if volume.timepoints == 1:
         return ["There is only one time point. If its slices are a movie's frames, give the axes as tyx."]
     notes = [
         f"All {volume.timepoints} time points were analysed, with the levels of time point {levels_time}. "
         f"The fibers and their summary are those of time point {recipe.time}."
     ]
-    if not (recipe.frame_interval or volume.frame_interval):
+    if not (recipe.frame_interval or interval):
         notes.append("The frame interval is unknown, so times are in frames.")
     return notes
 

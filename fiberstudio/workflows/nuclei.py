@@ -11,10 +11,20 @@ from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.nuclei import Nuclei, joined, runs_of
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.core.tiles import Block, Box, blocks, box_between, box_start, clip_box, core_count, parallel_map
+from fiberstudio.core.tiles import (
+    Block,
+    Box,
+    blocks,
+    box_between,
+    box_start,
+    box_within,
+    clip_box,
+    core_count,
+    grow_box,
+    parallel_map,
+)
 from fiberstudio.core.volume import Volume
 from fiberstudio.tracing.blobs import (
-    CONTEXT,
     SMOOTHINGS,
     Heights,
     Scale,
@@ -61,10 +71,8 @@ class NucleusFinder:
 
     def find(self, progress: Progress = SILENT, block_side: int | None = None) -> Nuclei:
         """They are numbered by position, so that the order does not show the blocks."""
-        grid, scale = self.prepared.grid, self.scale
         depth, side, _ = _BLOCK[self.prepared.frame.planar]
-        margin = math.ceil(CONTEXT[0] * scale.half_height), *[math.ceil(CONTEXT[1] * scale.radius)] * 2
-        todo = blocks(grid.shape, (depth, block_side or side, block_side or side), (margin[0], margin[1], margin[2]))
+        todo = blocks(self.prepared.grid.shape, (depth, block_side or side, block_side or side), self.scale.context)
         parts = []
         for part in parallel_map(self._in_block, todo, min(core_count(), len(todo), 4)):
             parts.append(part)
@@ -75,7 +83,9 @@ class NucleusFinder:
 
     def _in_block(self, block: Block) -> Nuclei:
         """Those whose center lies in its core."""
-        image = without_background(np.nan_to_num(self.prepared.scaled(block.padded), copy=False), self.scale)
+        around = grow_box(block.padded, self.scale.background_context, self.prepared.grid.shape)
+        image = without_background(np.nan_to_num(self.prepared.scaled(around), copy=False), self.scale)
+        image = image[box_within(block.padded, around)]
         found = (voxels + box_start(block.padded) for voxels in find_nuclei(image, self.scale, self.heights))
         low, high = (np.array([getattr(part, end) for part in block.core]) - 0.5 for end in ("start", "stop"))
         own = [cells for cells in found if ((low <= cells.mean(axis=0)) & (cells.mean(axis=0) < high)).all()]

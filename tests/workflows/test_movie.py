@@ -66,6 +66,15 @@ def test_a_stored_movie_gives_every_time_point_and_file_again(beating, tmp_path)
     assert (folder / "times.png").exists()
 
 
+def test_a_dark_first_frame_costs_no_beat(tmp_path):
+    still, random = myofibrils(period=10), np.random.default_rng(0)
+    frames = [0 * still, *(squeezed(still, 0.1 * share) for share in twitches(8, [3], rise=2, fall=3))]
+    result = fiberstudio.analyze(
+        write_movie(tmp_path / "a.ome.tif", random.poisson(5 + 200 * np.array(frames)), 0.05), RECIPE
+    )
+    assert result.extra_tables["beats"].select("peak_time", "shortening").rows() == [(5, pytest.approx(0.1, rel=0.05))]
+
+
 def test_hours_between_time_points_are_no_beats(beating):
     assert remeasure(beating.tracing, [], RECIPE.changed(frame_interval=3600)).summary["beat_count"] == 0
 

@@ -96,6 +96,13 @@ def test_they_are_stored_and_exported(result, tmp_path):
     assert np.array(centers) == pytest.approx(again.nuclei.centers, abs=0.3)
 
 
+def test_corrected_nuclei_are_kept_when_their_result_is_replaced(result, tmp_path):
+    remeasure(result.tracing, [], RECIPE.changed(nucleus_edits="add 100,70")).save(tmp_path)
+    result.save(tmp_path)
+    (kept,) = tmp_path.glob("superseded/*/nuclei.csv")
+    assert len(kept.read_text().splitlines()) == 1 + 6
+
+
 @pytest.mark.parametrize(
     ("name", "is_used"),
     [("DAPI", True), ("Hoechst 33342", True), ("ch_nuclei", True), ("H2B-GFP", True), ("Nucleolin", False)],
