@@ -50,7 +50,8 @@ def crossed_pairs(count):
     )
     widths, intensities, periods = random.lognormal([0, 6, 0.6], 0.2, (len(fibers), 3)).astype(np.float32).T.copy()
     offsets = np.arange(len(fibers) + 1) * POINTS
-    return FiberNetwork(FRAME, points.reshape(-1, 3), offsets, fibers + 1, widths, intensities, periods, junctions)
+    bare = FiberNetwork.from_arrays(FRAME, points.reshape(-1, 3), offsets)
+    return replace(bare, widths=widths, intensities=intensities, periods=periods, junctions=junctions)
 
 
 def timed(name, work, folder=None):

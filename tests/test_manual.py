@@ -45,7 +45,7 @@ def test_the_examples_of_the_public_names_run(examples):
         names = {"fiberstudio": fiberstudio, "np": np}
         test = doctest.DocTestParser().get_doctest(one.__doc__, names, one.__name__, None, 0)
         bare |= set() if runner.run(test).attempted else {one.__name__}
-    assert not runner.failures and bare <= {"Analysis", "Cancelled", "FiberStudioError", "open_volume"}
+    assert not runner.failures and bare <= {"Analysis", "Cancelled", "FiberStudioError"}
 
 
 def test_the_imports_that_the_manual_of_the_first_version_showed_still_work():

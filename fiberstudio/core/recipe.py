@@ -137,7 +137,11 @@ class Recipe(BaseModel):
         scope="volume",
     )
     from_mask: bool = setting(
-        False, "Image", "Already a mask", "The image is a mask of fibers: only trace and measure.", affects="estimates"
+        False,
+        "Image",
+        "Image is segmented",
+        "The image is a mask of fibers: only trace and measure.",
+        affects="estimates",
     )
 
     nuclei: Position | str | None = setting(
@@ -217,7 +221,7 @@ class Recipe(BaseModel):
     refiner: str | None = setting(
         None,
         "Tracing",
-        "Refiner",
+        "Gap-mending model",
         "A second model that mends the first one's output, by name or as a file.",
         affects="tracing",
     )
@@ -328,14 +332,14 @@ class Recipe(BaseModel):
 
     method: Literal["fiberstudio", "thesis"] = setting(
         "fiberstudio",
-        "Thesis",
+        "Older method",
         "Method",
         "thesis follows the published steps and definitions, for comparison.",
         affects="estimates",
     )
     thesis_low_cut: float = setting(
         2.0,
-        "Thesis",
+        "Older method",
         "Inner ring",
         "Thesis method: inner radius of the kept ring, in spectrum pixels.",
         ge=0,
@@ -343,14 +347,14 @@ class Recipe(BaseModel):
     )
     thesis_high_cut: Length | None = setting(
         None,
-        "Thesis",
+        "Older method",
         "Outer ring",
         "Thesis method: outer radius of the kept ring, in spectrum pixels.",
         affects="tracing",
     )
     thesis_merge_distance: float = setting(
         5.0,
-        "Thesis",
+        "Older method",
         "Merge distance",
         "Thesis method: pieces closer than this many pixels are merged.",
         ge=0,

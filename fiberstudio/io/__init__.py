@@ -22,6 +22,7 @@ def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, e
     Parameters
     ----------
     path : str or Path
+        The file or folder. Of a set of files, any member.
     series : int
         Counted from 1.
     axes : str, optional
@@ -38,6 +39,13 @@ def open_volume(path: str | Path, series: int = 1, axes: str | None = None, *, e
     ------
     UnclearAxesError
         If neither the file nor the look of its pages tells what they are.
+
+    Examples
+    --------
+    >>> with fiberstudio.open_volume("heart.tif") as volume:
+    ...     voxels = volume.read()  # (z, y, x), of the first channel and time point
+    >>> voxels.shape == volume.shape
+    True
     """
     path, order = Path(path), parse_axes(axes) if axes else None
     volume = reader_of(path)(path)

@@ -17,7 +17,7 @@ from fiberstudio.io.source import Parts
 from fiberstudio.io.tiff_metamorph import metaseries_stack, stk_stack
 from fiberstudio.io.tiff_ndtiff import INDEX, ndtiff_files, ndtiff_stack
 from fiberstudio.io.tiff_ome import ome_stacks
-from fiberstudio.io.tiff_pages import check_directories
+from fiberstudio.io.tiff_pages import Page, check_directories
 from fiberstudio.io.tiff_plain import plain_stacks
 from fiberstudio.io.tiff_scanimage import scanimage_stack
 from fiberstudio.io.tiff_stack import Description, Stack
@@ -113,9 +113,17 @@ class TiffVolume(PlaneVolume):
         names = RGB if is_colour and count in (3, 4) and len(names) < 3 else names
         self.name_channels(names, count, description.colors)
 
-    def window(self, z: int, rows: slice, columns: slice, channel: int, time: int, level: int) -> np.ndarray:
+    def plain_page(self, z: int, channel: int, time: int) -> tuple[Page, int] | None:
+        """The page and the sample of a plane, if it was recorded and its values are used as they are stored."""
+        page, sample = self._page(z, channel, time, 0)
+        return (page, sample) if page and self._palette is None and self._white is None else None
+
+    def _page(self, z: int, channel: int, time: int, level: int) -> tuple[Page | None, int]:
         group, sample = divmod(channel, self._samples)
-        page = self._levels[level][self._axes.flat_position(z, group, time, self._tile)]
+        return self._levels[level][self._axes.flat_position(z, group, time, self._tile)], sample
+
+    def window(self, z: int, rows: slice, columns: slice, channel: int, time: int, level: int) -> np.ndarray:
+        page, sample = self._page(z, channel, time, level)
         if page is None:
             raise self.never_recorded(z, channel, time)
         if self._palette is not None:

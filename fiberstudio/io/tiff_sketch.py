@@ -56,10 +56,9 @@ def _first_rows(page: Page, sample: int, rows: range) -> np.ndarray:
 def read_sketch(volume: Volume, box: Box, step: int, channel: int = 0, time: int = 0) -> np.ndarray:
     """As `read_strided` for a box of one slice, but a row may be one that lies a little higher. Only for display."""
     box = clip_box(box, volume.shape)
-    if isinstance(volume, TiffVolume) and volume._palette is None and volume._white is None:
-        group, sample = divmod(channel, volume._samples)
-        page = volume._levels[0][volume._axes.flat_position(box[0].start, group, time, volume._tile)]
-        if page and _can_be_sketched(page):
+    if isinstance(volume, TiffVolume) and (plain := volume.plain_page(box[0].start, channel, time)):
+        page, sample = plain
+        if _can_be_sketched(page):
             with volume.reading(channel, time):
                 rows = _first_rows(page, sample, range(box[1].start, box[1].stop, step))
             return rows[None, :, box[2].start : box[2].stop : step]

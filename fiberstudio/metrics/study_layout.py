@@ -11,7 +11,15 @@ from fiberstudio.core.group_names import doses_of, ordered_groups
 from fiberstudio.core.sample import LABELS, cell_name
 from fiberstudio.metrics.definitions import define
 
-PRIMARY = ("alignment", "sarcomere_length_(um|px)", "muscle_share", "length_density_.*", "connectivity")
+PRIMARY = (
+    "alignment",
+    "sarcomere_length_(um|px)",
+    "muscle_share",
+    "length_density_.*",
+    "connectivity",
+    "object_count",
+    "median_object_volume_.*",
+)
 """The measures that are tested as planned, unless the user names others."""
 _ONLY_ON_REQUEST = re.compile(
     r"axis_angle_deg|border_share|mean_intensity.*|closed_count|cluster_count|largest_cluster_share|striated_share"

@@ -13,12 +13,27 @@ from fiberstudio.results.statistics_text import listed, region_sentences, statis
 
 def methods_paragraphs(findings: Findings) -> list[str]:
     runs = [row.run for row in findings.rows if row.run]
+    traced = [run for run in runs if "fiber_count" in run.summary]
     paragraphs = [
-        [*_tracing(runs), *_selection(runs), *_measures(findings)] if runs else [],
+        [*_light_fields(runs), *([*_tracing(traced), *_selection(traced)] if traced else []), *_measures(findings)]
+        if runs
+        else [],
         [*_review(findings), *(statistics_sentences(findings.comparison) if findings.comparison else ())],
         list(region_sentences(findings.regions)) if findings.regions else [],
     ]
     return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _light_fields(runs: list[SavedRun]) -> Iterator[str]:
+    if captures := [run for run in runs if "object_count" in run.summary]:
+        version, model = (
+            listed(run.version for run in captures),
+            listed((run.model_hash or "")[:12] for run in captures),
+        )
+        yield (
+            f"Objects in {counted(len(captures), 'light field')} were segmented in three dimensions "
+            f"with FiberStudio {version} (network SHA-256 {model})."
+        )
 
 
 def _measures(findings: Findings) -> Iterator[str]:

@@ -28,6 +28,7 @@ from fiberstudio.metrics.steps import map_steps
 from fiberstudio.metrics.summary import Tissue, slice_table, summarize
 from fiberstudio.metrics.times import with_times
 from fiberstudio.project.results import unpacked
+from fiberstudio.workflows.regions import with_regions
 
 _STAGE = "Measuring"
 
@@ -85,7 +86,8 @@ class Analysis(Result):
         from fiberstudio.workflows.batch import Options
         from fiberstudio.workflows.saving import save_one
 
-        return save_one(self, Path(folder), Options(kinds=check_kinds(kinds), dialect=dialect), source, progress)
+        options = Options(kinds=check_kinds(kinds), dialect=dialect)
+        return save_one(with_regions(self, measure), Path(folder), options, source, progress)
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.tracing.name!r}: {len(self.fibers):,} fibers, {len(self.junctions):,} junctions>"

@@ -214,7 +214,7 @@ def test_a_retrained_refiner_outdates_a_result_in_a_project_and_in_a_folder(proj
     project.store_result(key, replace(tracing_of(network_of([at_angle(0)])), run=run))
     assert not project.is_stale(key) and not why_irreplaceable(run)
     retrain(2)
-    assert project.stale_settings(key) == why_out_of_date(run, wanted_now(run.recipe)) == ["Refiner"]
+    assert project.stale_settings(key) == why_out_of_date(run, wanted_now(run.recipe)) == ["Gap-mending model"]
     assert "model has changed" in why_irreplaceable(run)
 
 

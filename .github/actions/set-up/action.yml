@@ -1,5 +1,5 @@
 name: Set up
-description: Python, and on Linux the system libraries that Qt needs
+description: Python, and on Linux the system libraries that Qt needs and the solver that the tests of exported decks use
 inputs:
   python:
     description: Its version. A container brings its own.
@@ -18,3 +18,6 @@ runs:
       run: |
         $SUDO apt-get update
         python -c 'import run; print(*run.QT_LIBRARIES.values())' | xargs $SUDO apt-get install -y
+    - if: runner.os == 'Linux' && !job.container.id
+      shell: bash
+      run: sudo apt-get install -y --no-install-recommends calculix-ccx

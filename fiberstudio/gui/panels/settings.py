@@ -21,15 +21,8 @@ _UPFRONT = (
     *("pixel_size", "z_step", "fiber_width", "striation_period", "mode"),
 )
 _MADE_IN_THE_VIEWER = ("regions", "nucleus_edits")
-_FOLDED = ("Tracing", "Filters", "Region", "Graph", "Thesis", "Computer")
-_PLAIN_TITLES = {
-    "pixel_size": "Pixel size (µm)",
-    "frame_interval": "Frame interval (s)",
-    "axis_angle": "Tissue axis (°)",
-    "from_mask": "Image is segmented",
-    "refiner": "Gap-mending model",
-}
-_OLDER_METHOD = "Older method, to compare"
+_FOLDED = ("Tracing", "Filters", "Region", "Graph", "Older method", "Computer")
+_FIXED_UNITS = {"pixel_size": "µm", "frame_interval": "s", "axis_angle": "°"}
 
 
 class SettingsPanel(QWidget):
@@ -53,7 +46,6 @@ class SettingsPanel(QWidget):
         moved = dict.fromkeys(_UPFRONT, "")
         moved |= {name: "Tracing" for name in others if group_of(Recipe.model_fields[name]) not in _FOLDED}
         self.form = SettingsForm(Recipe, [*_UPFRONT, *others], _FOLDED, choices, moved)
-        self.form.sections["Thesis"].header.setText(_OLDER_METHOD)
         self.regions = label(role="muted", wrap=True)
         self._clear_button = link("Clear", lambda: state.change_undoably("Clear Regions", "regions", ()))
         from_fiji = link("From Fiji…", self._choose_regions, "Read a .roi file, or a ROI Manager's .zip")
@@ -156,8 +148,8 @@ class SettingsPanel(QWidget):
         state, form, volume, recipe = self._state, self.form, self._state.volume, self._state.recipe
         form.set_value(recipe)
         form.set_unit(state.frame.unit if state.frame else "um")
-        for name, title in _PLAIN_TITLES.items():
-            form.titles[name].setText(title)
+        for name, unit in _FIXED_UNITS.items():
+            form.titles[name].setText(f"{Recipe.model_fields[name].title} ({unit})")
         form.show_setting("refiner", bool(recipe.refiner or self._model_names("refiner")))
         for name in form.editors:
             if name.startswith("thesis_"):

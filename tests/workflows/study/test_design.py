@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
+import fiberstudio
 from fiberstudio.cli.app import run
 from tests.workflows.study.study_helpers import analyze, names_in, rows_of, write_mask, write_masks
 
@@ -75,6 +76,9 @@ def test_named_regions_are_measured_apart_and_compared_within_tissues(tmp_path):
     assert analyze(tmp_path / "in", "--samples", tmp_path / "s.csv", "--out", out, *options) == 0
     regions = rows_of(out / "a" / "regions.csv")
     assert [(row["region"], row["fiber_count"]) for row in regions] == [("centre", "1"), ("edge", "2")]
+    recipe = fiberstudio.load_recipe(str(out / "a" / "run.json"))
+    saved = fiberstudio.analyze(tmp_path / "in" / "a.tif", recipe).save(tmp_path / "from python")
+    assert rows_of(saved / "regions.csv") == regions
     (row,) = rows_of(out / "regions_comparison.csv")
     assert (row["group"], row["test"]) == ("x, edge", "paired t") and 14 < float(row["difference"]) < 24
     assert "measured apart" in pdf_text(out / "report.pdf")
