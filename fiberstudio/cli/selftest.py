@@ -24,6 +24,8 @@ CHECKS = {
     "Formats": "selftest.formats.read_formats",
     "Phantom": "selftest.analysis.analyse_phantom",
     "Tissue": "selftest.analysis.analyse_tissue",
+    "Muscle": "selftest.muscle.analyse_sheet",
+    "Movie": "selftest.muscle.follow_beat",
     "Exports": "selftest.analysis.export_results",
     "Statistics": "selftest.study.compare_groups",
     "Training": "selftest.training.train_each_architecture",

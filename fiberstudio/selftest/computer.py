@@ -1,6 +1,7 @@
 """What is installed, and on what: the part of the self-test that goes into a bug report."""
 
 import pkgutil
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from fiberstudio.selftest import expect
 _LIBRARIES = ("torch", "torchvision", "numpy", "scipy", "numba", "polars", "h5py", "tifffile", "zarr", "PySide6")
 _READERS = ("czifile", "liffile", "nd2")
 """Of formats that cannot be written, so that loading them is all that can be checked."""
+_NEEDS_NEWER_PYTHON = {"fiberstudio.io.olympus_oir"} if sys.version_info < (3, 12) else set()
 
 
 def load_everything(_: Path) -> str:
     for module in pkgutil.walk_packages(fiberstudio.__path__, "fiberstudio."):
-        import_module(module.name)
+        if module.name not in _NEEDS_NEWER_PYTHON:
+            import_module(module.name)
     expect((shipped("docs") / "install.md").is_file(), "the manual is missing")
     return ", ".join(f"{name} {import_module(name).__version__}" for name in (*_LIBRARIES, *_READERS))
 
