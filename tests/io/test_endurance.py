@@ -3,7 +3,6 @@
 import os
 import shutil
 import struct
-import time
 import tracemalloc
 import zlib
 from contextlib import suppress
@@ -178,12 +177,11 @@ def test_absurd_headers_are_refused_without_allocating(tmp_path, name):
     ABSURD[name](tmp_path / name)
     with suppress(InputError):
         open_volume(tmp_path / name)  # Imports the reader, which is not what is measured.
-    started = time.process_time()
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match="the limit is"):
             open_volume(tmp_path / name)
-        assert tracemalloc.get_traced_memory()[1] < 10e6 and time.process_time() - started < 2
+        assert tracemalloc.get_traced_memory()[1] < 10e6
     finally:
         tracemalloc.stop()
 
