@@ -25,7 +25,7 @@ TestOption = Annotated[
 ]
 MetricOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="A column of summary.csv to test; repeat it for more. Default: five primary."),
+    typer.Option(metavar="COLUMN", help="A column of summary.csv to test; repeat it for more. Default: the usual."),
 ]
 PairedOption = Annotated[bool, typer.Option("--paired", help="Tissues of the same name in different groups are one.")]
 FactorOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="The sheet's column with a second factor.")]

@@ -142,13 +142,14 @@ class Commands(QObject):
             self._list_missing(announce=False)
             if entry := self._state.entry:
                 self._state.select_volume(entry.id)
-            rest = f" {count(missing, 'volume')} not found: no file there has the same content." if missing else ""
-            self._state.say(f"Found {count(found, 'volume')}.{rest}", "warning" if missing else "success")
+            self._state.files_found.emit()
+            rest = f" {count(missing, 'file')} not found: no file there has the same content." if missing else ""
+            self._state.say(f"Found {count(found, 'file')}.{rest}", "warning" if missing else "success")
 
         project = self._state.project
-        if chosen := dialogs.choose_folder(self._window, "Choose a folder that holds the missing volumes"):
+        if chosen := dialogs.choose_folder(self._window, "Choose a folder that holds the missing files"):
             place = chosen
-            self._state.jobs.submit("Looking for the missing volumes", search, report)
+            self._state.jobs.submit("Looking for the missing files", search, report)
 
     def analyse(self) -> None:
         finish_typing()

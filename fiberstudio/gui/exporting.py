@@ -17,8 +17,8 @@ from fiberstudio.project.store import Project
 _DIALECTS = [("1.5, 2.5  (decimal point, commas)", "comma"), ("1,5; 2,5  (decimal comma, semicolons)", "semicolon")]
 
 
-def _chosen(project: Project) -> tuple[list[str], Any]:
-    """The project's own, which the Study page shows too. A project that has none takes the user's last."""
+def chosen_exports(project: Project) -> tuple[list[str], Any]:
+    """The project's own, for exports and its study alike. A project that has none takes the user's last."""
     from fiberstudio.project.study import plan_of
 
     if (plan := plan_of(project)).kinds or plan.dialect != "comma":
@@ -31,16 +31,16 @@ def _chosen(project: Project) -> tuple[list[str], Any]:
 class ExportOptions(QDialog):
     """What is chosen here also holds for later exports, and for the project's study."""
 
-    def __init__(self, parent: QWidget, state: State) -> None:
+    def __init__(self, parent: QWidget, state: State, *, action: str = "Choose a folder…") -> None:
         super().__init__(parent)
         self._state = state
-        self.setWindowTitle("Export with options")
-        kinds, dialect = _chosen(state.project)
+        self.setWindowTitle("Export options")
+        kinds, dialect = chosen_exports(state.project)
         self.dialect = Choice()
         self.dialect.offer(_DIALECTS, dialect)
         self.kinds = {kind: check_box(text, checked=kind in kinds) for kind, text in EXPORT_KINDS.items()}
         intro = label("Tables of fibers, junctions, slices and traces, and an overview, are always written.", "muted")
-        go = button("Choose a folder…", self.accept, primary=True)
+        go = button(action, self.accept, primary=True)
         go.setDefault(True)
         numbers, more = label("Numbers in CSV files", "heading"), label("Also write", "heading")
         buttons = row(STRETCH, button("Cancel", self.reject), go, margin=(0, 8, 0, 0))
@@ -55,6 +55,11 @@ class ExportOptions(QDialog):
         if self._state.may_change():
             change_plan(self._state.project, kinds=tuple(kinds), dialect=dialect)
             super().accept()
+
+    def ask(self) -> bool:
+        accepted = self.exec()
+        self.deleteLater()
+        return bool(accepted)
 
 
 def _accepts_stale(parent: QWidget, state: State, entry_ids: list[str]) -> bool:
@@ -80,16 +85,12 @@ def export_results(parent: QWidget, state: State, *, ask_options: bool = False) 
         return
     if not _accepts_stale(parent, state, entry_ids):
         return
-    if ask_options:
-        options = ExportOptions(parent, state)
-        accepted = options.exec()
-        options.deleteLater()
-        if not accepted:
-            return
+    if ask_options and not ExportOptions(parent, state).ask():
+        return
     folder = dialogs.choose_folder(parent, "Choose a folder for the results")
     if not folder:
         return
-    kinds, dialect = _chosen(project)
+    kinds, dialect = chosen_exports(project)
     left_out = len(project.volumes) - len(entry_ids)
     report = f"Exported {count(len(entry_ids), 'volume')} to {folder}."
     if left_out:

@@ -58,6 +58,7 @@ class Menus(QObject):
         state = self._state
         for action in self._need_volume:
             action.setEnabled(state.entry is not None)
+        self.actions["Find Missing Files"].setEnabled(bool(state.project.volumes or state.project.captures))
         may_edit = self._page == "image" and not state.study_running
         self._history.setActiveStack(state.undo if may_edit else None)  # type: ignore[arg-type]
         self.actions["Delete Selected Fibers"].setEnabled(may_edit and state.entry is not None)
@@ -76,7 +77,7 @@ class Menus(QObject):
         menu.addSeparator()
         self.add("File", "Open Images…", commands.add_files, Key.Open)
         self.add("File", "Open Folder…", commands.add_folder)
-        self._add_for_volume("File", "Find Missing Volumes…", commands.find_missing)
+        self.add("File", "Find Missing Files…", commands.find_missing)
         self._add_for_volume("File", "Remove Volume", commands.remove_volume)
         menu.addSeparator()
         self._add_for_volume("File", "Export Results…", partial(export_results, window, self._state), "Ctrl+E")

@@ -67,6 +67,8 @@ class State(QObject):
     analysis_changed = Signal()
     selection_changed = Signal()
     models_changed = Signal()
+    files_found = Signal()
+    """Missing ones were looked for."""
     fiber_wanted = Signal(int)
     """Show the fiber of this row."""
     said = Signal(object)

@@ -149,6 +149,19 @@ def column(*items: Item, margin: int | tuple[int, int, int, int] = 0, spacing: i
     return _filled(QVBoxLayout(), items, margin, spacing)
 
 
+def flow(*widgets: QWidget, spacing: int = 8) -> QLayout:
+    """A row that continues below where there is no room."""
+    from superqt import QFlowLayout
+
+    made = QFlowLayout()
+    made.setContentsMargins(0, 0, 0, 0)
+    made.setHorizontalSpacing(spacing)
+    made.setVerticalSpacing(spacing)
+    for widget in widgets:
+        made.addWidget(widget)
+    return made
+
+
 def panel(layout: QLayout, role: str = "panel") -> QFrame:
     made = QFrame()
     made.setProperty("role", role)

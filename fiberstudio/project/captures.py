@@ -6,9 +6,7 @@ from pathlib import Path
 
 from fiberstudio.core.errors import FiberStudioError, InputError
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card
-from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.result import Identity
-from fiberstudio.io.identity import identify, is_same_input
 from fiberstudio.lightfield.archive import load_prediction, read_arrays, save_prediction, write_arrays
 from fiberstudio.lightfield.calibration import Calibration
 from fiberstudio.lightfield.capture import Lenslets
@@ -18,7 +16,6 @@ from fiberstudio.lightfield.result import Prediction
 from fiberstudio.lightfield.settings import OF_ONE_CAPTURE, LightFieldSettings
 from fiberstudio.project.document import CaptureEntry, StoredGrid, StoredPrediction
 from fiberstudio.project.models import find_model
-from fiberstudio.project.relink import MissingVolumeError, _candidates
 from fiberstudio.project.store import Project
 from fiberstudio.results.captures import why_capture_out_of_date
 
@@ -147,31 +144,3 @@ def edits_of(entry: CaptureEntry) -> tuple[ObjectEdit, ...]:
 
 def set_edits(project: Project, entry_id: str, edits: Iterable[ObjectEdit]) -> None:
     project.change_capture(entry_id, edits=tuple(edit.model_dump() for edit in edits))
-
-
-def locate_capture(project: Project, entry: CaptureEntry) -> Path:
-    present = [place for place in project.places_of(entry.id) if place.exists()]
-    for place in present:
-        if is_same_input(place, entry.identity):
-            return place
-    cause = "has changed since it was added" if present else "is missing"
-    raise MissingVolumeError(f"{project.path_of(entry.id)} {cause}. Press Find Missing, or add it again.")
-
-
-def relink_captures(project: Project, place: Path, *, progress: Progress = SILENT) -> tuple[int, int]:
-    """Look for the missing captures at or under `place`. Gives how many were found, and how many are still missing."""
-    wanted = []
-    for entry in project.captures:
-        try:
-            locate_capture(project, entry)
-        except (FiberStudioError, OSError):
-            wanted.append(entry)
-    missing = len(wanted)
-    for candidate in _candidates(place, {entry.identity.size for entry in wanted}):
-        progress.check()
-        with suppress(FiberStudioError, OSError):
-            identity = identify(candidate)
-            for entry in [entry for entry in wanted if entry.identity.digest == identity.digest]:
-                project.change_capture(entry.id, identity=identity, relative_path=None)
-                wanted.remove(entry)
-    return missing - len(wanted), len(wanted)

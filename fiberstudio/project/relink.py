@@ -1,4 +1,4 @@
-"""Finding a project's volumes by what they hold, wherever they are now."""
+"""Finding a project's volumes and light-field captures by what they hold, wherever they are now."""
 
 import os
 from collections.abc import Iterator
@@ -17,14 +17,14 @@ class MissingVolumeError(InputError):
 
 
 def locate(project: Project, entry_id: str) -> Path:
-    entry = project.entry(entry_id)
+    entry = project.input_of(entry_id)
     present = [place for place in project.places_of(entry_id) if place.exists()]
     for place in present:
         if is_same_input(place, entry.identity):
             return place
     cause = "has changed since it was added" if present else "is missing"
     raise MissingVolumeError(
-        f"{project.path_of(entry_id)} {cause}. In the window, choose File > Find Missing Volumes, or add it again."
+        f"{project.path_of(entry_id)} {cause}. In the window, choose File > Find Missing Files, or add it again."
     )
 
 
@@ -37,14 +37,14 @@ def is_replaced(project: Project, entry_id: str) -> bool:
     return False
 
 
-def missing_volumes(project: Project, progress: Progress = SILENT) -> list[str]:
+def _missing(project: Project, progress: Progress) -> list[str]:
     missing = []
-    for entry in project.volumes:
+    for entry_id in [one.id for one in project.volumes] + [one.id for one in project.captures]:
         progress.check()
         try:
-            locate(project, entry.id)
+            locate(project, entry_id)
         except (FiberStudioError, OSError):
-            missing.append(entry.id)
+            missing.append(entry_id)
     return missing
 
 
@@ -62,8 +62,8 @@ def _candidates(place: Path, sizes: set[int]) -> Iterator[Path]:
 
 
 def relink(project: Project, place: Path, *, progress: Progress = SILENT) -> tuple[int, int]:
-    """Look for the missing volumes at or under `place`. Gives how many were found, and how many are still missing."""
-    wanted = {entry_id: project.entry(entry_id).identity for entry_id in missing_volumes(project, progress)}
+    """Look for the missing files at or under `place`. Gives how many were found, and how many are still missing."""
+    wanted = {entry_id: project.input_of(entry_id).identity for entry_id in _missing(project, progress)}
     missing = len(wanted)
     for candidate in _candidates(place, {known.size for known in wanted.values()}):
         if not wanted:

@@ -129,7 +129,10 @@ class Project:
         return next((place for place in places if place.exists()), places[-1])
 
     def places_of(self, entry_id: str) -> list[Path]:
-        return self._places(self.find_capture(entry_id) or self.entry(entry_id))
+        return self._places(self.input_of(entry_id))
+
+    def input_of(self, entry_id: str) -> VolumeEntry | CaptureEntry:
+        return self.find_capture(entry_id) or self.entry(entry_id)
 
     def _places(self, entry: VolumeEntry | CaptureEntry) -> list[Path]:
         beside = [Path(os.path.normpath(self.path.parent / entry.relative_path))] if entry.relative_path else []
@@ -183,9 +186,10 @@ class Project:
     def relink(self, entry_id: str, identity: Identity) -> None:
         """A result stays only with the content that it was found in."""
         with self._changing:
-            entry = self.entry(entry_id)
+            entry = self.input_of(entry_id)
             result = entry.result if entry.identity.digest == identity.digest else None
-            self._change_entry(entry_id, identity=identity, relative_path=None, result=result)
+            change = self.change_capture if isinstance(entry, CaptureEntry) else self._change_entry
+            change(entry_id, identity=identity, relative_path=None, result=result)
 
     def change_settings(self, entry_id: str | None, **settings: object) -> None:
         """With a volume, the settings that describe one volume change for it alone."""
@@ -227,7 +231,7 @@ class Project:
             for entry in () if again else self.captures:
                 if (entry.identity.digest, entry.settings.get("time")) == (identity.digest, time):
                     if not self.path_of(entry.id).exists():
-                        self.change_capture(entry.id, identity=identity, relative_path=None)
+                        self.relink(entry.id, identity)
                     if Path(identity.path) in self.places_of(entry.id):
                         return self.capture(entry.id)
             entry = CaptureEntry(id=new_token(), name=name, identity=identity, settings={"time": time}, **fields)

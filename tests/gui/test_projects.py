@@ -69,7 +69,7 @@ def test_a_missing_volume_keeps_its_result_and_is_found_again(window, saved, dro
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
     window.banner.action_button.click()
     settle()
-    assert window.state.volume.path.parent.name == "archive" and window.banner.text() == "Found 1 volume."
+    assert window.state.volume.path.parent.name == "archive" and window.banner.text() == "Found 1 file."
 
 
 def test_a_volume_opens_once_its_drive_is_back(window, saved, drop, settle, bars, tmp_path):

@@ -94,4 +94,4 @@ def test_equal_names_and_one_file_added_twice_export_to_distinct_folders(project
     for _ in range(2):
         export_entries(project, keys, tmp_path / "out")
         rows = pl.read_csv(tmp_path / "out" / "summary.csv").select("name", "fiber_count").rows()
-        assert rows == [("x_a", 1), ("x_a_2", 1), ("y_a", 2)]
+        assert rows == [("x_a", 1), ("y_a", 2), ("x_a_2", 1)]

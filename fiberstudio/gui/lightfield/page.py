@@ -24,7 +24,8 @@ class LightFieldPage(QWidget):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__()
         self.session = Session(window.state, self)
-        self.capture_panel, self.display = CapturePanel(self.session), Display(self.session)
+        self.capture_panel = CapturePanel(self.session, window.commands.find_missing)
+        self.display = Display(self.session)
         self.objects = ObjectsPanel(self.session)
         texts = label("Drop a light field here", "title"), label(_INVITATION, "muted", wrap=True)
         for text in texts:

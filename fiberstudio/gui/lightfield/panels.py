@@ -1,5 +1,6 @@
 """The panel left of the light-field viewer: the project's captures, and the settings."""
 
+from collections.abc import Callable
 from typing import get_args
 
 from PySide6.QtWidgets import QLineEdit, QWidget
@@ -19,7 +20,7 @@ _FOLDED = ("Capture", "Segmentation", "Optics")
 
 
 class CapturePanel(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, find_missing: Callable[[], None]) -> None:
         super().__init__()
         self._session = session
         self.captures, self.problem = Choice(), label(role="error", wrap=True)
@@ -38,7 +39,7 @@ class CapturePanel(QWidget):
         )
         self.grid = GridPanel(session)
         self.remove = tool_button("mdi6.close", "Remove this capture from the project", self._remove)
-        self.find_missing = button("Find Missing…", self._find_missing)
+        self.find_missing = button("Find Missing…", find_missing)
         self.segment = button("Segment", self._segment, "mdi6.play", primary=True)
         self.segment_all = button("Segment All", self._segment_all, tip="Those without an up-to-date result")
         opening = row(
@@ -65,10 +66,6 @@ class CapturePanel(QWidget):
     def choose_folder(self) -> None:
         if path := dialogs.choose_folder(self, "Open a folder of views, or a saved result"):
             self._session.open([path])
-
-    def _find_missing(self) -> None:
-        if place := dialogs.choose_folder(self, "Choose a folder that holds the missing captures"):
-            self._session.find_missing(place)
 
     def _remove(self) -> None:
         entry, detail = self._session.entry, "Its result and corrections are removed too. Its file stays where it is."

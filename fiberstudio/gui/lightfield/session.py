@@ -12,7 +12,6 @@ from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.state import State
-from fiberstudio.gui.wording import count
 from fiberstudio.lightfield.calibration import Calibration
 from fiberstudio.lightfield.capture import Capture, Lenslets, light_field
 from fiberstudio.lightfield.result import Reconstruction
@@ -55,6 +54,7 @@ class Session(QObject):
         for signal in (self.capture_changed, self.objects_changed):
             signal.connect(self.changed)
         state.project_changed.connect(self._follow)
+        state.files_found.connect(self._open_again)
         self._follow()
 
     @property
@@ -96,15 +96,6 @@ class Session(QObject):
     def set_group(self, group: str) -> None:
         if self.entry and group != self.entry.group:
             self.project.change_capture(self.entry.id, group=group)
-
-    def find_missing(self, place: Path) -> None:
-        def report(answer: tuple[int, int]) -> None:
-            self._followed.pop("capture", None)
-            self._follow()
-            rest = f" {count(answer[1], 'capture')} not found: no file there has the same content." * bool(answer[1])
-            self.state.say(f"Found {count(answer[0], 'capture')}.{rest}", "warning" if rest else "success")
-
-        self._submit("Looking for the captures", partial(stored.relink_captures, self.project, place), report)
 
     def use_white_frame(self, path: Path) -> None:
         self._submit("Calibrating", partial(projects.use_white_frame, self.project, path))
@@ -191,6 +182,11 @@ class Session(QObject):
     def _is_new(self, part: str, *wanted: object) -> bool:
         former, self._followed[part] = self._followed.get(part), (self.project, *wanted)
         return former != self._followed[part]
+
+    def _open_again(self) -> None:
+        if self.problem:
+            self._followed.pop("capture", None)
+            self._follow()
 
     def _follow(self) -> None:
         """Bring what is on show in line with the project."""

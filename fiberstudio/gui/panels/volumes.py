@@ -73,7 +73,7 @@ class VolumesPanel(QWidget):
     def status(self, entry: VolumeEntry) -> str:
         state, (new, queued, done, stale) = self._state, _LOOKS
         if entry.id in state.missing:
-            return "Missing: choose File > Find Missing Volumes"
+            return "Missing: choose File > Find Missing Files"
         if entry.id in state.queued:
             return queued
         return state.failures.get(entry.id) or (

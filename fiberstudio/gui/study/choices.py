@@ -10,15 +10,16 @@ from fiberstudio.core.design import Design, Test
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.group_names import ordered_groups
 from fiberstudio.core.sample import Sample
-from fiberstudio.export.kinds import EXPORT_KINDS
+from fiberstudio.gui.exporting import ExportOptions
 from fiberstudio.gui.state import State
-from fiberstudio.gui.widgets import button, check_box, label, row
+from fiberstudio.gui.widgets import button, check_box, flow, label, panel, row
+from fiberstudio.metrics.study_layout import is_primary_by_default
 from fiberstudio.project.design import settled_design
 from fiberstudio.project.study import change_plan, plan_of
 from fiberstudio.results.design_text import title_of_test
 from fiberstudio.results.wording import metric_title
 
-_DIALECTS = {"comma": "CSV: 1.5, 2.5", "semicolon": "CSV: 1,5; 2,5"}
+_USUAL = "The usual primary measures, and the rest as exploratory"
 
 
 def _combo(items: dict[str, str], tip: str) -> QComboBox:
@@ -28,18 +29,6 @@ def _combo(items: dict[str, str], tip: str) -> QComboBox:
     for value, text in items.items():
         made.addItem(text, value)
     return made
-
-
-def _ticked(menu: QMenu) -> tuple[str, ...]:
-    return tuple(action.data() for action in menu.actions() if action.isChecked())
-
-
-def _offer(menu: QMenu, titles: dict[str, str]) -> None:
-    menu.clear()
-    for value, title in titles.items():
-        action = QAction(title.replace("&", "&&"), menu, checkable=True)
-        action.setData(value)
-        menu.addAction(action)
 
 
 class Choices(QWidget):
@@ -54,23 +43,16 @@ class Choices(QWidget):
         self.test.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.paired = check_box("Paired", tip="Tissues of the same name in different groups are one tissue")
         self.paired.clicked.connect(self._store)
-        self.dialect = _combo(_DIALECTS, "How CSV files are written: choose what your Excel expects")
-        self.measures, self.exports = QMenu(self), QMenu(self)
-        _offer(self.exports, {kind: title for kind, title in EXPORT_KINDS.items() if kind != "xlsx"})
-        measures = button(
-            "Measures",
-            tip="Test only these, as planned beforehand. None ticked: five primary ones, and the rest exploratory",
-        )
-        exports = button("Exports", tip="Further files for each volume")
-        measures.setMenu(self.measures)
-        exports.setMenu(self.exports)
-        for combo in self.reference, self.test, self.dialect:
+        self.measures = QMenu(self)
+        self.measures.triggered.connect(self._choose_measure)
+        self.measures_button = button("Measures", tip="Tick measures to test only those, as planned beforehand")
+        self.measures_button.setMenu(self.measures)
+        self.exports = button("Exports…", self._choose_exports, tip="The decimal comma, and further files")
+        for combo in self.reference, self.test:
             combo.activated.connect(self._store)
-        for menu in self.measures, self.exports:
-            menu.triggered.connect(self._store)
-        self.setLayout(
-            row(label("Reference", "muted"), self.reference, self.test, self.paired, measures, exports, self.dialect)
-        )
+        reference = panel(row(label("Reference", "muted"), self.reference), "")
+        self.paired.setMinimumHeight(self.exports.sizeHint().height())
+        self.setLayout(flow(reference, self.test, self.paired, self.measures_button, self.exports))
 
     def show_plan(self, samples: list[Sample], metrics: list[str]) -> None:
         """Of the samples that have a group."""
@@ -88,13 +70,31 @@ class Choices(QWidget):
         for choice in self.reference, self.test, self.paired:
             choice.setEnabled(bool(groups))
         self.test.setCurrentIndex(self.test.findData(plan.design.test))
-        self.dialect.setCurrentIndex(self.dialect.findData(plan.dialect))
-        offered = {metric: metric_title(metric) for metric in (*metrics, *plan.design.metrics)}
-        if list(offered) != [action.data() for action in self.measures.actions()]:
-            _offer(self.measures, offered)
-        for menu, chosen in (self.measures, plan.design.metrics), (self.exports, plan.kinds):
-            for action in menu.actions():
-                action.setChecked(action.data() in chosen)
+        self._show_measures(metrics, plan.design.metrics)
+
+    def _show_measures(self, metrics: list[str], chosen: tuple[str, ...]) -> None:
+        offered = ["", *dict.fromkeys([*metrics, *chosen])]
+        if offered != [action.data() for action in self.measures.actions()]:
+            self.measures.clear()
+            for metric in offered:
+                action = QAction(self.measures, checkable=True)
+                action.setData(metric)
+                self.measures.addAction(action)
+        for metric, action in zip(offered, self.measures.actions(), strict=True):
+            is_primary = metric in chosen if chosen else is_primary_by_default(metric)
+            title = metric_title(metric).replace("&", "&&") + "\tprimary" * is_primary if metric else _USUAL
+            action.setText(title)
+            action.setChecked(metric in chosen if metric else not chosen)
+        self.measures_button.setText(f"Measures: {len(chosen) or 'usual'}")
+
+    def _choose_measure(self, action: QAction) -> None:
+        ticked = (one.data() for one in self.measures.actions() if one.isChecked() and one.data())
+        chosen = tuple(ticked) if action.data() else ()
+        self._change_design(metrics=chosen)
+        self.measures.actions()[0].setChecked(not chosen)
+
+    def _choose_exports(self) -> None:
+        ExportOptions(self, self._state, action="OK").ask()
 
     def design(self) -> Design:
         """A reference that is no longer in the table gives way to the one on show."""
@@ -106,10 +106,13 @@ class Choices(QWidget):
 
     def _store(self) -> None:
         """Only a reference that the user chose is kept, so that the default follows the table."""
-        chosen = {"test": self.test.currentData(), "metrics": _ticked(self.measures)}
+        chosen = {"test": self.test.currentData()}
         if self.sender() is self.reference:
             chosen["reference"] = self.reference.currentText()
         if self.sender() is self.paired:
             chosen["paired"] = self.paired.isChecked()
-        design = plan_of(self._state.project).design.model_copy(update=chosen)
-        change_plan(self._state.project, design=design, kinds=_ticked(self.exports), dialect=self.dialect.currentData())
+        self._change_design(**chosen)
+
+    def _change_design(self, **chosen: object) -> None:
+        project = self._state.project
+        change_plan(project, design=plan_of(project).design.model_copy(update=chosen))

@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QModelIndex, QTimer, Signal
-from PySide6.QtGui import QImage, QShowEvent
+from PySide6.QtGui import QImage, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
 from fiberstudio.core.errors import AmbiguityError, FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.gui import dialogs
+from fiberstudio.gui.exporting import chosen_exports
 from fiberstudio.gui.study.choices import Choices
 from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_pictures
 from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
 from fiberstudio.gui.tasks import doubts_about_new
-from fiberstudio.gui.widgets import STRETCH, button, check_box, column, label, link, row
+from fiberstudio.gui.widgets import button, check_box, column, flow, label, link, row
 from fiberstudio.gui.wording import count
 from fiberstudio.io.sheets import SHEET_SUFFIXES, parse_sheet
 from fiberstudio.project.blinding import codes, is_blind, set_blind
@@ -57,6 +58,8 @@ _USUAL_METRICS = (
     "mean_straightness",
 )
 """Offered before the first run: every summary has them, whatever its unit."""
+_LEAST_WIDTH, _ROOMY_WIDTH = 560, 800
+"""Below the second, the buttons beside the tabs show only their icons."""
 _RUN = "Run"
 _RENEW, _KEEP = "Trace again", "Keep as they are"
 
@@ -89,18 +92,20 @@ class StudyPage(QWidget):
             label(role="muted", wrap=True),
             label(wrap=True),
         )
-        self.outdated = label("The study has changed since these results: run it again.")
+        self.outdated = label("The study has changed since these results: run it again.", wrap=True)
         self.folder_link = link("", self.choose_folder, "Change the folder for the results")
         self.run_button = button("Run study", self.run, "mdi6.play", primary=True)
-        self._openers = [
-            button(title, partial(self._open, name), icon)
+        self._openers = {
+            title: button(title, partial(self._open, name), icon, tip=title)
             for title, name, icon in (
                 ("Report", REPORT, "mdi6.file-document-outline"),
                 ("PDF", PDF, "mdi6.file-pdf-box"),
                 ("Workbook", WORKBOOK, "mdi6.file-excel-outline"),
                 ("Folder", "", "mdi6.folder-outline"),
             )
-        ]
+        }
+        for title, opener in self._openers.items():
+            opener.setAccessibleName(title)
         self.blind = check_box("Blind", tip="Hide names and groups while you check, correct and exclude volumes")
         self.blind.clicked.connect(self._set_blind)
         self.title = QLineEdit(placeholderText="Title of the study", maxLength=200)
@@ -112,10 +117,14 @@ class StudyPage(QWidget):
         self.tabs.addTab(self.comparison, "Comparison")
         self.tabs.addTab(self.contact_sheet, "Contact sheet")
         corner = QWidget()
-        corner.setLayout(row(self.outdated, self.blind, *self._openers, margin=(0, 0, 0, 4)))
+        corner.setLayout(row(self.blind, *self._openers.values(), margin=(0, 0, 0, 4)))
         self.tabs.setCornerWidget(corner)
-        bar = row(self.choices, STRETCH, self.folder_link, self.run_button)
-        self.setLayout(column(self.tabs, bar, margin=12))
+        self.tabs.setMinimumWidth(_LEAST_WIDTH)
+        bar = row(self.choices, self.folder_link, self.run_button)
+        bar.setStretch(0, 1)
+        layout = column(self.tabs, self.outdated, bar, margin=12)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
 
         self._refresh_soon = QTimer(self, singleShot=True, interval=0)
         self._refresh_soon.timeout.connect(self._refresh)
@@ -132,25 +141,27 @@ class StudyPage(QWidget):
 
     def _samples_tab(self) -> QWidget:
         self._tools, self._save_button = QWidget(), button("Save sheet", self.save_sheet, "mdi6.table-arrow-right")
-        self._tools.setLayout(
-            row(
-                button("Add folder", self._add_folder, "mdi6.folder-plus-outline"),
-                button("Add files", lambda: self.add(dialogs.open_files(self, "Add volumes")), "mdi6.plus"),
-                button("Remove", self.remove, "mdi6.minus", tip="Take the selected volumes out of the project"),
-                button("Exclude", self.table.exclude, "mdi6.cancel", tip="Keep the results, but do not compare them"),
-                button("Load sheet", self._load_sheet, "mdi6.table-arrow-left", tip="Fill the table from CSV or XLSX"),
-                self._save_button,
-                link("Settings", lambda: self._window.show_page("image"), "One recipe for all, on the Images page"),
-                STRETCH,
-                self.title,
-            )
+        tools = flow(
+            button("Add folder", self._add_folder, "mdi6.folder-plus-outline"),
+            button("Add files", lambda: self.add(dialogs.open_files(self, "Add volumes")), "mdi6.plus"),
+            button("Remove", self.remove, "mdi6.minus", tip="Take the selected volumes out of the project"),
+            button("Exclude", self.table.exclude, "mdi6.cancel", tip="Keep the results, but do not compare them"),
+            button("Load sheet", self._load_sheet, "mdi6.table-arrow-left", tip="Fill the table from CSV or XLSX"),
+            self._save_button,
+            button("Settings", partial(self._window.show_page, "image"), "mdi6.tune", tip="On the Images page"),
+            self.title,
         )
+        self._tools.setLayout(tools)
         tab = QWidget()
         tab.setLayout(column(self._tools, self.table, self.summary, self.cautions, margin=(0, 8, 0, 0)))
         return tab
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for title, opener in self._openers.items():
+            opener.setText(title if self.width() >= _ROOMY_WIDTH else "")
 
     def _refresh(self) -> None:
         if self.isVisible():
@@ -182,7 +193,7 @@ class StudyPage(QWidget):
         self.tabs.setTabVisible(_COMPARISON, compared)
         self.tabs.setTabVisible(_CONTACT_SHEET, bool(self._shown))
         self.tabs.setCurrentIndex(_COMPARISON if compared else _CONTACT_SHEET if self._shown else _SAMPLES)
-        for opener in self._openers:
+        for opener in self._openers.values():
             opener.setEnabled(findings is not None)
 
     def _set_blind(self, is_on: bool) -> None:
@@ -325,10 +336,9 @@ class StudyPage(QWidget):
         out = project.results_folder
         assert out
         self._state.quick.cancel("findings")
-        plan = plan_of(project)
-        options = Options(
-            design=self.choices.design(), kinds=plan.kinds, workbook=True, report=True, dialect=plan.dialect
-        )
+        kinds, dialect = chosen_exports(project)
+        own = tuple(kind for kind in kinds if kind != "xlsx")  # A study has one workbook for all.
+        options = Options(design=self.choices.design(), kinds=own, workbook=True, report=True, dialect=dialect)
         self.model.statuses = {sample.entry: ("waiting", "muted") for sample in self.model.samples}
         self._lock(locked=True)
         self.tabs.setCurrentIndex(_SAMPLES)

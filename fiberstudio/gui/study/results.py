@@ -16,6 +16,7 @@ from fiberstudio.core.sample import cell_name
 from fiberstudio.export.figure_parts import group_color
 from fiberstudio.export.overview import traced_picture
 from fiberstudio.gui import theme
+from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
@@ -105,13 +106,16 @@ class ComparisonView(QWidget):
         words = QWidget()
         words.setLayout(column(self.means, self.verdict, STRETCH))
         side = QWidget()
-        side.setFixedWidth(400)
+        side.setMaximumWidth(400)
         layout = column(self.plot, scrolled(words))
         layout.setStretch(0, 1)
         layout.setStretch(1, 1)
         side.setLayout(layout)
-        tests = column(self.table, label("Grey rows are exploratory. Point at ⚠ for a row's note.", "muted"))
-        self.setLayout(row(tests, side, margin=(0, 8, 0, 0), spacing=12))
+        tests = column(self.table, label("Grey rows are exploratory. Point at ⚠ for a row's note.", "muted", wrap=True))
+        halves = row(tests, side, margin=(0, 8, 0, 0), spacing=12)
+        halves.setStretch(0, 3)
+        halves.setStretch(1, 2)
+        self.setLayout(halves)
 
     def show_findings(self, findings: Findings) -> None:
         comparisons = list(filter(None, [findings.comparison, findings.regions]))
@@ -196,11 +200,15 @@ class ContactSheet(QListWidget):
         """With `codes`, by the volume's id, nothing tells which volume is which."""
         self.clear()
         shown = [(row, row.run, row.sample) for row in findings.rows if row.run and row.sample and row.name in pictures]
+        names, metrics = [volume.name for volume, _, _ in shown], self.fontMetrics()
+        short = telling_names(names, lambda name: metrics.horizontalAdvance(name) <= _CARD.width())
+        titles = dict(zip(names, short, strict=True))
         for volume, run, sample in sorted(shown, key=lambda one: one[2].entry if codes else ""):
             facts = quality_facts(run, {} if codes else {"group": cell_name(sample.group, sample.factor)})
-            title = codes.get(sample.entry, "Another volume") if codes else volume.name
+            title = codes.get(sample.entry, "Another volume") if codes else titles[volume.name]
             lines = [title, *(f"{'⚠ ' * caution}{name}: {value}" for name, value, caution in facts)]
             item = QListWidgetItem(QIcon(QPixmap.fromImage(pictures[volume.name])), "\n".join(lines))
+            item.setToolTip("" if codes else tooltip(volume.name))
             item.setData(_ENTRY, sample.entry)
             item.setData(_FACTS, item.text())
             item.setSizeHint(_CARD + QSize(14, (len(lines) + 2) * self.fontMetrics().lineSpacing()))

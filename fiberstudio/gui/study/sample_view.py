@@ -5,12 +5,14 @@ from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QComboBox, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
 
 from fiberstudio.gui import dialogs
+from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.gui.study.sample_model import NAMES, OPTIONAL, REVEALING, SampleModel
 from fiberstudio.io.sheets import split_cells
 from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.samples import column_of
 
 _WIDTHS = (240, 100, 100, 64, 140, 58, 108, 84, 140, 104, 60, 80, 80, 120)
+_FILE, _CELL_MARGINS = NAMES.index("file"), 16
 _Keys = QKeySequence.StandardKey
 _Index = QModelIndex | QPersistentModelIndex
 
@@ -21,6 +23,12 @@ class _Cells(QStyledItemDelegate):
     def __init__(self, view: "SampleView") -> None:
         super().__init__(view)
         self._view = view
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: _Index) -> None:
+        super().initStyleOption(option, index)
+        if index.column() == _FILE:
+            name = index.data()
+            option.text = self._view.short_names.get(name, name)  # type: ignore[attr-defined]
 
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: _Index) -> QWidget:
         if NAMES[index.column()] != "channel":
@@ -44,6 +52,7 @@ class SampleView(QTableView):
     def __init__(self, samples: SampleModel) -> None:
         super().__init__(wordWrap=False)
         self.samples = samples
+        self.short_names: dict[str, str] = {}
         self.setModel(samples)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.verticalHeader().hide()
@@ -72,6 +81,14 @@ class SampleView(QTableView):
         self.addAction(self.all_columns)
         self.all_columns.toggled.connect(self._show_columns)
         samples.refreshed.connect(self._show_columns)
+        for signal in samples.refreshed, header.sectionResized:
+            signal.connect(self._shorten_names)
+
+    def _shorten_names(self) -> None:
+        names = [self._text(row, _FILE) for row in range(self.samples.rowCount())]
+        metrics, room = self.fontMetrics(), self.columnWidth(_FILE) - _CELL_MARGINS
+        short = telling_names(names, lambda name: metrics.horizontalAdvance(name) <= room)
+        self.short_names = dict(zip(names, short, strict=True))
 
     def _show_columns(self) -> None:
         for column, name in enumerate(NAMES):

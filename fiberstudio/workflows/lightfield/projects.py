@@ -14,6 +14,7 @@ from fiberstudio.lightfield.result import Prediction, Reconstruction, find_objec
 from fiberstudio.lightfield.settings import OF_ONE_CAPTURE
 from fiberstudio.project import captures as stored
 from fiberstudio.project.document import CaptureEntry
+from fiberstudio.project.relink import locate
 from fiberstudio.project.store import Project
 from fiberstudio.workflows.batch import Options, StudyResult, run_batch
 from fiberstudio.workflows.lightfield.batch import Captures
@@ -115,7 +116,7 @@ def add_result(project: Project, folder: Path, *, progress: Progress = SILENT) -
 
 
 def open_capture(project: Project, entry: CaptureEntry, *, progress: Progress = SILENT) -> Capture:
-    capture = read_capture(stored.locate_capture(project, entry), stored.settings_of(project, entry), progress=progress)
+    capture = read_capture(locate(project, entry.id), stored.settings_of(project, entry), progress=progress)
     return replace(capture, name=entry.name)
 
 

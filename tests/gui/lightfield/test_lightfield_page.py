@@ -174,7 +174,8 @@ def test_captures_are_saved_relinked_and_reopened(window, segmented, drop, settl
     assert objects_table(session.result).equals(table)
     assert session.lenslets.white is not None
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "moved")
-    segmented.capture_panel.find_missing.click()
+    assert segmented.capture_panel.find_missing.isVisibleTo(segmented.capture_panel)
+    window.menus.actions["Find Missing Files"].trigger()
     settle()
     assert session.capture.planes.shape[0] == 1
     assert segmented.objects.stale.isHidden()

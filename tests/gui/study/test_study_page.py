@@ -9,10 +9,11 @@ from benchmarks.study_tissues import study_tissues, write_study
 from fiberstudio import Design
 from fiberstudio.core.edits import Delete
 from fiberstudio.gui import dialogs
+from fiberstudio.gui.exporting import ExportOptions
 from fiberstudio.gui.study.sample_model import NAMES
 from fiberstudio.project.samples import read_samples
 from fiberstudio.project.store import Project
-from fiberstudio.project.study import change_plan, samples_of_project
+from fiberstudio.project.study import change_plan, plan_of, samples_of_project
 from tests.workflows.study.study_helpers import rows_of, write_mask, write_masks
 
 
@@ -306,3 +307,42 @@ def test_new_project_then_open_folder(page, window, settle, tmp_path, monkeypatc
     window.commands.add_folder()
     settle()
     assert shown(page, "group") == ["ctrl", "ctrl", "ko", "ko"]
+
+
+def test_the_measures_menu_shows_what_is_in_use(page, settle):
+    def in_use():
+        settle()
+        actions = page.choices.measures.actions()
+        primary = [action.data() for action in actions if action.text().endswith("\tprimary")]
+        return page.choices.measures_button.text(), actions[0].isChecked(), primary
+
+    usual = "Measures: usual", True, ["alignment", "muscle_share", "connectivity"]
+    assert in_use() == usual
+    next(action for action in page.choices.measures.actions() if action.data() == "sarcomere_order").trigger()
+    assert in_use() == ("Measures: 1", False, ["sarcomere_order"])
+    for _ in range(2):
+        page.choices.measures.actions()[0].trigger()
+        assert in_use() == usual
+
+
+def test_exports_are_chosen_as_on_the_images_page(page, monkeypatch):
+    def choose(options):
+        options.dialect.setCurrentIndex(1)
+        options.kinds["graphml"].click()
+        options.accept()
+
+    monkeypatch.setattr(ExportOptions, "exec", choose)
+    page.choices.exports.click()
+    plan = plan_of(page.model.state.project)
+    assert (plan.kinds, plan.dialect) == (("graphml",), "semicolon")
+
+
+def test_a_narrow_window_holds_the_page_and_tells_long_names_apart(window, drop, settle, tmp_path):
+    write_masks(tmp_path / "in", [f"2026-11-03_a_long_experiment_{own}_actinin_40x_oil_zoom2" for own in "xy"])
+    drop([tmp_path / "in"])
+    settle()
+    page = window.show_page("study")
+    window.resize(683, 700)
+    settle()
+    assert window.width() == 683 and page.mapTo(window, page.rect().topRight()).x() < 683
+    assert list(page.table.short_names.values()) == ["…x_", "…y_"]
