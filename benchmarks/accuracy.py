@@ -8,15 +8,14 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
-from skimage.transform import rescale
 
-from benchmarks import peers, references
+from benchmarks import muscle, peers, references
 from fiberstudio import Recipe, analyze
 from fiberstudio.core.result import RunRecord, Thumbnail, Tracing
-from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.core.volume import ArrayVolume, Spacing
 from fiberstudio.metrics.agreement import centerline_scores, fiber_scores
 from fiberstudio.metrics.angles import wrap_angle
+from fiberstudio.simulate.lens import Lens
 from fiberstudio.workflows.measure import measure
 
 PEERS = {
@@ -64,26 +63,61 @@ def axons(data, recipe, with_peers):
     table(["3D centerline F1", "OP_1", "OP_4"], [[name, *scores] for name, scores in rows])
 
 
-def muscle(data, recipe, with_peers):
-    image = references.read_image(data / "cardiac/tissue.tif")[0].astype(np.float32)
-    views = [("turned 37 degrees", ndimage.rotate(image, 37), 37, 1), ("turned 90 degrees", np.rot90(image), 90, 1)]
-    views += [(f"resized {factor}x", rescale(image, factor, order=3), 0, factor) for factor in (0.75, 2, 3)]
-    plain, rows = analyze(image, recipe).summary, []
-    for name, view, turn, factor in views:
-        summary = analyze(view, recipe).summary
-        rows.append(
-            [
-                name,
-                f"{wrap_angle(summary['mean_angle_deg'] - turn - plain['mean_angle_deg']):+.1f}",
-                f"{summary['alignment'] - plain['alignment']:+.3f}",
-                f"{summary['total_length_px'] / factor / plain['total_length_px'] - 1:+.1%}",
-            ]
+def traced(data, recipe, _):
+    rows = []
+    for name in ("actin", "vessels", "neurites"):
+        results = [(analyze(image, recipe), truth) for image, truth in references.traced(data, name)]
+        scores = [centerline_scores(result.network, truth, tolerance=3) for result, truth in results]
+        means = [float(np.mean([getattr(each, part) for each in scores])) for part in ("f1", "precision", "recall")]
+        rows.append([name, *means, sum(bool(result.summary["sarcomere_count"]) for result, _ in results)])
+    table(["Images", "Centerline F1", "Precision", "Recall", "Called striated"], rows)
+    counts = [len(analyze(references.read_image(path), recipe).network) for path in data.glob("nuclei/images/*")]
+    print(f"In images of nuclei alone: {np.mean(counts):.1f} fibers an image\n")
+
+
+def heart(data, recipe, _):
+    rows = []
+    for name in muscle.STILLS:
+        result, places = analyze(data / f"cardiac/{name}.tif", recipe), muscle.reference_places(data, name)
+        error = (result.summary["sarcomere_length_px"] or np.nan) / np.median(places[:, 3]) - 1
+        shares = (f"{share:.2f}" for share in muscle.followed_and_across(result.network, places))
+        rows.append([name, *shares, f"{error:+.1%}", result.summary["sarcomere_count"]])
+    table(["Image", "Followed", "Traced across", "Sarcomere length", "Sarcomeres"], rows)
+
+
+def mosaics(data, recipe, _):
+    """The truth is that of the same tiles, each analysed alone."""
+    rows = []
+    for name, top, left, side in (("tissue", 420, 700, 160), ("rod", 480, 250, 128)):
+        image = references.read_image(data / f"cardiac/{name}.tif")[0].astype(np.float32)
+        patch = image[top : top + 3 * side // 2, left : left + 3 * side // 2]
+        for spread in (10, 25, 45):
+            whole, tiles = muscle.mosaic(patch, np.random.default_rng(spread).normal(0, spread, 9), side)
+            parts = [analyze(tile, recipe).summary for tile in tiles]
+            sums = [each["alignment"] * np.exp(2j * np.radians(each["mean_angle_deg"])) for each in parts]
+            true = abs(np.average(sums, weights=[each["total_length_px"] for each in parts]))
+            rows.append([name, spread, float(true), analyze(whole, recipe).summary["alignment"]])
+    table(["Patch", "Spread of the turns", "Alignment of the tiles", "Of the mosaic"], rows)
+
+
+def sheets(_, recipe, __):
+    rows = []
+    for name, case in muscle.muscle_cases():
+        image, truth = muscle.simulated_muscle(**case)
+        period, angle, alignment, amount, length = muscle.errors_of(
+            analyze(image, recipe.changed(z_step=3)).summary, truth
         )
-    print(f"As it is: mean angle {plain['mean_angle_deg']:.1f}, alignment {plain['alignment']:.2f}, ", end="")
-    print(f"sarcomere length {plain['sarcomere_length_px']:.1f} px")
-    if with_peers:
-        print("orientationpy: mean angle {:.1f}, alignment {:.2f}".format(*peers.orientationpy_angle(image[None])))
-    table(["Change", "Mean angle", "Alignment", "Total length"], rows)
+        rows.append([name, f"{period:+.1%}", f"{angle:+.1f}", f"{alignment:+.3f}", f"{amount:+.0%}", f"{length:+.0%}"])
+    table(["Muscle", "Sarcomere length", "Mean angle", "Alignment", "Amount of muscle", "Total length"], rows)
+
+
+def lenses(_, recipe, __):
+    rows = []
+    for microscope, spherical in product(("confocal", "spinning-disk", "widefield", "two-photon"), (0, 1.5)):
+        image, length = references.through_a_lens(Lens(microscope, 1.3, pinhole=3, spherical=spherical))
+        found = analyze(image, recipe.changed(z_step=3)).summary["total_length_px"]
+        rows.append([microscope, spherical, f"{found / length - 1:+.0%}"])
+    table(["Microscope", "Waves of aberration", "Total length"], rows)
 
 
 def errors_against_truth(result, truth):
@@ -127,23 +161,13 @@ def simulated(_, recipe, with_peers):
         print(f"orientationpy's error in mean angle on the 2D rows: {np.round(peer_angles, 1)}\n")
 
 
-def robustness(_, recipe, __):
-    rows = []
-    for depth, seed in product((1, 12), SEEDS[:2]):
-        volume, _ = references.simulated(depth, "medium", seed)
-        dim, _ = references.simulated(depth, "medium", seed, photons=volume.tissue.photons / 2)
-        raised = ArrayVolume(volume.read() + np.uint16(32768), volume.spacing)
-        plain, *others = (analyze(each, recipe).summary["total_length_um"] for each in (volume, dim, raised))
-        rows.append([f"{depth} slices, seed {seed}", *(f"{other / plain - 1:+.1%}" for other in others)])
-    table(["Total length", "half the photons", "32768 added"], rows)
-
-
 def sizes(_, recipe, __):
     rows = []
     for width, period in ((1.2, None), (6, None), (12, None), (30, None), (3, 5), (9, 15), (24, 40)):
         zoom = max(width / 4, 1)
         look = {"fiber_width": width, "striation_period": period, "psf_sigma": 0.7 * zoom**0.5, "debris": 0.5 / zoom**2}
         look |= {"fiber_length": 130 * zoom, "bend_length": 150 * zoom, "shape": (1, *[round(400 * zoom)] * 2)}
+        look["spacing"] = Spacing(1, *[2 / period if period else 0.3] * 2)
         volume, truth = references.simulated(1, "medium", SEEDS[0], **look)
         result = analyze(volume, recipe)
         (length, median, *_), _ = errors_against_truth(result, truth)
@@ -164,7 +188,7 @@ def steep(_, recipe, __):
 
 
 def main():
-    real, parts = (collagen, axons, muscle), (simulated, robustness, sizes, steep)
+    real, parts = (heart, mosaics, collagen, axons, traced), (sheets, lenses, simulated, sizes, steep)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in real + parts))
     parser.add_argument("--data", type=Path, help="the folder of real files; without it their tables are left out")

@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import ndimage
+from skimage.morphology import skeletonize
 
 from fiberstudio import Recipe, open_volume
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.volume import Spacing
 from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.lens import image_through
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.simulate import true_fibers
 
@@ -55,6 +58,26 @@ def axon(data: Path, name: str):
     place = {int(node[0]): node[[4, 3, 2]] for node in nodes}
     edges = [np.array([place[int(node[0])], place[int(node[6])]]) for node in nodes if node[6] > 0]
     return image, FiberNetwork.from_polylines(Frame.of(image.shape, AXON_SPACING), edges)
+
+
+def traced(data: Path, name: str):
+    """Each image of a set, and its authors' mask thinned to centerlines."""
+    for path in sorted(data.glob(f"traced/{name}/images/*")):
+        skeleton = skeletonize(read_image(path.parents[1] / "masks" / path.name)[0] > 0)[None]
+        yield read_image(path), pixel_network(skeleton, Frame(skeleton.shape))
+
+
+def through_a_lens(lens, count=10, side=224):
+    """A stack of straight fibers with slices 3 pixels apart, and their total length."""
+    random, sections, total = np.random.default_rng(5), np.zeros((28, side, side), np.float32), 0.0
+    for _ in range(count):
+        angle, length = random.uniform(0, np.pi), random.uniform(70, 110)
+        along = np.arange(-length / 2, length / 2, 0.5)[:, None] * [0, np.sin(angle), np.cos(angle)]
+        places = np.rint(along + random.uniform([8, 60, 60], [20, side - 60, side - 60])).astype(int)
+        np.add.at(sections, tuple(places.T), random.lognormal(0, 0.4))
+        total += length
+    light = image_through(lens, ndimage.gaussian_filter(sections, (0.4, 1, 1)), 3, np.arange(len(sections)), 3)
+    return random.poisson(2 + 2000 * light / np.quantile(light, 0.9995)), total
 
 
 def calibrated(spacing):

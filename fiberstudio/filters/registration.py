@@ -7,7 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft, ndimage
 
+from fiberstudio.core import field
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.field import FIELD_CELL
 from fiberstudio.core.frame import Shifts
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, clip_box
 
@@ -20,10 +22,12 @@ _LEAST_SHARE_OF_LIKENESS = 0.3
 _AGREEING_SHARE = 0.78
 _LEAST_SIGNIFICANCE = 2.5
 """Of a sign test over the patches, in sigmas."""
-_LEAST_EVIDENCE = 0.05
+_LEAST_EVIDENCE = 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant."""
 _SMALLEST_JITTER = 0.55
-_SHORTEST_PIECE = 10
+_SHORTEST_PIECE = 25
+_FIBER_SIDE = 5
+_PLAIN_STRIPES = 0.15
 _LEAST_IN_FIBERS = 0.5
 """The share of a slice's structure that must lie in long fibers, for them to speak for all of it."""
 
@@ -109,11 +113,22 @@ def without_slant(
     return steps
 
 
-def long_pieces(cells: np.ndarray) -> np.ndarray:
-    """Of a mask of fibers on the field's cells. The cross-sections of steep fibers show no direction."""
-    pieces, _ = ndimage.label(cells, np.ones((3, 3)))
+def directions_of(ridge: np.ndarray, cells: np.ndarray, explained: np.ndarray) -> np.ndarray:
+    """For `without_slant`, from a model's answer and the share of the image that its stripes explain.
+
+    Only long fibers and plain muscle count: the cross-sections of steep fibers show no direction.
+    """
+    pieces, _ = ndimage.label(ridge > 0.5, np.ones((3, 3)))
     extents = [math.hypot(y.stop - y.start, x.stop - x.start) for y, x in ndimage.find_objects(pieces)]
-    return np.asarray((np.array([0, *extents]) >= _SHORTEST_PIECE)[pieces])
+    fibers = ndimage.maximum_filter((np.array([0, *extents]) >= _SHORTEST_PIECE)[pieces], _FIBER_SIDE)
+    muscle, directions = (
+        each.repeat(FIELD_CELL, 0).repeat(FIELD_CELL, 1)
+        for each in (
+            (cells[field.TERRITORY] > 0.5) & (explained > _PLAIN_STRIPES),
+            cells[field.COS] + 1j * cells[field.SIN],
+        )
+    )
+    return np.asarray(directions * (fibers | muscle))
 
 
 def shifts_of(steps: np.ndarray) -> Shifts:

@@ -93,6 +93,8 @@ class Look(NamedTuple):
     """exp(2i x angle)."""
     heights: np.ndarray
     """Of the brightest value above the local background."""
+    at_top: np.ndarray
+    """Whether that value is as high as any in the window."""
 
     @classmethod
     def of(
@@ -117,12 +119,17 @@ class Look(NamedTuple):
         striated = np.clip(2.5 * cells[field.MUSCLE] - 1.25, 0, 1) * FIELD_CELL**2 / periods
         striated *= np.interp(explained, *_CONFIRMED)
         background = levels.background[0].repeat(CELL // FIELD_CELL, 0).repeat(CELL // FIELD_CELL, 1)
-        heights = np.nan_to_num(on_cells(image).max((1, 3)) - background[:rows, :columns]).clip(0)
+        peaks = np.nan_to_num(on_cells(image).max((1, 3)))
+        at_top = peaks >= _FLAT_TOP * peaks.max(initial=0)
+        heights = (peaks - background[:rows, :columns]).clip(0)
         directions = cells[field.COS] + 1j * cells[field.SIN]
         widths = MODEL_WIDTH * np.exp(cells[field.WIDTH])
         return cls(
             shrink,
-            *(each.ravel() for each in (smooth, striated, shrink * widths, shrink * periods, directions, heights)),
+            *(
+                each.ravel()
+                for each in (smooth, striated, shrink * widths, shrink * periods, directions, heights, at_top)
+            ),
         )
 
     @classmethod
@@ -163,7 +170,8 @@ class Look(NamedTuple):
     @property
     def is_clipped(self) -> bool:
         """Whether most fibers are exactly as bright as the brightest."""
-        return (self.height(0.4) or 0) > _FLAT_TOP * (self.height(0.97) or math.inf)
+        weights = self.smooth + self.striated
+        return bool(weights @ self.at_top > weights.sum() / 2)
 
     def explains_more_than(self, finer: "Look", pixel_um: float | None) -> bool:
         """Up close, long stripes look like fibers; from afar, a myofibril or a bundle looks like one thick fiber."""

@@ -58,7 +58,7 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     light *= np.exp(fading, dtype=np.float32)[:, None, None]
     photons = tissue.photons / zoom ** dice.between(0, 1.5) * dice.scale(0.5, 1)
     burnt = tissue.branching > 0.3 and dice.chance(0.5 if stack else 0.12)
-    recording = record(light, dice, photons, zoom, burnt=burnt)
+    recording = record(light, dice, photons, zoom * (dice.scale(1, 3.5) if specimen.is_empty else 1), burnt=burnt)
 
     levels = local_levels(
         recording.images, planar=not stack, ceiling=dice.scale(1.5, 5) if dice.chance(0.7) else math.inf
@@ -139,10 +139,9 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, Bodies, list
         fibers[:] = [focal_plane(specimen.shining, debris, seen_as, z / tissue.z_step) for z in depths]
     if depth == 1 and not specimen.is_plain:
         fibers += _felt(specimen, dice)
-    is_empty = not (tissue.density or specimen.layers)
     bodies = Bodies(*np.zeros((3, *fibers.shape), np.float32))
-    if not specimen.is_plain and (is_empty or dice.chance(0.5 if depth > 1 else 0.9)):
-        bodies = scatter_bodies(dice, depths, SIDE, zoom, alone=is_empty)
+    if not specimen.is_plain and dice.chance(0.8 if specimen.is_empty else 0.5 if depth > 1 else 0.9):
+        bodies = scatter_bodies(dice, depths, SIDE, zoom, alone=specimen.is_empty)
 
     rest = np.zeros_like(fibers)
     blurs: list[float] = []

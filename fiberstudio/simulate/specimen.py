@@ -21,8 +21,8 @@ _SHARES = {
     "matrix": (0.14, 0.07),
     "filaments": (0.11, 0.23),
     "vessels": (0.08, 0.02),
-    "cell": (0.14, 0.05),
-    "nothing": (0.1, 0.05),
+    "cell": (0.12, 0.05),
+    "nothing": (0.12, 0.05),
 }
 """Of each kind, among single images and among stacks."""
 _NO_STRANDS = Strands(np.empty((0, 6), np.float32), np.zeros(1, np.int64))
@@ -44,6 +44,10 @@ class Specimen:
     def is_plain(self) -> bool:
         """As clean as a test pattern."""
         return not self.tissue.flicker
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.tissue.density or self.layers)
 
     @property
     def is_crowded(self) -> bool:
@@ -97,8 +101,8 @@ def _fibers(dice: Dice, tissue: Tissue, kind: str, zoom: float, doubts_stripes: 
         strands = ruled(dice, tissue, even=doubts_stripes)
     else:
         strands = grow(tissue)
-    if kind not in ("myofibrils", "cell") and zoom == 1 and dice.chance(0.1):
-        thick = dice.scale(2, 6) * min(tissue.fiber_width, 4)
+    if kind not in ("myofibrils", "cell") and zoom == 1 and dice.chance(0.16):
+        thick = dice.scale(7, 26)
         settings = {"fiber_width": thick, "fiber_length": 20 * thick, "bend_length": 30 * thick, "branching": 0.0}
         strands = _together(
             strands, grow(tissue.model_copy(update={**settings, "seed": tissue.seed + 2, "density": 0.12}))

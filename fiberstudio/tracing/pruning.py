@@ -54,7 +54,7 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
     level, shortest = settings.keep_level, settings.min_length
     lines = lines.keep_rows(_confident(*lines, level, END_LEVEL * level, settings.max_gap, LEAST_SURPLUS * shortest))
     lengths = line_lengths(*lines)
-    is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), shortest)
+    is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), max(shortest, TOUCH))
     bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))
     lines = concatenate([lines.keep_rows(_own_rows(lines, shortest)), bridges])
     _land_ends(*lines, lines.owners(), index_points(lines.rows), LANDING, not settings.from_mask)

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fiberstudio.core import field
 from fiberstudio.core.contrast import LocalLevels, equalize, local_levels
-from fiberstudio.core.field import FIELD_CELL, MODEL_WIDTH, input_planes
+from fiberstudio.core.field import MODEL_WIDTH, input_planes
 from fiberstudio.core.frame import SQUARE_WITHIN, Frame, Shifts
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Unmeasurable
 from fiberstudio.core.tiles import Box, box_between, parallel_map
 from fiberstudio.export.notes import SATURATED, TOO_DIM
-from fiberstudio.filters.registration import detail_of, long_pieces, shifts_of, slice_steps, without_slant
+from fiberstudio.filters.registration import detail_of, directions_of, shifts_of, slice_steps, without_slant
 from fiberstudio.filters.scale import Likeness, Look
 from fiberstudio.project.models import find_model
 from fiberstudio.tracing.waves import measured_waves
@@ -132,8 +131,5 @@ def _answer(native: Prepared, plane: np.ndarray) -> tuple[LocalLevels, np.ndarra
 
 
 def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
-    *_, ridge, cells = _answer(native, plane)
-    rows, columns = cells.shape[1:]
-    there = np.maximum(cells[field.TERRITORY], ridge.reshape(rows, FIELD_CELL, columns, FIELD_CELL).max((1, 3)))
-    directions = (cells[field.COS] + 1j * cells[field.SIN]) * long_pieces(there > 0.4)
-    return np.asarray(directions.repeat(FIELD_CELL, 0).repeat(FIELD_CELL, 1)[: plane.shape[0], : plane.shape[1]])
+    _, equalized, ridge, cells = _answer(native, plane)
+    return directions_of(ridge, cells, measured_waves(equalized, cells)[0])[: plane.shape[0], : plane.shape[1]]

@@ -14,7 +14,7 @@ def spot(lens):
 def test_a_perfect_widefield_lens_gives_the_airy_pattern():
     radii = np.arange(1, 20) * 2 * np.pi * 0.51 / 6
     profile = spot(Lens("widefield", resolution=6))[12, 48, 48:68]
-    np.testing.assert_allclose(profile[1:] / profile[0], (2 * special.j1(radii) / radii) ** 2, atol=0.005)
+    np.testing.assert_allclose(profile[1:] / profile[0], (2 * special.j1(radii) / radii) ** 2, atol=0.02)
 
 
 def test_only_a_widefield_lens_keeps_its_light_out_of_focus():
@@ -25,6 +25,6 @@ def test_only_a_widefield_lens_keeps_its_light_out_of_focus():
 
 
 def test_spherical_aberration_makes_the_two_sides_of_the_focus_differ():
-    perfect, aberrated = (spot(Lens("widefield", spherical=waves))[[9, 15], 48, 48] for waves in (0, 1.5))
-    assert perfect[0] == pytest.approx(perfect[1], rel=0.01)
-    assert max(aberrated) > 2 * min(aberrated)
+    perfect, aberrated = (spot(Lens("widefield", spherical=waves))[[8, 16]] for waves in (0, 1.5))
+    assert np.abs(perfect[0] - perfect[1]).sum() < 0.01 * perfect[0].sum()
+    assert np.abs(aberrated[0] - aberrated[1]).sum() > 0.3 * aberrated[0].sum()

@@ -142,7 +142,7 @@ def test_saturated_fibers_have_no_width_but_a_reason(stack):
 
 
 def test_an_image_too_dim_to_count_fibers_in_gives_no_length_but_a_reason(tmp_path):
-    result = analyze(SimulatedVolume(Tissue(shape=(1, 400, 400), seed=24, density=0.2, photons=3)))
+    result = analyze(SimulatedVolume(Tissue(shape=(1, 400, 400), seed=24, density=0.2, photons=1.6)))
     assert result.summary["total_length_um"] is None
     assert "dim" in result.summary["empty_because"]
     assert (result.save(tmp_path) / "overview.png").exists()

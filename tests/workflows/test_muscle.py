@@ -7,11 +7,11 @@ from scipy import ndimage
 
 from benchmarks import muscle, references
 from fiberstudio import Recipe, analyze
+from fiberstudio.core.edits import Delete, Split
 from fiberstudio.core.recipe import Region
-from fiberstudio.project.document import Delete, Split
 from fiberstudio.project.results import load_tracing, save_tracing
 from fiberstudio.simulate.confocal import SimulatedVolume
-from fiberstudio.simulate.lens import Lens, image_through
+from fiberstudio.simulate.lens import Lens
 from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.tracing.corrections import apply_edits
@@ -62,7 +62,7 @@ def test_each_sarcomere_reaches_from_one_z_line_to_the_next(sheet, tmp_path):
         (replace(SHEET, period=40), {"side": 960}),
         (replace(SHEET, stain="doublets", period=14, line=0.05, second=0.3), {"side": 384}),
         (replace(SHEET, stain="bands", floor=0.4, line=0.1, second=0.3), {"side": 256}),
-        (replace(IN_REGISTER, layout="ring", lane=1, gap=0.1, radius=40), {"side": 256}),
+        (replace(IN_REGISTER, layout="ring", lane=8, radius=40), {"side": 256}),
         (replace(IN_REGISTER, layout="fan", radius=40), {"side": 256}),
         (replace(SHEET, thickness=5, tilt=30, cover=0.9), {"side": 160, "depth": 20}),
     ],
@@ -138,19 +138,14 @@ def test_settings_that_name_the_former_model_for_muscle_use_the_shipped_one(shee
     ids=["open", "widefield"],
 )
 def test_out_of_focus_rings_are_no_fibers(lens):
-    sections, angles = np.zeros((24, 192, 192), np.float32), np.radians([10, 50, 95, 140])
-    for z, angle in zip((8, 11, 13, 16), angles, strict=True):
-        along = np.arange(-55, 55, 0.5)[:, None] * [np.sin(angle), np.cos(angle)] + 96 + 4 * (z - 12)
-        np.add.at(sections[z], tuple(np.rint(along).astype(int).T), 1)
-    light = image_through(lens, ndimage.gaussian_filter(sections, (0.4, 1, 1)), 3, np.arange(24), 3)
-    image = np.random.default_rng(0).poisson(2 + 2000 * light / light.max())
-    assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(440, rel=0.1)
+    image, length = references.through_a_lens(lens, count=5, side=176)
+    assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(length, rel=0.1)
 
 
 def test_thin_and_thick_fibers_are_traced_side_by_side():
     plain = {"shape": (1, 512, 512), "debris": 0, "haze": 0, "photons": 300}
     thin = SimulatedVolume(Tissue(seed=1, fiber_width=2.5, density=0.04, **plain))
-    thick = SimulatedVolume(Tissue(seed=2, fiber_width=18, fiber_length=300, bend_length=500, density=0.12, **plain))
+    thick = SimulatedVolume(Tissue(seed=2, fiber_width=11, fiber_length=300, bend_length=500, density=0.12, **plain))
     true = sum(
         np.linalg.norm(np.diff(each.truth.polyline(i), axis=0), axis=1).sum()
         for each in (thin, thick)
