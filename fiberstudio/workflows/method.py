@@ -5,7 +5,9 @@ from dataclasses import replace
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Tracing
+from fiberstudio.core.tiles import WHOLE, clip_box
 from fiberstudio.core.volume import Volume
+from fiberstudio.filters.striping import find_striping
 from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.looking import register
 from fiberstudio.workflows.prepare import prepare, surveyed
@@ -27,11 +29,19 @@ class Tracer:
         return trace(self.prepared_for(volume, progress), progress=progress)
 
     def prepared_for(self, volume: Volume, progress: Progress) -> Prepared:
-        """The slices of a stack are out of register in their own way each time."""
-        prepared = replace(self.prepared, volume=volume)
-        if volume is self.prepared.volume or prepared.frame.planar or prepared.recipe.from_mask:
+        """Each time point has its own bands along rows, and its slices are out of register in their own way."""
+        settled = self.prepared
+        if volume is settled.volume:
+            return settled
+        prepared, has_bands = replace(settled, volume=volume, striping={}), any(settled.striping.values())
+        if settled.recipe.from_mask or (settled.frame.planar and not has_bands):
             return prepared
         native, spots = surveyed(volume, prepared.recipe, prepared.channel, progress)
+        if has_bands:
+            own = find_striping(prepared.mended, clip_box(WHOLE, volume.shape), spots[0], abs(settled.levels.span))
+            prepared = replace(prepared, striping=dict.fromkeys(settled.striping, own))
+        if settled.frame.planar:
+            return prepared
         shifts, _ = register(replace(prepared, frame=native.frame, grid=native.grid), spots, progress)
         return replace(prepared, frame=replace(prepared.frame, shifts=shifts))
 
