@@ -70,6 +70,16 @@ def export(
     print(f"Wrote {export_model(name, out or file or Path(), replace=replace)}.")
 
 
+@models.command("default")
+def default(name: Annotated[str | None, typer.Argument(help="A fiber model in the library.")] = None) -> None:
+    """Show or choose the model that new projects start with. Commands keep to --model."""
+    from fiberstudio.project.models import model_for_new_projects, set_model_for_new_projects
+
+    if name:
+        set_model_for_new_projects(name)
+    print(f"New projects use {model_for_new_projects()}.")
+
+
 @models.command("rename")
 def rename(name: Name, new_name: Annotated[str, typer.Argument(help="Its new name.")]) -> None:
     """Rename one of your models. Recipes that name it must be changed too."""

@@ -9,6 +9,7 @@ from fiberstudio.cli.options import with_options, with_recipe
 from fiberstudio.cli.terminal import terminal_progress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.project.models import FILTERS
 from fiberstudio.workflows.training.settings import PRESET_RECIPES, PRESETS, TrainSettings
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def train(
 ) -> None:
     """Train or fine-tune a model. After a stop or a crash, the same command goes on where it was.
 
-    Images are read and filtered as the recipe's options say, so give the same ones when you analyse.
+    Images are read and filtered as the recipe's options say. The model's card records the filters.
     """
     if model:
         raise SettingError("To fine-tune a model, name it with --init.")
@@ -47,8 +48,12 @@ def train(
     with terminal_progress() as progress:
         trained = train(dataset, out, settings, recipe, replace=replace, on_glimpse=_tell, progress=progress)
     print(trained)
+    if trained.is_worse:
+        print(f"Wrote {trained.path}, but keep to the model that you had. More labels or more minutes may help.")
+        return
+    filters = "".join(f" --{name.replace('_', '-')} {value}" for name, value in trained.card.training[FILTERS].items())
     method = f" --recipe {recipe.method}" if recipe.method != Recipe().method else ""
-    print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}")
+    print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}{filters}")
 
 
 def _tell(glimpse: "Glimpse") -> None:

@@ -16,8 +16,8 @@ TITLES = {
     "angle_deg": "Angle (°)",
     "junction_count": "Junctions on a fiber",
     "centerline_f1": "Centerline F1",
-    "centerline_precision": "Precision",
-    "centerline_recall": "Recall",
+    "centerline_precision": "Centerline precision",
+    "centerline_recall": "Centerline recall",
     "fiber_f1": "Fiber F1",
     "dice": "Dice",
 }

@@ -14,6 +14,7 @@ from fiberstudio.gui.adding import AddingQuestions
 from fiberstudio.gui.dialogs import CANCEL
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.state import State
+from fiberstudio.gui.tasks import new_project
 from fiberstudio.gui.widgets import finish_typing
 from fiberstudio.gui.wording import count
 from fiberstudio.project.blinding import masked
@@ -45,7 +46,7 @@ class Commands(QObject):
 
     def new_project(self) -> None:
         if self.may_leave_project():
-            self._state.set_project(Project.new())
+            self._state.set_project(new_project())
 
     def open_project(self, path: Path | None = None) -> None:
         path = path or dialogs.open_file(self._window, "Open a project", _PROJECTS)

@@ -24,6 +24,7 @@ from fiberstudio.gui import tasks
 from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.project.blinding import masked
 from fiberstudio.project.document import VolumeEntry
+from fiberstudio.project.models import filters_on_switch
 from fiberstudio.project.store import Project
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class State(QObject):
         self._choosing.failed.connect(self.complain)
         self.models_changed.connect(self.project_changed)
         self._saver.failed.connect(self._autosave_failed)
-        self.project = Project.abandoned() or Project.new()
+        self.project = Project.abandoned() or tasks.new_project()
         self.set_project(self.project)
 
     @property
@@ -205,6 +206,8 @@ class State(QObject):
         """False if they were refused, which the user has been told."""
         try:
             if self.may_change():
+                if isinstance(model := settings.get("model"), str) and model != self.recipe.model:
+                    settings = filters_on_switch(self.recipe, model) | settings
                 self.project.change_settings(self._entry_id, **settings)
                 return True
         except FiberStudioError as error:

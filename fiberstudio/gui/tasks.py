@@ -13,6 +13,7 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Tracing
 from fiberstudio.core.volume import Volume
 from fiberstudio.project.document import StoredResult, VolumeEntry
+from fiberstudio.project.models import filters_learned, model_for_new_projects
 from fiberstudio.project.store import Project
 
 if TYPE_CHECKING:
@@ -34,6 +35,15 @@ def load_libraries(progress: Progress) -> None:
     for module in ("gui.workspace", "workflows.prepare", "io.inputs", "io.imaris"):
         progress.check()
         import_module(f"fiberstudio.{module}")
+
+
+def new_project() -> Project:
+    """With the model that the user chose for new projects."""
+    project, model = Project.new(), model_for_new_projects()
+    if model != project.recipe.model:
+        project.change_settings(None, model=model, **filters_learned(model))
+        project.save()  # Or closing it untouched would ask whether to save.
+    return project
 
 
 @dataclass

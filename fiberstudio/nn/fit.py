@@ -102,7 +102,7 @@ class _Run:
         self.history.step += 1
         epoch, into_epoch = divmod(self.history.step, self.epoch_steps)
         if not into_epoch and epoch in self.settings.checkpoint_epochs:
-            self._keep(f"epoch-{epoch}", weights_of(self.learner.module))
+            self._keep(f"epoch-{epoch}", self.learner.weights())
 
     def check_is_due(self) -> bool:
         since = self.history.seconds - (self.history.checks[-1].seconds if self.history.checks else 0)
@@ -117,7 +117,7 @@ class _Run:
             loss, sample = self.learner.validate(self.validation)
             check.validation_loss = _finite(loss)
             if history.best is None or loss < (history.best.validation_loss or 0):
-                history.best, self.best = check, weights_of(self.learner.module)
+                history.best, self.best = check, self.learner.weights()
                 self._keep("best", self.best)
             idle = 1 + sum(earlier.step > history.best.step for earlier in history.checks)
             history.stopped_early = history.best is not check and idle >= (self.settings.patience or math.inf)
@@ -134,7 +134,7 @@ class _Run:
     def finish(self) -> None:
         if self.losses:
             self.check()
-        module = self.learner.module.cpu().eval()
+        module = self.learner.on_cpu()
         self._keep("last", weights_of(module))
         if self.best:
             set_weights(module, self.best)

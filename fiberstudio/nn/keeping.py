@@ -1,4 +1,7 @@
-"""Fine-tuning on centerlines alone, without forgetting the field that shares the same layers."""
+"""Fine-tuning without forgetting: where labels say nothing, the network is held to its former answers.
+
+That is learning without forgetting (Li and Hoiem, 2016).
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,38 +12,56 @@ from torch import Tensor, nn
 
 from fiberstudio.core.field import FIELD_CELL, SHARES, TERRITORY
 from fiberstudio.nn.field_net import FieldNet, centerline_of
-from fiberstudio.nn.losses import Loss
+from fiberstudio.nn.losses import Loss, cross_entropy
+
+_UNLABELLED_WEIGHT = 2.0
+"""Of all unlabelled pixels together, against the far fewer labelled ones."""
 
 
 @contextmanager
-def keeping_the_field(module: nn.Module, loss: Loss) -> Iterator[Loss]:
-    """`loss`, plus the distance of the module's field from the one that it gave before (Li and Hoiem, 2016)."""
-    if not isinstance(module, FieldNet):
+def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Iterator[Loss]:
+    """`loss`, plus the distance from what the module gave before: in its field, and if asked at pixels of weight 0."""
+    has_field = isinstance(module, FieldNet)
+    if not (has_field or unlabelled):
         yield loss
         return
-    teacher, fields = deepcopy(module).eval(), {}
-    teacher.gives_field = True
+    _give_field(module, True)
+    teacher, answers = deepcopy(module).eval(), {}
+
+    def centerline(answer: Tensor) -> Tensor:
+        return centerline_of(answer) if has_field else answer
 
     def ask_teacher(_: nn.Module, inputs: tuple[Tensor]) -> None:
         if module.training:
             with torch.no_grad():
-                fields["before"] = teacher.to(inputs[0].device)(inputs[0])[:, FIELD_CELL**2 :].float()
+                answers["before"] = teacher.to(inputs[0].device)(inputs[0]).float()
 
-    def take_field(_: nn.Module, inputs: tuple[Tensor], answer: Tensor) -> Tensor:
-        fields["now"] = answer[:, FIELD_CELL**2 :].float()
-        return centerline_of(answer)
+    def take_answer(_: nn.Module, inputs: tuple[Tensor], answer: Tensor) -> Tensor:
+        answers["now"] = answer.float()
+        return centerline(answer)
 
-    def with_field(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    def with_former(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        total = loss(logits, target, weight)
         if not module.training:
-            return loss(logits, target, weight)
-        before, now = fields.pop("before"), fields.pop("now")
-        shares = nn.functional.binary_cross_entropy_with_logits(now[:, SHARES], before[:, SHARES].sigmoid())
-        rest = (now - before)[:, SHARES.stop :].abs().sum(1) * before[:, TERRITORY].sigmoid()
-        return loss(logits, target, weight) + shares + rest.mean()
+            return total
+        before, now = answers.pop("before"), answers.pop("now")
+        if unlabelled:
+            total = total + _UNLABELLED_WEIGHT * cross_entropy(logits, centerline(before).sigmoid(), 1 - weight)
+        return total + _field_distance(now[:, FIELD_CELL**2 :], before[:, FIELD_CELL**2 :]) if has_field else total
 
-    module.gives_field = True
     try:
-        with module.register_forward_pre_hook(ask_teacher), module.register_forward_hook(take_field):
-            yield with_field
+        with module.register_forward_pre_hook(ask_teacher), module.register_forward_hook(take_answer):
+            yield with_former
     finally:
-        module.gives_field = False
+        _give_field(module, False)
+
+
+def _give_field(module: nn.Module, gives: bool) -> None:
+    if isinstance(module, FieldNet):
+        module.gives_field = gives
+
+
+def _field_distance(now: Tensor, before: Tensor) -> Tensor:
+    shares = nn.functional.binary_cross_entropy_with_logits(now[:, SHARES], before[:, SHARES].sigmoid())
+    rest = (now - before)[:, SHARES.stop :].abs().sum(1) * before[:, TERRITORY].sigmoid()
+    return shares + rest.mean()

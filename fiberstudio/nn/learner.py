@@ -10,15 +10,17 @@ from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.fitting import Batch, FitSettings
 from fiberstudio.core.model_file import Weights
 from fiberstudio.core.progress import Progress
-from fiberstudio.nn.device import choose_device
+from fiberstudio.nn.device import choose_device, is_out_of_memory
 from fiberstudio.nn.losses import Loss
 from fiberstudio.nn.optimizers import make_optimizers
+from fiberstudio.nn.weights import weights_of
 
 
 class Learner:
     def __init__(self, module: nn.Module, settings: FitSettings, loss: Loss, progress: Progress) -> None:
         self.device = choose_device(settings.device)
-        self.module = module.to(self.device.name, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with self.device.in_use():
+            self.module = module.to(self.device.name, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._loss, self._progress = loss, progress
         self._optimizers = make_optimizers(module, settings)
         self._frozen = getattr(module, "encoder", None) if settings.encoder_rate == 0 else None
@@ -28,6 +30,18 @@ class Learner:
 
     def update(self, batch: Batch, rate: float) -> float:
         """Learn from a batch; returns its loss."""
+        with self.device.in_use():
+            return self._update(batch, rate)
+
+    def weights(self) -> Weights:
+        with self.device.in_use():
+            return weights_of(self.module)
+
+    def on_cpu(self) -> nn.Module:
+        with self.device.in_use():
+            return self.module.cpu().eval()
+
+    def _update(self, batch: Batch, rate: float) -> float:
         self.module.train()
         if self._frozen is not None:
             self._frozen.eval()
@@ -50,10 +64,11 @@ class Learner:
         total = 0.0
         first: list[np.ndarray] = []
         for batch in batches:
-            for share, (inputs, target, weight) in self._parts(batch):
-                logits = self._logits(inputs)
-                total += share * len(batch[0]) * float(self._loss(logits, target, weight))
-                first = first or [logits[0].sigmoid().cpu().numpy()]
+            with self.device.in_use():
+                for share, (inputs, target, weight) in self._parts(batch):
+                    logits = self._logits(inputs)
+                    total += share * len(batch[0]) * float(self._loss(logits, target, weight))
+                    first = first or [logits[0].sigmoid().cpu().numpy()]
         return total / sum(len(batch[0]) for batch in batches), first[0]
 
     def optimizer_state(self) -> Weights:
@@ -81,9 +96,8 @@ class Learner:
                 loss = share * self._loss(self._logits(inputs), target, weight)
                 self._scaler.scale(loss).backward()
                 total += loss.item()
-        except RuntimeError as error:
-            # Only CUDA has an error type of its own for this.
-            if not isinstance(error, torch.OutOfMemoryError) and "memory" not in str(error):
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
                 raise
             return None
         return total

@@ -1,6 +1,7 @@
 """What a user marks in the viewer to teach a model. It is kept in the project, and saved and recovered with it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -26,6 +27,8 @@ class Stroke(_Mark):
     points: tuple[tuple[_Place, _Place], ...] = Field(min_length=2)
     """(y, x) voxel indices."""
     radius: float = Field(default=0.5, gt=0, le=500)
+    from_model: bool = False
+    """It was copied from a model's fibers, so it is no evidence for that model."""
 
     def dense_points(self) -> np.ndarray:
         """(y, x), at most a pixel apart."""
@@ -74,7 +77,7 @@ class CompleteRegion(_Mark):
 
 
 class Annotations(_Mark):
-    """Of one time point of one volume. Training ignores whatever lies outside the regions and the strokes."""
+    """Of one time point and channel of one volume. Nothing is known outside the regions and the strokes."""
 
     format_version: Literal[1] = 1
     strokes: tuple[Stroke, ...] = ()
@@ -82,6 +85,20 @@ class Annotations(_Mark):
 
     def with_strokes(self, strokes: Iterable[Stroke]) -> Self:
         return self.model_copy(update={"strokes": (*self.strokes, *strokes)})
+
+    def with_corrections(self, strokes: Iterable[Stroke]) -> Self:
+        """With those parts that lie outside the regions. Inside one, its own marks say what is a fiber."""
+        outside: list[Stroke] = []
+        for stroke in strokes:
+            points = stroke.dense_points()
+            inside = [region.holds(points) for region in self.regions if region.z == stroke.z]
+            outside += stroke.kept(points, ~np.any([np.zeros(len(points), bool), *inside], axis=0))
+        return self.with_strokes(outside)
+
+    def with_marks(self, other: Self) -> Self:
+        """With those of the other that it does not have yet."""
+        strokes, regions = dict.fromkeys(self.strokes + other.strokes), dict.fromkeys(self.regions + other.regions)
+        return self.model_copy(update={"strokes": tuple(strokes), "regions": tuple(regions)})
 
     def with_region(self, region: CompleteRegion) -> Self:
         return self.model_copy(update={"regions": (*self.regions, region)})
@@ -104,6 +121,14 @@ class Annotations(_Mark):
             strokes += stroke.kept(points, np.isinf(path.query(points, distance_upper_bound=eraser.radius)[0]))
         return self.model_copy(update={"strokes": tuple(strokes)})
 
+    @property
+    def has_lone_strokes(self) -> bool:
+        """Whether any stroke lies wholly outside the regions."""
+        return not all(
+            any(region.z == stroke.z and region.holds(np.array(stroke.points)).any() for region in self.regions)
+            for stroke in self.strokes
+        )
+
     def unmarked_regions(self) -> list[CompleteRegion]:
         def is_marked(region: CompleteRegion) -> bool:
             return any(
@@ -123,22 +148,41 @@ class Annotations(_Mark):
         return separate
 
 
-def annotation_key(project: Project, entry_id: str) -> str:
-    """Marks on one time point or series say nothing about another."""
+def annotation_key(project: Project, entry_id: str, channel: int | None = None) -> str:
+    """Marks on one series, time point or channel (from 1) say nothing about another.
+
+    Version 0.1 stored marks without a channel. Those belong to the one that is analysed.
+    """
     recipe = project.recipe_for(entry_id)
-    return f"{entry_id}/{recipe.series}/{recipe.time}"
+    return f"{entry_id}/{recipe.series}/{recipe.time}" + (f"/{channel}" if channel else "")
 
 
-def _stored(project: Project) -> dict[str, dict]:
-    return TypeAdapter(dict[str, dict]).validate_python(project.extra(_EXTRA) or {})
+def marked_channels(project: Project, entry_id: str) -> list[int | None]:
+    """None stands for marks without a channel."""
+    key, stored = annotation_key(project, entry_id), _stored(project)
+    numbers = [other.removeprefix(f"{key}/") for other in stored if other.startswith(f"{key}/")]
+    return [*([None] if key in stored else []), *(int(number) for number in numbers if number.isdecimal())]
 
 
-def load_annotations(project: Project, key: str) -> Annotations:
+@contextmanager
+def _checked(project: Project) -> Iterator[None]:
     try:
-        return Annotations.model_validate(_stored(project).get(key, {}))
+        yield
     except ValidationError as error:
         raise InputError(f"{project.path}: its annotations are damaged ({describe(error)}). Open a backup.") from None
 
 
-def save_annotations(project: Project, key: str, annotations: Annotations) -> None:
-    project.set_extra(_EXTRA, {**_stored(project), key: annotations.model_dump(mode="json")})
+def _stored(project: Project) -> dict[str, dict]:
+    with _checked(project):
+        return TypeAdapter(dict[str, dict]).validate_python(project.extra(_EXTRA) or {})
+
+
+def load_annotations(project: Project, key: str) -> Annotations:
+    with _checked(project):
+        return Annotations.model_validate(_stored(project).get(key, {}))
+
+
+def save_annotations(project: Project, key: str, annotations: Annotations, former_key: str | None = None) -> None:
+    """With a `former_key`, they move from there."""
+    others = {other: marks for other, marks in _stored(project).items() if other != former_key}
+    project.set_extra(_EXTRA, {**others, key: annotations.model_dump(mode="json")})

@@ -2,19 +2,31 @@
 
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from fiberstudio.core.errors import InputError, SettingError, describe
-from fiberstudio.core.files import shipped, user_folder
+from fiberstudio.core.files import atomic_path, shipped, user_folder
 from fiberstudio.core.fitting import CHECKPOINT_NAME
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card, read_model, write_model
+from fiberstudio.core.recipe import Recipe, settings_with
 
 _NAME = re.compile(r"\w([\w +().-]{0,78}[\w+)])?")
 _FORMER_DEFAULT = "striated"
 """Version 0.1 shipped a second model for muscle, and stored settings may name it."""
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_SHIPPED_MODEL = Recipe().model
+_FOR_NEW_PROJECTS = "for new projects.txt"
+_FILTER_SETTINGS = {*settings_with(group="Filters", affects="tracing"), "thesis_low_cut", "thesis_high_cut"}
+
+FILTERS = "filters"
+"""In a card's `training`: the filter settings that the model learned with, where they are not the defaults."""
+WORSE_THAN = "worse_than"
+"""In a card's `training`: the model that it was compared with, if it came out worse."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +83,59 @@ def find_model(name_or_path: str | Path) -> Path:
     )
 
 
+def filters_of(recipe: Recipe) -> dict[str, Any]:
+    """Its filter settings that are not the defaults."""
+    return recipe.model_dump(mode="json", include=_FILTER_SETTINGS, exclude_defaults=True)
+
+
+def filters_learned(model: str) -> dict[str, Any]:
+    """Empty for a model that cannot be read: whatever runs it says why."""
+    with suppress(InputError, OSError):
+        learned = read_card(find_model(model)).training.get(FILTERS)
+        if isinstance(learned, dict):
+            return {name: value for name, value in learned.items() if name in _FILTER_SETTINGS}
+    return {}
+
+
+def filters_brought(recipe: Recipe) -> dict[str, Any]:
+    """The filters that the recipe's model learned with, but for those that the recipe was given."""
+    learned = {} if recipe.from_mask else filters_learned(recipe.model)
+    return {name: value for name, value in learned.items() if name not in recipe.model_fields_set}
+
+
+def with_model_filters(recipe: Recipe) -> Recipe:
+    return recipe.changed(**filters_brought(recipe))
+
+
+def filters_on_switch(recipe: Recipe, model: str) -> dict[str, Any]:
+    """What changes along with a project's model: the new one's filters come, and those of the former go."""
+    former = [name for name, value in filters_learned(recipe.model).items() if getattr(recipe, name) == value]
+    return {name: Recipe.model_fields[name].default for name in former} | filters_learned(model)
+
+
+def model_for_new_projects() -> str:
+    """The shipped one, unless the user chose another that is still there."""
+    note = library_folder() / _FOR_NEW_PROJECTS
+    path = _in_library(note.read_text("utf-8", "replace").strip()) if note.is_file() else None
+    return path.stem if path else _SHIPPED_MODEL
+
+
+def set_model_for_new_projects(name: str) -> Path:
+    path = _in_library(name)
+    if path is None or read_card(path).purpose != "fibers":
+        raise InputError(f"{name}: no such fiber model in the library. `fiberstudio models list` shows what is there.")
+    library_folder().mkdir(parents=True, exist_ok=True)
+    with atomic_path(library_folder() / _FOR_NEW_PROJECTS) as draft:
+        draft.write_text(path.stem, "utf-8")
+    return path
+
+
+def free_name(name: str) -> str:
+    """The name, or else that with the next number which no model in the library has."""
+    stem = re.sub(r" \d+$", "", name)
+    return next(new for new in (f"{stem} {n}" if n > 1 else name for n in count(1)) if not _in_library(new))
+
+
 def new_model_path(name_or_path: str | Path, *, replace: bool = False) -> Path:
     """Where a new model goes: a bare name into the library, anything else to that path."""
     given = str(name_or_path)
@@ -104,7 +169,10 @@ def rename_model(name: str, new_name: str) -> Path:
     source = _own_model(name, "renamed")
     only_case_changes = new_name.casefold() == source.stem.casefold()
     target = source.with_stem(new_name) if only_case_changes else _free_library_path(new_name, replace=False)
+    is_for_new_projects = model_for_new_projects() == source.stem
     source.rename(target)
+    if is_for_new_projects:
+        set_model_for_new_projects(target.stem)
     if checkpoint_folder(source).is_dir() and not checkpoint_folder(target).exists():
         checkpoint_folder(source).rename(checkpoint_folder(target))
     return target
@@ -113,6 +181,8 @@ def rename_model(name: str, new_name: str) -> Path:
 def remove_model(name: str) -> Path:
     """With its checkpoints."""
     path = _own_model(name, "removed")
+    if model_for_new_projects() == path.stem:
+        set_model_for_new_projects(_SHIPPED_MODEL)
     path.unlink()
     shutil.rmtree(checkpoint_folder(path), ignore_errors=True)
     return path

@@ -12,7 +12,7 @@ from fiberstudio.core.errors import SettingError, describe
 from fiberstudio.core.files import atomic_path
 from fiberstudio.core.recipe import Recipe
 
-NAMED_RECIPES = {"default": Recipe(), "thesis": Recipe(method="thesis", mode="2d")}
+NAMED_RECIPES = {"default": Recipe(), "thesis": Recipe(method="thesis", mode="2d", threshold=0.5, thesis_low_cut=2)}
 
 _MAX_BYTES = 64 * 2**20
 

@@ -9,15 +9,27 @@ from PySide6.QtWidgets import QGridLayout, QPushButton, QSlider, QWidget
 
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
+from fiberstudio.gui import dialogs
 from fiberstudio.gui.state import State
 from fiberstudio.gui.training import annotation_tools as tools
 from fiberstudio.gui.training.annotation_layer import AnnotationLayer
+from fiberstudio.gui.training.teaching import TeachBox
 from fiberstudio.gui.viewer.tools import Tool
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import STRETCH, button, column, label, link, panel, row, scrolled
+from fiberstudio.gui.widgets import STRETCH, button, check_box, column, label, link, panel, row, scrolled
 from fiberstudio.gui.wording import count
-from fiberstudio.project.annotations import Annotations, Stroke, annotation_key, load_annotations, save_annotations
+from fiberstudio.project.annotations import (
+    Annotations,
+    Stroke,
+    annotation_key,
+    load_annotations,
+    marked_channels,
+    save_annotations,
+)
 
+_USUAL_WIDTH, _LEAST_WIDTH = 4.0, 3.0
+"""Of fibers, in pixels."""
+_ROIS = "Fiji ROIs (*.zip *.roi)"
 _TOOLS: list[tuple[str, str, Callable[["AnnotatePanel"], Tool]]] = [
     ("Region", "mdi6.select", tools.Region),
     ("Trace", "mdi6.vector-polyline", tools.Trace),
@@ -43,8 +55,10 @@ class AnnotatePanel(QWidget):
     def __init__(self, state: State, viewer: SliceViewer, train: Callable[[], None]) -> None:
         super().__init__()
         self._state, self._viewer = state, viewer
-        self.annotations, self.layer = Annotations(), AnnotationLayer()
+        self.annotations, self.layer = Annotations(), AnnotationLayer(viewer.canvas)
         self._key: str | None = None
+        self._former_key: str | None = None
+        self._channel = viewer.channel
         self._tools = {name: make(self) for name, _, make in _TOOLS}
         self.buttons: dict[str, QPushButton] = {}
         for name, icon, _ in _TOOLS:
@@ -57,12 +71,16 @@ class AnnotatePanel(QWidget):
         self.fill = button(
             "Start from the Model's Fibers", self._fill, "mdi6.auto-fix", tip="In this slice's unmarked regions"
         )
-        self.train = button("Train on These…", train, "mdi6.school-outline", primary=True)
+        self.snap = check_box("Snap traces to the fiber", checked=True)
+        self.teaching = TeachBox(state, viewer, self.layer)
+        self.train = button("Train on These…", train, tip="For longer, with all settings")
+        self.import_marks = link("Import Fiji ROIs…", self._import, "Lines become traces, and rectangles regions")
+        self.export_marks = link("Export…", self._export, "The marks of this channel, for Fiji's ROI Manager")
         self.tally = label(role="muted", wrap=True)
         self.next = link("Go to the next region", self._next_region)
         self._visited = -1
         self._lay_out()
-        viewer.add_overlay(self.layer)
+        viewer.view_changed.connect(self._view_changed)
         viewer.z_changed.connect(self._slice_changed)
         viewer.tool_changed.connect(self._show_tool)
         state.project_changed.connect(self._load)
@@ -82,14 +100,36 @@ class AnnotatePanel(QWidget):
         if self._viewer.projected or self._viewer.time != state.recipe.time - 1:
             state.say("Marks belong to one slice of the time point that is analysed. Show that first.", "warning")
         elif self._key and annotations != self.annotations:
-            save = partial(save_annotations, state.project, self._key)
+            save = partial(save_annotations, state.project, self._key, former_key=self._former_key)
             state.undo.push(_Change(text, save, self.annotations, annotations))
 
+    def add_trace(self, stroke: Stroke) -> None:
+        state, viewer, key = self._state, self._viewer, self._key
+        volume, frame, channel, time = state.volume, state.frame, viewer.channel, viewer.time
+        found = state.analysis.tracing.run.estimates if state.analysis else None
+        known = state.recipe.fiber_width or (found and found.fiber_width)
+
+        def add(trace: Stroke) -> None:
+            if key == self._key:
+                self.change("Mark", self.annotations.with_strokes([trace]))
+
+        if not (self.snap.isChecked() and volume and frame):
+            add(stroke)
+            return
+        width = max(known / frame.voxel[2] if known else _USUAL_WIDTH, _LEAST_WIDTH)
+
+        def work(_: Progress) -> Stroke:
+            from fiberstudio.workflows.training.snapping import snapped
+
+            return snapped(stroke, volume, channel, time, width, is_dark=bool(found and found.fibers_are_dark))
+
+        state.quick.submit("Snapping a trace", work, add)
+
     def showEvent(self, event: QShowEvent) -> None:
-        self.layer.show()
+        self.layer.set_visible(True)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.layer.hide()
+        self.layer.set_visible(False)
         if self._viewer.canvas.tool in self._tools.values():
             self._viewer.set_tool(None)
 
@@ -98,18 +138,20 @@ class AnnotatePanel(QWidget):
         for place, name in enumerate(["Trace", "Brush", "Erase", "No Fiber"]):
             grid.addWidget(self.buttons[name], *divmod(place, 2))
         steps = column(
-            label("1. Choose a region", "heading"),
-            label("A typical part of one slice, with some dozens of fibers.", "muted", wrap=True),
-            self.buttons["Region"],
-            label("2. Mark every fiber in it", "heading"),
-            label("What you leave unmarked there is learned as no fiber. The rest is ignored.", "muted", wrap=True),
-            self.fill,
+            label("Correct, then teach", "heading"),
+            label("Delete false fibers with the eraser beside the image, and mark missed ones.", "muted", wrap=True),
             grid,
             row(label("Brush width", "muted"), self.width_slider),
-            label("3. Train", "heading"),
-            self.tally,
+            self.snap,
+            self.teaching,
+            label("Or mark a whole region", "heading"),
+            label("Mark every fiber in it. What you leave unmarked there is learned as no fiber.", "muted", wrap=True),
+            self.buttons["Region"],
+            self.fill,
             self.next,
             self.train,
+            self.tally,
+            row(self.import_marks, self.export_marks, STRETCH),
             STRETCH,
             margin=12,
         )
@@ -117,18 +159,57 @@ class AnnotatePanel(QWidget):
 
     def _load(self) -> None:
         state = self._state
-        self._key = annotation_key(state.project, state.entry.id) if state.entry and state.volume else None
+        self._channel, self._key, self._former_key = self._viewer.channel, None, None
         try:
-            self.annotations = load_annotations(state.project, self._key) if self._key else Annotations()
+            if state.entry and state.volume:
+                self._key = annotation_key(state.project, state.entry.id, self._channel + 1)
+                marked = marked_channels(state.project, state.entry.id)
+                if None in marked and self._channel == state.channel and self._channel + 1 not in marked:
+                    self._former_key = annotation_key(state.project, state.entry.id)
+            key = self._former_key or self._key
+            self.annotations = load_annotations(state.project, key) if key else Annotations()
         except FiberStudioError as error:
             self._key, self.annotations = None, Annotations()
             state.complain(describe(error))
         regions, strokes = self.annotations.regions, self.annotations.strokes
-        for each in (self.fill, *self.buttons.values()):
+        for each in (self.fill, self.import_marks, *self.buttons.values()):
             each.setEnabled(self._key is not None)
+        self.export_marks.setEnabled(bool(regions or strokes))
         self.next.setVisible(bool(regions))
-        self.tally.setText(f"This volume has {count(len(regions), 'region')} and {count(len(strokes), 'mark')}.")
+        self.tally.setText(f"This channel has {count(len(regions), 'region')} and {count(len(strokes), 'mark')}.")
         self.layer.show_slice(self.annotations, self._viewer.z)
+
+    def _view_changed(self) -> None:
+        if self._viewer.channel != self._channel:
+            self._load()
+
+    def _import(self) -> None:
+        volume, key, z = self._state.volume, self._key, self._viewer.z
+        if not (volume and (path := dialogs.open_file(self, "Import marks", _ROIS))):
+            return
+
+        def work(_: Progress) -> Annotations:
+            from fiberstudio.project.annotation_rois import read_marks
+
+            return read_marks(path, volume.shape, z)
+
+        def done(marks: Annotations) -> None:
+            if key == self._key:
+                self.change("Import Marks", self.annotations.with_marks(marks))
+
+        self._state.quick.submit("Importing marks", work, done)
+
+    def _export(self) -> None:
+        marks = self.annotations
+        if not (path := dialogs.save_file(self, "Export marks", "marks.zip", "Fiji ROIs (*.zip)")):
+            return
+
+        def work(_: Progress) -> None:
+            from fiberstudio.project.annotation_rois import write_marks
+
+            write_marks(marks, path)
+
+        self._state.quick.submit("Exporting marks", work, lambda _: self._state.say(f"Wrote {path}.", "success"))
 
     def _slice_changed(self, z: int) -> None:
         if (tool := self._viewer.canvas.tool) and tool in self._tools.values():
@@ -156,8 +237,9 @@ class AnnotatePanel(QWidget):
             state.say("Draw a region in this slice first. Regions that have marks already are left as they are.")
             return
         # A result on show has the user's corrections.
-        shown = state.analysis.tracing.network if state.analysis and not state.preview_box else None
-        project, recipe = state.project, state.recipe
+        result = state.analysis.tracing if state.analysis and not state.preview_box else None
+        project, recipe = state.project, state.recipe.changed(channel=self._channel + 1)
+        shown = result.network if result and result.run.estimates.channel == recipe.channel else None
 
         def work(progress: Progress) -> list[Stroke]:
             from fiberstudio.project.relink import locate

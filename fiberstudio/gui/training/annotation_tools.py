@@ -25,6 +25,8 @@ class Panel(Protocol):
 
     def change(self, text: str, annotations: Annotations) -> None: ...
 
+    def add_trace(self, stroke: Stroke) -> None: ...
+
 
 class _StrokeTool(Tool):
     drags = True
@@ -73,6 +75,9 @@ class Trace(_StrokeTool):
 
     def double_click(self, point: Point) -> None:
         self.finish()
+
+    def apply(self, stroke: Stroke) -> None:
+        self.panel.add_trace(stroke)
 
     def key(self, key: int) -> bool:
         actions = {Qt.Key.Key_Return: self.finish, Qt.Key.Key_Enter: self.finish, Qt.Key.Key_Escape: self.leave}

@@ -32,6 +32,8 @@ def _facts(card: ModelCard) -> dict[str, str]:
         "Scale": card.scale,
         "Trained on": card.data,
         "Fine-tuned from": card.parent or "",
+        "Filters": ", ".join(f"{name} {value}" for name, value in (card.training.get(models.FILTERS) or {}).items()),
+        "Scored worse than": str(card.training.get(models.WORSE_THAN, "")),
         "Made": card.created,
         "Held-out scores": "\n".join(f"{column_title(name)}: {value:.3f}" for name, value in card.scores.items()),
         "Hash": card.sha256,
@@ -49,6 +51,7 @@ class LibraryTab(QWidget):
         self.title, self._status, self._facts = label(role="title"), label(role="muted", wrap=True), QFormLayout()
         self._facts.setSpacing(10)
         self.use = button("Use for Analysis", self._use, "mdi6.check", primary=True)
+        self.make_default = button("Use for New Projects", self._make_default, "mdi6.star-outline")
         self.tune = button("Fine-tune…", lambda: fine_tune(self.chosen.name), "mdi6.school-outline")
         self.export = button("Export…", self._export, "mdi6.export-variant", tip="As one file, with its card")
         self.rename = button("Rename…", self._rename, "mdi6.rename-outline")
@@ -56,7 +59,9 @@ class LibraryTab(QWidget):
         self.add = button(
             "Import…", lambda: self.import_files(dialogs.open_files(self, "Import", _FILES)), "mdi6.import"
         )
-        actions = column(row(self.use, self.tune, STRETCH), row(self.export, self.rename, self.delete, STRETCH))
+        actions = column(
+            row(self.use, self.make_default, STRETCH), row(self.tune, self.export, self.rename, self.delete, STRETCH)
+        )
         card = panel(column(self.title, self._status, actions, self._facts, STRETCH, margin=22, spacing=14), "")
         lay_out_tab(self, [label("Models", "heading"), self.list], [self.add], card)
         self.list.currentRowChanged.connect(self._show_card)
@@ -72,9 +77,7 @@ class LibraryTab(QWidget):
         name = name or self.title.text() or self._state.recipe.model
         self.list.clear()
         self._models = [model for model in models.list_models() if not model.card or model.card.purpose in _PURPOSES]
-        for model in self._models:
-            kind = _PURPOSES[model.card.purpose] if model.card else "damaged"
-            self.list.addItem(f"{model.name}  ·  {kind}{', shipped' if model.is_shipped else ''}")
+        self.list.addItems([model.name for model in self._models])
         names = [model.name for model in self._models]
         self.list.setCurrentRow(names.index(name) if name in names else 0)
 
@@ -112,7 +115,14 @@ class LibraryTab(QWidget):
     def _show_use(self) -> None:
         if self.list.currentRow() < 0:
             return
+        recipe, for_new = self._state.recipe, models.model_for_new_projects()
+        for position, each in enumerate(self._models):
+            words = [_PURPOSES[each.card.purpose] if each.card else "damaged", *["shipped"] * each.is_shipped]
+            words += ["in use"] * (each.name in (recipe.model, recipe.refiner))
+            words += ["for new projects"] * (each.name == for_new and not each.is_shipped)
+            self.list.item(position).setText(f"{each.name}  ·  {', '.join(words)}")
         model, setting = self.chosen, self._setting()
+        self.make_default.setEnabled(setting == "model" and model.name != for_new)
         in_use = self._is_in_use()
         self._status.setText(("Ships with FiberStudio." if model.is_shipped else str(model.path)) + " In use." * in_use)
         self.use.setEnabled(bool(setting) and not in_use)
@@ -130,6 +140,11 @@ class LibraryTab(QWidget):
 
     def _use(self) -> None:
         self._state.change_settings(**{self._setting(): self.chosen.name})
+
+    def _make_default(self) -> None:
+        self._change(
+            "Choosing a model", partial(models.set_model_for_new_projects, self.chosen.name), "New projects use {}."
+        )
 
     def _export(self) -> None:
         name = self.chosen.name

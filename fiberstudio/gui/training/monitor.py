@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from fiberstudio.export.score_plots import TITLES
+from fiberstudio.export.verdict import Verdict
 from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, set_style
@@ -75,7 +76,7 @@ class Monitor(QWidget):
 
         verdict = trained.verdict
         self.say(f"Saved as {trained.card.name}. {trained}", "warning" if verdict and verdict.is_worse else "heading")
-        if verdict is None:
+        if not isinstance(verdict, Verdict):
             return
         rows = [("", "Old", "New")]
         rows += [(TITLES[key], f"{verdict.before[key]:.3f}", f"{verdict.after[key]:.3f}") for key in MEASURES]

@@ -44,7 +44,8 @@ class Source(QObject):
     def opener(self, state: State) -> Callable[[], tuple["Dataset", Recipe]]:
         """For a job: the data as chosen now, and the project's settings without those of any one volume."""
         kind, folder, project = self.kind, self.folder, state.project
-        recipe = project.recipe
+        # Settings at their defaults were not chosen, so a model's own filters come before them.
+        recipe = Recipe(**project.recipe.model_dump(exclude_defaults=True))
 
         def open_data() -> tuple["Dataset", Recipe]:
             from fiberstudio.workflows.training import labels

@@ -10,7 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fiberstudio.core.errors import FiberStudioError, describe
-from fiberstudio.core.model_file import read_card
+from fiberstudio.core.model_file import MODEL_SUFFIX, read_card
 from fiberstudio.core.progress import Progress
 from fiberstudio.gui import dialogs, preferences
 from fiberstudio.gui.form import Choice, SettingsForm
@@ -35,7 +35,10 @@ _PRESET_TITLES = [("Recommended settings", "default"), ("As published in the the
 
 
 def _starts() -> list[tuple[str, str | None]]:
-    return [("Auto", None), *((name, name) for kind in ("fibers", "refiner") for name in models.model_names(kind))]
+    return [
+        ("The model in use", None),
+        *((name, name) for kind in ("fibers", "refiner") for name in models.model_names(kind)),
+    ]
 
 
 class TrainTab(QWidget):
@@ -77,7 +80,9 @@ class TrainTab(QWidget):
     def _recall(self) -> None:
         """The last run's settings, with which a stopped one is resumed."""
         stored = preferences.stored()
-        self.name.setText(str(stored.value("training/name", "my model")))
+        name = str(stored.value("training/name", "my model"))
+        is_unfinished = models.can_resume(models.library_folder() / f"{name}{MODEL_SUFFIX}")
+        self.name.setText(name if is_unfinished else models.free_name(name))
         self.preset.offer(_PRESET_TITLES, "thesis" if stored.value("training/preset") == "thesis" else "default")
         with suppress(ValidationError):
             self.form.set_value(TrainSettings.model_validate_json(str(stored.value("training/settings", "{}"))))
@@ -99,7 +104,7 @@ class TrainTab(QWidget):
                 self.start.setText("Resume…")
         self.finish.setVisible(running)
         self.stop.setVisible(running)
-        self.use.setVisible(self._trained is not None)
+        self.use.setVisible(self._trained is not None and not self._trained.is_worse)
 
     def _may_write(self, path: Path) -> bool:
         if models.can_resume(path):
@@ -162,7 +167,8 @@ class TrainTab(QWidget):
         self._ended()
         self.monitor.show_result(trained)
         self._state.models_changed.emit()
-        is_worse = trained.verdict and trained.verdict.is_worse
+        self.name.setText(models.free_name(self.name.text().strip()))
+        is_worse = trained.is_worse
         if is_worse or not self.isVisible():
             self._state.say(self.monitor.status.text(), "warning" if is_worse else "success")
 

@@ -91,7 +91,8 @@ def split_dataset(
         split.learned += [image.digest] if learn else []
         split.held_out += [HeldOut(image, hold)] if hold else []
         split.widths += [feed.width] if feed.width else []
-    if not any(sheet.target[sheet.weight].max() > 0.5 for sheet in split.training):
+    has_fiber = any(sheet.target[sheet.weight].max() > 0.5 for sheet in split.training)
+    if not (has_fiber or (split.training and dataset.is_corrections)):
         raise InputError(f"{dataset.description}: no fiber is marked in what is left for training. Mark some more.")
     return split
 

@@ -18,13 +18,14 @@ from fiberstudio.export.names import safe_folder_names
 from fiberstudio.export.score_plots import write_distributions
 from fiberstudio.export.tables import Dialect, table_of, write_csv
 from fiberstudio.metrics.distributions import TRUTH, distribution_table, measure_errors
-from fiberstudio.project.models import find_model
+from fiberstudio.project.models import filters_brought, find_model
 from fiberstudio.project.recipes import save_recipe
 from fiberstudio.results.ownership import report_folder
 from fiberstudio.workflows.training.labels import Dataset, was_learned
 from fiberstudio.workflows.training.scoring import Scorer, dense_points, measured_fibers
 
 _COUNTS = ("tp", "fp", "fn", "tn", "fiber_count", "true_fiber_count")
+_NO_REGION = "scores need a region in which every fiber is marked. Draw one with Region, in the Annotate tab."
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def score_each(
         except (FiberStudioError, OSError) as error:
             failures.append(describe(error))
     if not scored:
-        raise InputError(failures[0] if failures else f"{dataset.description}: no region lies inside its image.")
+        raise InputError(failures[0] if failures else f"{dataset.description}: {_NO_REGION}")
     return failures
 
 
@@ -123,9 +124,10 @@ def _candidates(recipe: Recipe, models: Sequence[str]) -> dict[str, dict[str, An
     candidates: dict[str, dict[str, Any]] = {}
     for model, path in paths.items():
         label = path.stem if stems.count(path.stem) == 1 and path.stem != TRUTH else str(path)
-        candidates[label] = {"model": model, "refiner": None}
+        own = {"model": model, **filters_brought(recipe.changed(model=model))}
+        candidates[label] = own | {"refiner": None}
         if recipe.refiner:
-            candidates[f"{label} + {find_model(recipe.refiner).stem}"] = {"model": model, "refiner": recipe.refiner}
+            candidates[f"{label} + {find_model(recipe.refiner).stem}"] = own | {"refiner": recipe.refiner}
     return candidates
 
 

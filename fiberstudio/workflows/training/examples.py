@@ -80,9 +80,8 @@ def examples_for(
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
-    scarce = validation and not (split.by_image or base or settings.epochs)
-    of_all = partial(patches, [*split.training, *split.validation], side, size, seed) if scarce else None
-    return Examples(Batches(batches, validation, epoch_steps, of_all), split.held_out, split.learned, _scale(split))
+    is_sparse = dataset.has_lone_strokes and bool(settings.start) and not base
+    return Examples(Batches(batches, validation, epoch_steps, is_sparse), split.held_out, split.learned, _scale(split))
 
 
 def _scale(split: Split) -> str:

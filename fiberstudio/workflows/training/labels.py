@@ -21,7 +21,7 @@ from fiberstudio.io import open_input, open_volume
 from fiberstudio.io.identity import identify
 from fiberstudio.io.masks import as_analysed
 from fiberstudio.io.pairing import pair_files
-from fiberstudio.project.annotations import Annotations, Stroke, annotation_key, load_annotations
+from fiberstudio.project.annotations import Annotations, Stroke, annotation_key, load_annotations, marked_channels
 from fiberstudio.project.document import SUFFIX
 from fiberstudio.project.relink import locate
 from fiberstudio.project.store import Project
@@ -30,6 +30,7 @@ from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.prepare import choose_channel, frame_of
+from fiberstudio.workflows.training.corrected import correction_strokes
 from fiberstudio.workflows.training.masks import mask_centerlines, read_mask
 from fiberstudio.workflows.training.strokes import stroke_centerlines
 
@@ -80,6 +81,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     is_simulated: bool = False
     """Training then draws fresh examples without end, and `images` are only for scoring."""
+    has_lone_strokes: bool = False
+    is_corrections: bool = False
+    """No region was marked without a model's help, so there is nothing that would be fair to hold out."""
 
 
 def was_learned(card: ModelCard, digest: str) -> bool:
@@ -132,20 +136,41 @@ def simulated_dataset() -> Dataset:
 
 
 def project_dataset(project: Project) -> Dataset:
-    images, has_regions = [], False
+    """Its marks, each on the channel that it was drawn on, and the corrections made to its results."""
+    images, marks = [], []
     for entry in project.volumes:
-        annotations = load_annotations(project, annotation_key(project, entry.id))
-        has_regions |= bool(annotations.regions)
-        if annotations.regions or annotations.strokes:
-            digest = hashlib.sha256(annotations.model_dump_json().encode()).hexdigest()
-            opener = partial(_open_annotated, locate(project, entry.id), entry.settings, annotations)
-            images.append(LabelledImage(entry.name, entry.identity.digest[:_DIGEST], digest, opener))
-    if not has_regions:
+        for channel, annotations in _marks_by_channel(project, entry.id).items():
+            if annotations.regions or annotations.strokes:
+                digest = hashlib.sha256(f"{channel}{annotations.model_dump_json()}".encode()).hexdigest()
+                settings = entry.settings | ({"channel": channel} if channel else {})
+                opener = partial(_open_annotated, locate(project, entry.id), settings, annotations)
+                images.append(LabelledImage(entry.name, entry.identity.digest[:_DIGEST], digest, opener))
+                marks.append(annotations)
+    if not images:
         raise InputError(
-            f"{project.path.name} has no region that is marked as complete. "
-            "In the Annotate panel, draw a region and mark every fiber in it."
+            f"{project.path.name} has no marks or corrections to learn from. Delete a false fiber from a result, "
+            "or use Trace or No Fiber in the Annotate tab."
         )
-    return Dataset(f"annotations on {_counted(images)} in {project.path.name}", tuple(images))
+    has_help = any(stroke.from_model for each in marks for stroke in each.strokes)
+    return Dataset(
+        f"annotations on {_counted(images)} in {project.path.name}",
+        tuple(images),
+        has_lone_strokes=any(each.has_lone_strokes for each in marks),
+        is_corrections=has_help or not any(each.regions for each in marks),
+    )
+
+
+def _marks_by_channel(project: Project, entry_id: str) -> dict[int | None, Annotations]:
+    channels, result = marked_channels(project, entry_id), project.entry(entry_id).result
+    marks = {channel: load_annotations(project, annotation_key(project, entry_id, channel)) for channel in channels}
+    if result and (result.edits or result.lapsed):
+        tracing, recipe = project.load_result(result), project.recipe_for(entry_id)
+        made = tracing.run.recipe
+        if (made.series, made.time, made.axes, made.from_mask) == (recipe.series, recipe.time, recipe.axes, False):
+            channel = tracing.run.estimates.channel
+            own = marks.get(channel, Annotations())
+            marks[channel] = own.with_corrections(correction_strokes(tracing, result.edits, result.lapsed))
+    return marks
 
 
 def _digest(path: Path) -> str:

@@ -43,7 +43,10 @@ class Scorer:
     def trace(self, **changes: object) -> FiberNetwork:
         feed = self.feed.changed(**changes)
         flat = self.truth.frame.planar and not feed.planar
-        pieces = zip(feed.fibers(self.areas), self.areas, strict=True)
+        networks = feed.fibers(self.areas)
+        if any(stroke.from_model for stroke in self.labels.strokes):  # Such labels lack the lines of sheets.
+            networks = [network.take(~network.in_sheet) for network in networks]
+        pieces = zip(networks, self.areas, strict=True)
         return self._joined(
             [fibers_within(network, area, flat=flat and box_shape(area)[0] == 1) for network, area in pieces]
         )

@@ -7,6 +7,7 @@ from pydantic import ValidationError, field_validator, model_validator
 from fiberstudio.core.errors import SettingError, describe
 from fiberstudio.core.fitting import FitSettings, Minutes, Optimizer, Rate
 from fiberstudio.core.recipe import Position, setting
+from fiberstudio.project.recipes import NAMED_RECIPES
 
 Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
 
@@ -25,7 +26,7 @@ class TrainSettings(FitSettings):
         None,
         "Training",
         "Start from",
-        "The model to fine-tune, by name or as a file. Default: the shipped model, unless an architecture is chosen.",
+        "The model to fine-tune, by name or as a file. Default: the model in use, unless an architecture is chosen.",
     )
     architecture: Architecture = setting(
         "auto",
@@ -110,6 +111,10 @@ class TrainSettings(FitSettings):
         """The model to fine-tune, or None for a new network."""
         return self.init or ("default" if self.architecture == "auto" and not self.refines else None)
 
+    def starting_from(self, model: str) -> Self:
+        """With the model in use as the start, where neither another nor a new network is asked for."""
+        return self.changed(init=model) if self.start and not self.init else self
+
     def for_fit(self, architecture: str) -> FitSettings:
         optimizer = self.optimizer if self.optimizer != "auto" else "muon" if architecture == "compact" else "adamw"
         rate = (4e-3 if architecture == "compact" else 2e-3) / (6 if self.start else 1)
@@ -139,8 +144,5 @@ PRESETS = {
         augment=False,
     ),
 }
-PRESET_RECIPES: dict[str, dict[str, Any]] = {
-    "default": {},
-    "thesis": {"method": "thesis", "mode": "2d", "thesis_low_cut": 5},
-}
+PRESET_RECIPES = {name: NAMED_RECIPES[name].model_dump(exclude_unset=True) for name in PRESETS}
 """The recipe's part of each preset."""

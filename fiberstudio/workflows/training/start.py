@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.core.model_file import Weights
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.predict import Predictor, load_predictor
-from fiberstudio.nn.weights import load_module, weights_of
+from fiberstudio.nn.weights import load_module
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
 from fiberstudio.workflows.method import method_of
@@ -27,8 +26,6 @@ class Start:
     card: ModelCard
     """It has a hash only if the network is a trained one."""
     base: Predictor | None
-    weights: Weights | None = None
-    """Those of a trained network, before any training here."""
 
 
 def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress: Progress) -> Start:
@@ -49,7 +46,7 @@ def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress
         raise SettingError(f"{init} is a {card.purpose} model, so it cannot be the start of a {purpose} model.")
     if settings.architecture not in ("auto", card.architecture):
         raise SettingError(f"{init} is a {card.architecture} network, not {settings.architecture}. Leave one out.")
-    return Start(module, card, base, weights_of(module))
+    return Start(module, card, base)
 
 
 def _new_card(settings: TrainSettings, recipe: Recipe, purpose: str) -> ModelCard:

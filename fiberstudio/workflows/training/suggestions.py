@@ -17,7 +17,10 @@ from fiberstudio.workflows.training.labels import feed_of
 def suggested_strokes(
     source: FiberNetwork | Path, recipe: Recipe, regions: Sequence[CompleteRegion], progress: Progress
 ) -> list[Stroke]:
-    """The fibers that show in the regions, from a result or else traced from the file."""
+    """The fibers that show in the regions, from a result or else traced from the file.
+
+    The lines that stand for a sheet come from the field of muscle and lie on no centerline, so they are left out.
+    """
     if isinstance(source, Path):
         with open_input(source, recipe) as volume:
             networks = feed_of(volume, recipe, progress).fibers([region.box for region in regions])
@@ -25,7 +28,9 @@ def suggested_strokes(
         networks = [source] * len(regions)
     strokes = []
     for network, region in zip(networks, regions, strict=True):
-        seen = fibers_within(network, region.box, flat=True)
+        seen = fibers_within(network.take(~network.in_sheet), region.box, flat=True)
         lines = [seen.polyline(index)[:, 1:].astype(float).round(2) for index in range(len(seen))]
-        strokes += [Stroke(z=region.z, points=line.tolist()) for line in lines if np.ptp(line, 0).max() >= 1]
+        strokes += [
+            Stroke(z=region.z, points=line.tolist(), from_model=True) for line in lines if np.ptp(line, 0).max() >= 1
+        ]
     return strokes

@@ -12,7 +12,7 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.export.score_plots import TITLES, write_sweep
 from fiberstudio.export.tables import Dialect, table_of, write_csv
-from fiberstudio.project.models import find_model
+from fiberstudio.project.models import find_model, with_model_filters
 from fiberstudio.project.recipes import save_recipe
 from fiberstudio.results.ownership import report_folder
 from fiberstudio.workflows.method import method_of
@@ -69,7 +69,7 @@ def sweep(
     progress: Progress = SILENT,
 ) -> Sweep:
     """Every pair is a real analysis. By default the low cuts follow the first image's fiber width."""
-    recipe = recipe or Recipe()
+    recipe = with_model_filters(recipe or Recipe())
     method = method_of(recipe)
     find_model(recipe.model)
     cuts, levels = sorted(set(low_cuts)), sorted(set(thresholds or (*THRESHOLDS, recipe.threshold)))

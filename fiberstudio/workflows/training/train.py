@@ -11,12 +11,22 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.export.verdict import Verdict
+from fiberstudio.export.verdict import CorrectionVerdict, Verdict
 from fiberstudio.nn.device import choose_device
-from fiberstudio.project.models import can_resume, new_model_path
+from fiberstudio.project.models import (
+    FILTERS,
+    WORSE_THAN,
+    can_resume,
+    checkpoint_folder,
+    filters_of,
+    find_model,
+    new_model_path,
+    with_model_filters,
+)
 from fiberstudio.project.training_folder import close_run, training_folder
 from fiberstudio.workflows.training.driver import Driver, Glimpse
 from fiberstudio.workflows.training.examples import Examples, examples_for
+from fiberstudio.workflows.training.followed import compare_on_corrections
 from fiberstudio.workflows.training.held_out import compare_on_held_out
 from fiberstudio.workflows.training.labels import LEARNED, Dataset, open_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
@@ -32,13 +42,16 @@ class Trained:
     path: Path
     card: ModelCard
     history: FitHistory
-    verdict: Verdict | None
-    """None if no fibers were held out, or their files are gone."""
+    verdict: Verdict | CorrectionVerdict | None
+    """Of the weights that were saved. None if no fibers were held out, or their files are gone."""
+
+    @property
+    def is_worse(self) -> bool:
+        return bool(self.verdict and self.verdict.is_worse)
 
     def __str__(self) -> str:
         early = "Training stopped early, since more did not help. " * self.history.stopped_early
-        after = " The saved model then learned from those too." * self.card.training["learned_held_out"]
-        return f"{early}{self.verdict}{after}" if self.verdict else f"{early}It was not scored on held-out fibers."
+        return f"{early}{self.verdict or 'It was not scored on held-out fibers.'}"
 
 
 def train(
@@ -61,7 +74,7 @@ def train(
     out : str or path
         A name in the model library, or a file.
     settings : TrainSettings, optional
-        By default the shipped model is fine-tuned for two minutes.
+        By default the recipe's model is fine-tuned for two minutes.
     recipe : Recipe, optional
         How images are read and filtered, as in an analysis.
     replace : bool
@@ -84,8 +97,12 @@ def train(
     'mine'
     """
     dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
-    settings = settings or TrainSettings()
-    recipe = (recipe or Recipe()).changed(device=settings.device, from_mask=False, refiner=None)
+    recipe = recipe or Recipe()
+    settings = (settings or TrainSettings()).starting_from(recipe.model)
+    settings = settings.changed(validation_share=0) if dataset.is_corrections else settings
+    recipe = recipe.changed(device=settings.device, from_mask=False, refiner=None)
+    if trained := settings.refines or settings.start:
+        recipe = with_model_filters(recipe.changed(model=trained))
     device, path = choose_device(settings.device), new_model_path(out, replace=replace)
     for note in dataset.notes:
         progress.note(note)
@@ -103,33 +120,35 @@ def train(
         doing = f"Fine-tuning {start.card.name}" if settings.start else f"Training a new {card.architecture} network"
         going_on = ", from where the last run stopped" * can_resume(path)
         progress.note(f"{doing} on {dataset.description}{going_on}. Device: {device.name} ({device.reason}).")
-        driver = Driver(
-            start.module,
-            card,
-            examples.batches,
-            fitting,
-            folder,
-            start.weights,
-            on_glimpse,
-            enough or threading.Event(),
-        )
-        middle = 0.5 if examples.batches.of_all else 0.97
-        first = driver.first(progress.part(0.03, middle))
-        if not first.step:
+        driver = Driver(start.module, card, examples.batches, fitting, folder, on_glimpse, enough or threading.Event())
+        history = driver.first(progress.part(0.03, 0.93))
+        if not history.step:
             raise Cancelled
-        old = recipe.changed(model=settings.refines or settings.start or recipe.model)
-        new = old.changed(**{"refiner" if start.base else "model": str(folder / f"best{MODEL_SUFFIX}")})
-        try:
-            verdict = compare_on_held_out(examples.held_out, old, new, progress.part(middle, middle + 0.03))
-        except (FiberStudioError, OSError) as error:
-            verdict = None
-            progress.note(f"The new model could not be compared with the old. {describe(error)}")
-        history = driver.last(first, progress.part(middle + 0.03, 1))
-        card.training.update(learned_held_out=history.step > first.step)
+        candidate = folder / f"best{MODEL_SUFFIX}"
+        driver.save(history, candidate)
+        new = recipe.changed(**{"refiner" if start.base else "model": str(candidate)})
+        verdict = _verdict(dataset, examples, recipe, new, progress.part(0.93, 1))
         card.scores.update(verdict.after if verdict else {})
+        if verdict and verdict.is_worse:
+            card.training[WORSE_THAN] = verdict.old_name
+            if path.exists() and path.samefile(find_model(recipe.model)):
+                progress.note(f"{path.stem} was not replaced, since it is the better one.")
+                path = checkpoint_folder(path) / f"worse{MODEL_SUFFIX}"
         card = driver.save(history, path)
         close_run(folder)
     return Trained(path, card, history, verdict)
+
+
+def _verdict(
+    dataset: Dataset, examples: Examples, old: Recipe, new: Recipe, progress: Progress
+) -> Verdict | CorrectionVerdict | None:
+    try:
+        if dataset.is_corrections:
+            return compare_on_corrections(dataset, old, new, progress)
+        return compare_on_held_out(examples.held_out, old, new, progress)
+    except (FiberStudioError, OSError) as error:
+        progress.note(f"The new model could not be compared with the old. {describe(error)}")
+        return None
 
 
 def _card(
@@ -142,7 +161,7 @@ def _card(
         "scale": examples.scale,
         "data": dataset.description,
         "parent": f"{start.card.name} ({start.card.sha256[:12]})" if start.card.sha256 else None,
-        "training": training | {"method": recipe.method, LEARNED: learned},
+        "training": training | {"method": recipe.method, FILTERS: filters_of(recipe), LEARNED: learned},
         "scores": {},
     }
     return start.card.model_copy(update=facts)

@@ -2,13 +2,23 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from PySide6.QtWidgets import QInputDialog
 from scipy import ndimage
 
-from fiberstudio.core.model_file import read_card
-from fiberstudio.gui import dialogs
-from fiberstudio.project.models import find_model, model_names
+from fiberstudio.core.model_file import read_card, read_model, write_model
+from fiberstudio.gui import dialogs, tasks
+from fiberstudio.project.annotations import marked_channels
+from fiberstudio.project.models import (
+    find_model,
+    model_for_new_projects,
+    model_names,
+    new_model_path,
+    remove_model,
+    rename_model,
+)
+from fiberstudio.workflows.training import teach
 from fiberstudio.workflows.training.settings import TrainSettings
 
 QUICK = TrainSettings(epochs=2, batch_size=2, patch_size=64)
@@ -42,9 +52,9 @@ def test_marks_land_where_they_are_drawn_and_can_be_undone(window, panel, mouse)
         (0, 10, 50, 100)
     ]
     panel.buttons["Trace"].click()
-    mouse.drag((12, 10), (12, 50), (12, 90))
+    mouse.drag((14, 10), (14, 50), (14, 90))
     (stroke,) = panel.annotations.strokes
-    np.testing.assert_allclose([stroke.points[0], stroke.points[-1]], [(12, 10), (12, 90)], atol=0.3)
+    np.testing.assert_allclose([stroke.points[0], stroke.points[-1]], [(12, 10), (12, 90)], atol=0.5)
     panel.buttons["Erase"].click()
     mouse.drag((0, 50), (30, 50))
     assert len(panel.annotations.strokes) == 2 and not panel.buttons["Trace"].isChecked()
@@ -65,18 +75,83 @@ def test_from_correcting_a_prediction_to_using_the_new_model(window, panel, mous
     tab.form.set_value(QUICK)
     tab.start.click()
     settle()
-    assert "Saved as my model" in tab.monitor.status.text() and "held-out fibers" in tab.monitor.status.text()
-    assert len(tab.monitor.validation.xData) == 2 and not tab.monitor.samples[2].pixmap().isNull()
+    assert "Saved as my model" in tab.monitor.status.text() and "agreed with your marks" in tab.monitor.status.text()
+    assert tab.name.text() == "my model 2"
     tab.use.click()
     assert window.state.recipe.model == "my model"
     assert "annotations on 1 image" in read_card(find_model("my model")).data
+
+
+def test_teaching_from_a_trace_is_undone_or_kept_and_goes_on_from_there(window, panel, mouse, settle, monkeypatch):
+    monkeypatch.setattr(teach, "ROUND", QUICK)
+    box, state = panel.teaching, window.state
+    panel.buttons["Trace"].click()
+    mouse.drag((12, 10), (12, 50), (12, 90))
+    for choice, model in (box.undo, "default"), (box.keep, "taught"), (box.keep, "taught 2"):
+        box.teach.click()
+        settle()
+        assert len(box.taught.changes.same) and choice.isVisible()
+        choice.click()
+        settle()
+        assert state.recipe.model == model and box.teach.isVisible() and not box.taught
+    assert state.analysis.tracing.run.recipe.model == "taught 2" and len(model_names("fibers")) == 3
+    assert read_card(find_model("taught 2")).parent.startswith("taught (")
+
+
+def test_marks_are_painted_over_the_result(window, panel, mouse, settle):
+    window.state.analyse()
+    settle()
+    panel.buttons["Trace"].click()
+    mouse.drag((12, 10), (12, 50), (12, 90))
+    window.viewer.canvas.tool.leave()
+    picture, at = window.viewer.canvas.grab().toImage(), mouse.at(12, 50)
+    assert "#ffd23f" in {picture.pixelColor(at.x(), at.y() + down).name() for down in range(-3, 4)}
+
+
+def test_marks_stay_with_their_channel_and_go_to_another_as_rois(window, drop, settle, mouse, tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 96, 160), np.uint8), imagej=True, metadata={"axes": "CYX"})
+    window.state.change_settings(channel=1)
+    drop([tmp_path / "a.tif"])
+    settle()
+    panel = window.show_side_panel("annotate")
+    settle()
+    panel.buttons["No Fiber"].click()
+    mouse.drag((12, 10), (12, 90))
+    marks = panel.annotations
+    for name in "save_file", "open_file":
+        monkeypatch.setattr(dialogs, name, lambda *_: tmp_path / "marks.zip")
+    panel.export_marks.click()
+    window.state.change_settings(channel=2)
+    settle()
+    assert marks.strokes and not panel.annotations.strokes
+    panel.import_marks.click()
+    settle()
+    assert panel.annotations == marks and marked_channels(window.state.project, window.state.entry.id) == [1, 2]
+
+
+def test_a_model_brings_its_filters_and_can_be_the_one_for_new_projects(window, settle, answers):
+    weights, card = read_model(find_model("default"))
+    write_model(weights, card.model_copy(update={"training": {"filters": {"low_cut": 40}}}), new_model_path("ours"))
+    library, state = window.show_page("models").library, window.state
+    library.refresh("ours")
+    library.use.click()
+    library.make_default.click()
+    settle()
+    assert state.recipe.low_cut == 40 and "in use, for new projects" in library.list.currentItem().text()
+    state.change_settings(model="default")
+    assert state.recipe.low_cut is None
+    rename_model("ours", "renamed")
+    with tasks.new_project() as project:
+        assert (project.recipe.model, project.recipe.low_cut, project.modified) == ("renamed", 40, False)
+    remove_model("renamed")
+    assert model_for_new_projects() == "default"
 
 
 def test_training_without_annotations_says_what_to_do(window, settle):
     tab = window.show_page("models").training
     tab.start.click()
     settle()
-    assert "draw a region" in tab.monitor.status.text() and tab.start.isVisibleTo(tab)
+    assert "Trace or No Fiber" in tab.monitor.status.text() and tab.start.isVisibleTo(tab)
 
 
 def test_a_run_on_a_dropped_folder_stops_resumes_and_finishes(window, drop, data, settle, qtbot, answers):
@@ -94,6 +169,7 @@ def test_a_run_on_a_dropped_folder_stops_resumes_and_finishes(window, drop, data
     qtbot.waitUntil(lambda: "step" in tab.monitor.status.text(), timeout=60_000)
     tab.finish.click()
     settle()
+    assert len(tab.monitor.validation.xData) and not tab.monitor.samples[2].pixmap().isNull()
     assert list(tab.monitor.training.yData[: len(before)]) == before and "my model" in model_names("fibers")
 
 

@@ -10,6 +10,7 @@ from scipy import ndimage
 from fiberstudio.cli.app import run
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.export.error_overlay import FALSE, MISSED
+from fiberstudio.export.score_plots import TITLES
 from fiberstudio.io.identity import identify
 from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke, annotation_key, save_annotations
 from fiberstudio.project.models import find_model
@@ -92,6 +93,7 @@ def test_the_best_of_a_sweep_is_what_an_evaluation_with_its_recipe_gives(labelle
     assert len(table) == 6 and best.threshold == 0.8  # the narrowest ridge is nearest to a 1 px mask
     assert evaluate(folder_dataset(folder), best).scores["dice"][0] == pytest.approx(table["dice"].max(), abs=0.001)
     assert Image.open(out / "sweep.png").width > 500
+    assert all(title.startswith("Centerline") for name, title in TITLES.items() if name.startswith("centerline"))
 
 
 def test_a_thesis_sweep_moves_the_inner_ring(labelled):

@@ -15,13 +15,17 @@ from benchmarks.muscle import simulated_muscle
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import Cancelled, InputError
 from fiberstudio.core.model_file import read_card, read_model
-from fiberstudio.core.progress import Progress
-from fiberstudio.nn import fit
-from fiberstudio.project.models import can_resume, checkpoint_folder, find_model
+from fiberstudio.core.progress import SILENT, Progress
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.export.verdict import Verdict
+from fiberstudio.project.models import can_resume, checkpoint_folder, find_model, with_model_filters
+from fiberstudio.project.recipes import load_recipe
 from fiberstudio.simulate.muscle import Muscle
-from fiberstudio.workflows.training import driver
+from fiberstudio.workflows.training.data import split_dataset
+from fiberstudio.workflows.training.evaluate import evaluate
+from fiberstudio.workflows.training.held_out import compare_on_held_out
 from fiberstudio.workflows.training.labels import folder_dataset, simulated_dataset
-from fiberstudio.workflows.training.settings import PRESETS, TrainSettings
+from fiberstudio.workflows.training.settings import PRESET_RECIPES, PRESETS, TrainSettings
 from fiberstudio.workflows.training.train import train
 
 QUICK = TrainSettings(epochs=3, batch_size=2, patch_size=64, device="cpu")
@@ -35,7 +39,7 @@ def stopped_after_a_check():
 
 def test_fine_tuning_learns_where_the_labels_put_the_fibers(labelled):
     # Labels 4 px beside the bright lines: only a model that has learned from them can agree.
-    dataset = folder_dataset(labelled(mask_shift=4))
+    dataset = folder_dataset(labelled(mask_shift=4, shape=(120, 128)))
     glimpses = []
     settings = QUICK.changed(epochs=30, learning_rate=0.01, augment=False)
     trained = train(dataset, "beside", settings, on_glimpse=glimpses.append)
@@ -49,8 +53,12 @@ def test_fine_tuning_learns_where_the_labels_put_the_fibers(labelled):
 
 def test_a_worse_model_is_called_worse(labelled, tmp_path, capsys):
     out = tmp_path / "new"
-    assert run(["train", str(labelled()), "--out", str(out), "--architecture", "compact", *QUICK_OPTIONS]) == 0
-    assert "WORSE than default" in capsys.readouterr().out
+    assert (
+        run(["train", str(labelled(shape=(120, 128))), "--out", str(out), "--architecture", "compact", *QUICK_OPTIONS])
+        == 0
+    )
+    said = capsys.readouterr().out
+    assert "WORSE than default" in said and "Use it" not in said
     assert fiberstudio.analyze(np.zeros((32, 32)), fiberstudio.Recipe(model=str(out))).summary["fiber_count"] == 0
 
 
@@ -74,17 +82,40 @@ def test_a_stopped_run_is_not_resumed_on_other_labels(labelled):
     assert train(changed, "mine", QUICK.changed(epochs=1), replace=True).history.step == 2
 
 
-def test_scarce_labels_are_all_learned_in_the_end_and_that_stage_resumes_too(labelled, monkeypatch):
-    monkeypatch.setattr(driver, "_FEWEST_LAST_STEPS", 10)
-    monkeypatch.setattr(fit, "_LONGEST_GAP", 0)
-    dataset, progress = folder_dataset(labelled()), Progress()
-    settings = QUICK.changed(epochs=None, minutes=60, patience=1, learning_rate=0.01, schedule="constant")
-    stop_in_last_stage = lambda glimpse: glimpse.sample or progress.cancel()  # noqa: E731
-    with pytest.raises(Cancelled):
-        train(dataset, "stopped", settings, on_glimpse=stop_in_last_stage, progress=progress)
-    resumed, straight = (train(dataset, name, settings) for name in ("stopped", "straight"))
-    assert resumed.card.sha256 == straight.card.sha256 and "learned from those too" in str(resumed)
-    assert [check.validation_loss is None for check in resumed.history.checks[-11:]] == [False] + [True] * 10
+def test_the_verdict_is_that_of_the_saved_weights(labelled):
+    dataset = folder_dataset(labelled(mask_shift=2))
+    trained = train(dataset, "mine", QUICK.changed(epochs=None, minutes=0.01, learning_rate=0.01))
+    held_out = split_dataset(dataset, Recipe(), trained.card, 0.2, 0, SILENT).held_out
+    assert compare_on_held_out(held_out, Recipe(), Recipe(model="mine"), SILENT) == trained.verdict
+    assert all(check.validation_loss for check in trained.history.checks)
+
+
+def test_a_verdict_does_not_rest_on_one_fiber():
+    verdict = Verdict("default", {"centerline_f1": 0.2}, {"centerline_f1": 0.9}, 1, "centerline_f1")
+    assert not verdict.is_better and "Too few fibers" in str(verdict) and "better" not in str(verdict)
+
+
+def test_a_second_round_starts_from_the_model_in_use_and_its_filters(labelled):
+    dataset, once = folder_dataset(labelled()), QUICK.changed(epochs=1, validation_share=0)
+    train(dataset, "first", once, Recipe(low_cut=40))
+    second = train(dataset, "second", once, Recipe(model="first")).card
+    assert second.parent.startswith("first") and second.training["filters"] == {"low_cut": 40}
+    assert with_model_filters(Recipe(model="second")).low_cut == 40
+    assert with_model_filters(Recipe(model="second", low_cut=None)).low_cut is None
+    brought, given, none = (
+        evaluate(dataset, recipe, ["second"]).scores["mse"][0]
+        for recipe in (Recipe(), Recipe(low_cut=40), Recipe(low_cut=None))
+    )
+    assert brought == given != none
+
+
+def test_a_worse_model_does_not_replace_the_one_that_it_came_from(labelled, monkeypatch):
+    dataset = folder_dataset(labelled())
+    first = train(dataset, "mine", QUICK.changed(epochs=1, validation_share=0)).card
+    worse = Verdict("mine", {"centerline_f1": 0.9}, {"centerline_f1": 0.2}, 50, "centerline_f1")
+    monkeypatch.setattr(sys.modules[train.__module__], "compare_on_held_out", lambda *_: worse)
+    second = train(dataset, "mine", QUICK.changed(epochs=1), Recipe(model="mine"), replace=True)
+    assert read_card(find_model("mine")) == first and read_card(second.path).training["worse_than"] == "mine"
 
 
 def test_fine_tuning_on_smooth_fibers_keeps_what_the_model_knew_of_muscle(labelled):
@@ -169,7 +200,8 @@ def test_the_simulator_needs_no_files():
 def test_the_thesis_preset_has_the_published_settings_and_keeps_checkpoints(labelled, capsys):
     fitting = PRESETS["thesis"].for_fit("unet")
     assert (fitting.optimizer, fitting.learning_rate, fitting.epochs, fitting.minutes) == ("adam", 1e-4, 1200, None)
-    smaller = ["--architecture", "compact", "--checkpoint-epochs", "1", *QUICK_OPTIONS]
+    assert Recipe(**PRESET_RECIPES["thesis"]) == load_recipe("thesis") and load_recipe("thesis").threshold == 0.5
+    smaller = ["--architecture", "compact", "--checkpoint-epochs", "1", "--validation-share", "0", *QUICK_OPTIONS]
     assert run(["train", str(labelled()), "--out", "old way", "--preset", "thesis", *smaller]) == 0
     assert "--recipe thesis" in capsys.readouterr().out
     kept = {path.name for path in checkpoint_folder(find_model("old way")).iterdir()}

@@ -89,9 +89,12 @@ def test_only_what_is_marked_has_weight(labelled):
     assert target[24:48, 30].argmax() == 12 and (target[24:48, 30] > 0.5).sum() == 3
 
 
-def test_annotations_without_a_complete_region_say_what_to_do(labelled):
-    with pytest.raises(InputError, match="draw a region"):
-        annotated(labelled() / "images" / "a.png", Annotations(strokes=[Stroke(z=0, points=((1, 1), (9, 9)))]))
+def test_strokes_need_no_region_and_nothing_at_all_says_what_to_do(labelled):
+    image = labelled() / "images" / "a.png"
+    dataset = annotated(image, Annotations(strokes=[Stroke(kind="background", z=0, points=((1, 1), (9, 9)))]))
+    assert dataset.is_corrections and dataset.has_lone_strokes and split(dataset).training
+    with pytest.raises(InputError, match="use Trace or No Fiber in the Annotate tab"):
+        annotated(image, Annotations())
 
 
 def test_labels_beyond_the_limit_are_refused(labelled, monkeypatch):

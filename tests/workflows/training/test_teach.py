@@ -1,0 +1,130 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+
+from fiberstudio.core.edits import Delete, Draw, Join
+from fiberstudio.core.frame import Frame
+from fiberstudio.core.network import FiberNetwork
+from fiberstudio.core.progress import SILENT
+from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.result import Estimates, RunRecord, Tracing
+from fiberstudio.io import open_volume
+from fiberstudio.io.identity import identify
+from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke, annotation_key, save_annotations
+from fiberstudio.project.store import Project
+from fiberstudio.tracing.connect import connect
+from fiberstudio.tracing.corrections import filled
+from fiberstudio.workflows.feed import Feed
+from fiberstudio.workflows.projects import trace_entry
+from fiberstudio.workflows.training import teach as teaching
+from fiberstudio.workflows.training.corrected import correction_strokes
+from fiberstudio.workflows.training.followed import compare_on_corrections
+from fiberstudio.workflows.training.labels import project_dataset
+from fiberstudio.workflows.training.snapping import snapped
+from fiberstudio.workflows.training.suggestions import suggested_strokes
+
+WHOLE_IMAGE = CompleteRegion(z=0, top=0, left=0, bottom=96, right=160)
+
+
+def network(*lines, depth=1):
+    made = FiberNetwork.from_polylines(
+        Frame((depth, 96, 160), planar=depth == 1), [filled(np.array(line, float)) for line in lines]
+    )
+    return connect(replace(made, widths=np.full(len(made), 3, np.float32)))
+
+
+def rows(*ys):
+    return network(*([(0, y, 8), (0, y, 151)] for y in ys))
+
+
+def strokes_of(found, *edits):
+    return correction_strokes(Tracing("a", found, None, RunRecord(recipe=Recipe(), estimates=Estimates())), edits, ())
+
+
+@pytest.fixture
+def project():
+    with Project.new() as made:
+        yield made
+
+
+def test_a_deleted_fiber_is_no_fiber_except_where_another_crosses_it():
+    found = network([(0, 40, 8), (0, 40, 151)], [(0, 5, 80), (0, 90, 80)])
+    left, right = strokes_of(found, Delete(fibers=(1,)))
+    assert {left.kind, right.kind} == {"background"}
+    assert [left.points[0], left.points[-1], right.points[0]] == [(40, 8), (40, 75), (40, 85)]
+
+
+def test_drawn_fibers_and_joins_are_traces_in_their_slices():
+    found = network([(0, 40, 8), (0, 40, 60)], [(0, 40, 80), (0, 40, 151)], depth=3)
+    bridge, *drawn = strokes_of(found, Join(fibers=(1, 2)), Draw(points=((0, 10, 10), (2, 10, 90))))
+    assert (bridge.kind, bridge.points[0], bridge.points[-1]) == ("trace", (40, 60), (40, 80))
+    assert [stroke.z for stroke in drawn] == [0, 1, 2]
+
+
+def test_the_lines_of_sheets_do_not_become_labels():
+    found = replace(rows(12, 36), in_sheet=np.array([True, False]))
+    (stroke,) = suggested_strokes(found, Recipe(), [WHOLE_IMAGE], SILENT)
+    assert stroke.points[0][0] == 36 and stroke.from_model
+
+
+@pytest.mark.parametrize(
+    ("new", "followed", "kept"), [((12, 36, 84), 1, 1), ((12, 36, 60), 0, 1), ((12, 36), 0.5, 1), ((12, 84), 1, 0.5)]
+)
+def test_after_starting_from_the_models_fibers_the_changes_are_scored(
+    labelled, project, monkeypatch, new, followed, kept
+):
+    answers = {"default": rows(12, 36, 60), "new": rows(*new)}
+    monkeypatch.setattr(Feed, "fibers", lambda feed, boxes: [answers[feed.prepared.recipe.model]] * len(boxes))
+    strokes = [
+        *suggested_strokes(rows(12, 36), Recipe(), [WHOLE_IMAGE], SILENT),
+        Stroke(z=0, points=((84, 8), (84, 151))),
+    ]
+    entry = project.add_volume(identify(labelled() / "images" / "a.png"))
+    save_annotations(project, annotation_key(project, entry.id), Annotations(strokes=strokes, regions=[WHOLE_IMAGE]))
+    dataset = project_dataset(project)
+    verdict = compare_on_corrections(dataset, Recipe(), Recipe(model="new"), SILENT)
+    assert dataset.is_corrections and verdict.is_worse == (kept < 1)
+    assert (verdict.followed, verdict.kept) == pytest.approx((followed, kept), abs=0.02)
+
+
+def test_marks_are_learned_on_the_channel_that_they_were_drawn_on(project, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 32, 32), np.uint8), imagej=True, metadata={"axes": "CYX"})
+    entry = project.add_volume(identify(tmp_path / "a.tif"))
+    marks = Annotations(strokes=[Stroke(z=0, points=((1, 1), (9, 9)))])
+    save_annotations(project, annotation_key(project, entry.id, 2), marks)
+    project.change_settings(entry.id, channel=1)
+    (image,) = project_dataset(project).images
+    with image.open(project.recipe) as labels:
+        assert labels.recipe.channel == 2
+
+
+def test_one_deletion_teaches_that_dim_fibers_are_none_and_the_bright_ones_stay(project, tmp_path, monkeypatch):
+    lines = np.zeros((96, 160))
+    lines[12::48, 8:-8], lines[36::48, 8:-8] = 1, 0.4
+    image = np.random.default_rng(0).poisson(4 + 600 * ndimage.gaussian_filter(lines, 1.4))
+    tifffile.imwrite(tmp_path / "a.tif", image.astype(np.uint16))
+    entry = project.add_volume(identify(tmp_path / "a.tif"))
+    found = trace_entry(project, entry.id).tracing.network
+    dim = np.abs(found.points[found.offsets[:-1], 1] - 36) < 3
+    project.set_edits(entry.id, [Delete(fibers=tuple(found.ids[dim].tolist()))])
+    monkeypatch.setattr(teaching, "ROUND", teaching.ROUND.changed(minutes=None, epochs=40, batch_size=2))
+    taught = teaching.teach(project, entry.id, WHOLE_IMAGE.box)
+    assert taught.verdict.followed > 0.8
+    assert 36 in taught.changes.lost[:, 0].round() and {12, 60} <= set(taught.changes.same[:, 0].round())
+    assert (taught.keep(), taught.keep()) == ("taught", "taught 2")
+
+
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_a_shaky_trace_snaps_to_a_curved_fiber(tmp_path, is_dark):
+    y, x = np.mgrid[:64, :128]
+    middle = lambda x: 32 + 10 * np.sin(x / 20)  # noqa: E731
+    image = np.random.default_rng(0).poisson(10 + 60 * np.exp(-((y - middle(x)) ** 2) / 5))
+    tifffile.imwrite(tmp_path / "a.tif", (200 - image if is_dark else image).astype(np.uint8))
+    along = np.arange(10, 120, 10)
+    drawn = Stroke(z=0, points=np.column_stack([middle(along) + 2.5 * np.cos(along), along]).tolist())
+    with open_volume(tmp_path / "a.tif") as volume:
+        points = np.array(snapped(drawn, volume, 0, 0, 4, is_dark=is_dark).points)
+    assert np.abs(points[:, 0] - middle(points[:, 1])).mean() < 0.4
