@@ -131,14 +131,11 @@ def quality_facts(run: SavedRun, labels: dict[str, str]) -> list[tuple[str, str,
     """What a contact sheet says of a volume: a name, a value, and whether it calls for attention."""
     saturated, usable, cut = run.estimates.saturated_share, run.estimates.usable_slices, run.summary.get("border_share")
     depth = f" of {run.frame.shape[0]}" if run.frame else ""
+    slices = "Usable slices", f"{usable[0]} to {usable[1]}{depth}" if usable else "none", not usable
     return [
         *((label.title(), text, label == "excluded") for label, text in labels.items() if text),
         ("Fibers", readable(run.summary["fiber_count"]), not run.summary["fiber_count"]),
         ("Saturated", f"{saturated:.2%}", saturated > MUCH_SATURATED),
-        (
-            "Usable slices",
-            f"{usable[0]} to {usable[1]}{depth}" if usable else "none",
-            not (usable or run.recipe.from_mask),
-        ),
+        *([] if run.recipe.from_mask else [slices]),
         ("Cut by border", readable(None) if cut is None else f"{cut:.0%}", (cut or 0) > MANY_CUT),
     ]
