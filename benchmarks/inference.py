@@ -50,7 +50,7 @@ def main(side: int = 512, repeats: int = 2) -> None:
             save_model(module, card, path := Path(scratch, "untrained"))
             prepared = prepare(volume, Recipe(model=str(path), fiber_width=4, pixel_size=1, device="cpu"))
             assert prepared.grid.shape == volume.shape, "both must see every pixel"
-            both = partial(stock, module, prepared.read(WHOLE)), partial(probability, prepared, WHOLE)
+            both = partial(stock, module, prepared.scaled(WHOLE)), partial(probability, prepared, WHOLE)
             plain, ours = side**2 / 1e6 / np.min([list(map(seconds, both)) for _ in range(repeats)], axis=0)
         print(f"| {architecture} | {plain:.2f} | {ours:.2f} | {ours / plain:.1f} |", flush=True)
 

@@ -155,6 +155,9 @@ def test_captures_with_groups_are_a_study_and_one_that_fails_costs_only_itself(s
     volumes = [pl.read_csv(file)["volume_um3"].sum() for file in sorted(tmp_path.glob("out/*/objects.csv"))]
     assert differences["total_object_volume_um3"] == pytest.approx(np.mean(volumes[2:]) - np.mean(volumes[:2]))
     assert pl.read_csv(tmp_path / "out" / "drug1" / "fibers.csv").height == 1
+    primary = pl.read_csv(tmp_path / "out" / "comparison.csv").filter(role="primary")["metric"]
+    assert {"object_count", "median_object_volume_um3"} <= set(primary)
+    assert "Objects in 4 light fields were segmented" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
 def test_a_folder_of_seven_dark_views_with_a_proposed_range(spheres, tmp_path):
