@@ -56,17 +56,17 @@ def measures(summary, unit_px=1.0):
     unit, power = "um" if "total_length_um" in summary else "px", 2 if summary["mode"] == "2d" else 3
     density, sarcomere = summary[f"length_density_{unit}_per_{unit}{power}"], summary[f"sarcomere_length_{unit}"]
     return {
-        "length": summary[f"total_length_{unit}"] * unit_px,
+        "length": (summary[f"total_length_{unit}"] or 0) * unit_px,
         "density": (density or 0) / unit_px ** (power - 1),
         "alignment": summary["alignment"] or 0.0,
         "angle": summary["mean_angle_deg"] or 0.0,
         "sarcomere": sarcomere and sarcomere * unit_px,
-        "junctions": summary["junction_count"],
+        "junctions": summary["junction_count"] or 0,
     }
 
 
 def errors(plain, trial: Trial, z_step):
-    """Shares for lengths and counts, and differences for alignment and angle."""
+    """Shares for lengths and counts, and differences for alignment and angle. A measure left empty is all lost."""
     run = plain.tracing.run
     if trial.lost:
         limited = run.model_copy(update={"recipe": run.recipe.changed(regions=trial.lost)})
@@ -86,6 +86,7 @@ def errors(plain, trial: Trial, z_step):
         "angle": float(wrap_angle(got["angle"] - angle)),
         "sarcomere": both[1] / both[0] - 1 if all(both) else float(any(both)),
         "plain_alignment": want["alignment"],
+        "empty_because": result.summary["empty_because"] or "",
     }
 
 

@@ -1,6 +1,6 @@
 """Training the shipped fiber model, on simulated images alone.
 
-python -m fiberstudio.workflows.training.shipped --minutes 100 --out resources/models
+python -m fiberstudio.workflows.training.shipped --minutes 53 --out resources/models
 """
 
 from datetime import date
