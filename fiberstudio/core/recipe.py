@@ -55,6 +55,13 @@ class Region(BaseModel):
     """It was drawn in another program, and perhaps on another image."""
 
 
+def spelled_out(settings: dict[str, object]) -> dict[str, object]:
+    """`time="all"` is two settings. `time` stays a number: the time point whose fibers are listed and corrected."""
+    if str(settings.get("time")).strip().lower() == "all":
+        return {**settings, "time": 1, "all_times": True}
+    return settings
+
+
 class Recipe(BaseModel):
     """Every setting of an analysis, frozen and validated.
 
@@ -378,10 +385,7 @@ class Recipe(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _time_all(cls, given: object) -> object:
-        """`time` stays a number: the time point whose fibers are listed, and which corrections are made in."""
-        if isinstance(given, dict) and str(given.get("time")).strip().lower() == "all":
-            return {**given, "time": 1, "all_times": True}
-        return given
+        return spelled_out(given) if isinstance(given, dict) else given
 
     @field_validator("axes")
     @classmethod

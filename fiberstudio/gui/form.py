@@ -235,7 +235,8 @@ class SettingsForm(QWidget):
             self.problem.show()
             set_style(self.editors[name], wrong=True)
             return
-        differs = value != self.value
+        # One entry may stand for several settings.
+        changes = {key: new for key, new in value if new != getattr(self.value, key)}
         self.set_value(value)
-        if differs:
-            self.changed.emit({name: getattr(value, name)})
+        if changes:
+            self.changed.emit(changes)

@@ -15,7 +15,7 @@ from fiberstudio import __version__
 from fiberstudio.core.edits import Edit, PlacedEdit
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.files import atomic_path, user_folder
-from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe, spelled_out
 from fiberstudio.core.result import Identity, Tracing
 from fiberstudio.project.document import (
     MAX_BYTES,
@@ -193,6 +193,7 @@ class Project:
 
     def change_settings(self, entry_id: str | None, **settings: object) -> None:
         """With a volume, the settings that describe one volume change for it alone."""
+        settings = spelled_out(settings)
         with self._changing:
             own = VOLUME_SETTINGS.intersection(settings) if entry_id else frozenset()
             shared = self.recipe.changed(**{name: settings[name] for name in settings.keys() - own})
@@ -207,7 +208,7 @@ class Project:
     def pin_settings(self, entry_id: str, name: str, **settings: object) -> None:
         """Name a volume, and give it settings that hold for it whatever the shared ones are."""
         with self._changing:
-            wanted = {**self.entry(entry_id).settings, **settings}
+            wanted = {**self.entry(entry_id).settings, **spelled_out(settings)}
             checked = self.recipe.changed(**wanted).model_dump(mode="json", include=set(wanted))
             self._change_entry(entry_id, name=name, settings=checked)
 

@@ -41,7 +41,7 @@ def traits(header: Header, recipe: Recipe) -> dict[str, str]:
     return {
         "pixel size": f"{pixel:.3g} µm" if pixel else "unknown",
         "z step": "none (one slice)" if header.shape[0] == 1 else f"{step:.3g} µm" if step and pixel else "unknown",
-        "channel names": ", ".join(header.channels),
+        "channel names": ", ".join(sorted(header.channels)),
     }
 
 

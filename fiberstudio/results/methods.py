@@ -18,6 +18,7 @@ def methods_paragraphs(findings: Findings) -> list[str]:
         [*_light_fields(runs), *([*_tracing(traced), *_selection(traced)] if traced else []), *_measures(findings)]
         if runs
         else [],
+        list(_muscle_and_nuclei(traced)),
         [*_review(findings), *(statistics_sentences(findings.comparison) if findings.comparison else ())],
         list(region_sentences(findings.regions)) if findings.regions else [],
     ]
@@ -141,8 +142,26 @@ def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
     )
 
 
+def _muscle_and_nuclei(runs: list[SavedRun]) -> Iterator[str]:
+    if striated := [run for run in runs if run.summary.get("sarcomere_count")]:
+        names = listed(run.estimates.sarcomere_channel_name for run in striated if run.estimates.sarcomere_channel)
+        yield (
+            "Sheets of striated muscle were traced as parallel lines one sarcomere length apart. Sarcomeres were "
+            f"measured by complex demodulation of the intensity along each line{f' in {names}' if names else ''}."
+        )
+    if stained := [run for run in runs if run.estimates.nuclei_channel]:
+        names = listed(run.estimates.nuclei_channel_name for run in stained)
+        yield f"Nuclei were segmented in {names}{_in(stained, runs)}, and touching ones were split."
+    if movies := [run for run in runs if run.recipe.all_times]:
+        yield f"Beats were sought in the sarcomere length of the same muscle over all time points{_in(movies, runs)}."
+
+
 def _preparation(runs: list[SavedRun]) -> Iterator[str]:
-    steps = ["the background was subtracted"]
+    steps = ["background and contrast were evened out locally"]
+    if registered := [run for run in runs if run.estimates.slice_shifts]:
+        steps.append(f"slices were registered{_in(registered, runs)}")
+    if banded := [run for run in runs if run.estimates.striping_removed]:
+        steps.append(f"offsets of whole rows or columns were removed{_in(banded, runs)}")
     if dark := [run for run in runs if run.estimates.fibers_are_dark]:
         steps.insert(0, f"the contrast was inverted{_in(dark, runs)}")
     if faded := [run for run in runs if len(set(run.estimates.depth_gains)) > 1]:

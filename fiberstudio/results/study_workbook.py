@@ -107,7 +107,7 @@ def write_study_workbook(folder: Path, findings: Findings, path: Path, *, progre
 
     large = {
         name: stacked(name)
-        for name in ("regions", "fibers", "slices", "junctions", "histograms")
+        for name in ("regions", "fibers", "slices", "junctions", "histograms", "nuclei", "times", "beats")
         if any((folder / row.name / f"{name}.csv").exists() for row, _ in runs)
     }
     settings = {"settings": (_named(settings_table(run), row, ()) for row, run in runs)} if runs else {}

@@ -1,6 +1,5 @@
 """What a volume's other channels add to its traced fibers: intensities, sarcomeres and nuclei."""
 
-import re
 import time
 from dataclasses import replace
 
@@ -15,23 +14,19 @@ from fiberstudio.core.result import Thumbnail, Tracing, Unmeasurable
 from fiberstudio.core.sarcomeres import Sarcomeres
 from fiberstudio.core.tiles import box_between, parallel_map
 from fiberstudio.core.volume import Volume
+from fiberstudio.filters.channels import names_nuclei
 from fiberstudio.metrics.channels import sarcomeres_along
 from fiberstudio.workflows.method import Tracer
 from fiberstudio.workflows.nuclei import NucleusFinder, nucleus_finder
 from fiberstudio.workflows.prepare import choose_channel
 
-_NUCLEAR_STAIN = re.compile(
-    r"dapi|hoechst|\bh333?\d\d\b|draq|to-?pro|sytox|propidium|nucle(us|i|ar)|nuc(blue|red|green|spot)|\bnuc\b"
-    r"|\bdna\b|(sir|spy\d*)-?dna|\bh2b\b",
-    re.IGNORECASE,
-)
 _BLOCK = 32, 1024, 1024
 
 
 def nuclei_channel(volume: Volume, recipe: Recipe) -> int | None:
     """Counted from 0; None if nuclei are not to be found."""
     if recipe.nuclei is None:
-        named = (index for index, name in enumerate(volume.channels) if _NUCLEAR_STAIN.search(name.replace("_", " ")))
+        named = (index for index, name in enumerate(volume.channels) if names_nuclei(name))
         return None if recipe.from_mask else next(named, None)
     return None if recipe.nuclei == NO_NUCLEI else choose_channel(volume, recipe.changed(channel=recipe.nuclei))
 

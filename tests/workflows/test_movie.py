@@ -6,8 +6,10 @@ import fiberstudio
 from fiberstudio import Recipe
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import InputError
+from fiberstudio.io.identity import identify
 from fiberstudio.metrics.definitions import define
 from fiberstudio.project.results import load_tracing, save_tracing
+from fiberstudio.project.store import Project
 from fiberstudio.results.record import saved_run
 from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.projects import remeasure
@@ -42,6 +44,13 @@ def test_the_beats_of_a_region_are_those_of_its_muscle(beating):
         assert summary["time_to_half_relaxation_s"] == pytest.approx(0.1, abs=0.015)
         assert times["shortening"].max() == pytest.approx(shortening, rel=0.05)
         assert (times["total_length_um"] < 0.7 * beating.extra_tables["times"]["total_length_um"]).all()
+
+
+def test_a_project_keeps_the_choice_of_all_time_points(tmp_path):
+    with Project.new() as project:
+        key = project.add_volume(identify(write_movie(tmp_path / "a.ome.tif", np.ones((2, 32, 32)), 0.05))).id
+        project.change_settings(key, time="all")
+        assert project.recipe.all_times
 
 
 def test_the_map_shows_where_it_shortens(beating):
