@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from fiberstudio.core.field import FIELD_CELL, SHARES, TERRITORY
 from fiberstudio.nn.field_net import FieldNet, centerline_of
-from fiberstudio.nn.losses import Loss, cross_entropy
+from fiberstudio.nn.losses import Loss
 
-_UNLABELLED_WEIGHT = 2.0
-"""Of all unlabelled pixels together, against the far fewer labelled ones."""
+_LABEL_WEIGHT = 1.5
+"""Of a labelled pixel, against one that is held to its former answer."""
 
 
 @contextmanager
@@ -41,12 +41,14 @@ def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Itera
         return centerline(answer)
 
     def with_former(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-        total = loss(logits, target, weight)
         if not module.training:
-            return total
+            return loss(logits, target, weight)
         before, now = answers.pop("before"), answers.pop("now")
         if unlabelled:
-            total = total + _UNLABELLED_WEIGHT * cross_entropy(logits, centerline(before).sigmoid(), 1 - weight)
+            # One loss over both: Dice on deletions alone would be best served by finding nothing anywhere.
+            target = torch.lerp(centerline(before).sigmoid(), target, weight)
+            weight = 1 + (_LABEL_WEIGHT - 1) * weight
+        total = loss(logits, target, weight)
         return total + _field_distance(now[:, FIELD_CELL**2 :], before[:, FIELD_CELL**2 :]) if has_field else total
 
     try:

@@ -101,18 +101,19 @@ def test_marks_are_learned_on_the_channel_that_they_were_drawn_on(project, tmp_p
         assert labels.recipe.channel == 2
 
 
-def test_one_deletion_teaches_that_dim_fibers_are_none_and_the_bright_ones_stay(project, tmp_path, monkeypatch):
+def test_deletions_teach_that_wide_fibers_are_none_and_the_thin_ones_stay(project, tmp_path, monkeypatch):
     lines = np.zeros((96, 160))
-    lines[12::48, 8:-8], lines[36::48, 8:-8] = 1, 0.4
-    image = np.random.default_rng(0).poisson(4 + 600 * ndimage.gaussian_filter(lines, 1.4))
-    tifffile.imwrite(tmp_path / "a.tif", image.astype(np.uint16))
+    lines[12::48, 8:-8] = 1
+    light = ndimage.gaussian_filter(lines, 0.9) + 2 * ndimage.gaussian_filter(np.roll(lines, 24, 0), 2.2)
+    tifffile.imwrite(tmp_path / "a.tif", np.random.default_rng(0).poisson(4 + 600 * light).astype(np.uint16))
     entry = project.add_volume(identify(tmp_path / "a.tif"))
+    project.change_settings(None, fiber_width=4)
     found = trace_entry(project, entry.id).tracing.network
-    dim = np.abs(found.points[found.offsets[:-1], 1] - 36) < 3
-    project.set_edits(entry.id, [Delete(fibers=tuple(found.ids[dim].tolist()))])
-    monkeypatch.setattr(teaching, "ROUND", teaching.ROUND.changed(minutes=None, epochs=40, batch_size=2))
+    wide = np.abs(found.points[found.offsets[:-1], 1] % 48 - 36) < 3
+    project.set_edits(entry.id, [Delete(fibers=tuple(found.ids[wide].tolist()))])
+    monkeypatch.setattr(teaching, "ROUND", teaching.ROUND.changed(minutes=None, epochs=30, batch_size=2))
     taught = teaching.teach(project, entry.id, WHOLE_IMAGE.box)
-    assert taught.verdict.followed > 0.8
+    assert taught.verdict.followed > 0.8 and taught.verdict.kept > 0.9
     assert 36 in taught.changes.lost[:, 0].round() and {12, 60} <= set(taught.changes.same[:, 0].round())
     assert (taught.keep(), taught.keep()) == ("taught", "taught 2")
 
