@@ -107,6 +107,12 @@ class Annotations(_Mark):
         kept = [region for region in self.regions if region.z != z or not region.holds(np.array([y, x]))]
         return self.model_copy(update={"regions": tuple(kept)})
 
+    def without_own_regions(self) -> Self:
+        """With only the regions that hold some of a model's fibers."""
+        copied = [(stroke.z, np.array(stroke.points)) for stroke in self.strokes if stroke.from_model]
+        kept = [each for each in self.regions if any(z == each.z and each.holds(line).any() for z, line in copied)]
+        return self.model_copy(update={"regions": tuple(kept)})
+
     def erased(self, eraser: Stroke) -> Self:
         """Without the parts of strokes that the eraser passed over."""
         from scipy.spatial import KDTree

@@ -145,7 +145,9 @@ class AnnotatePanel(QWidget):
             self.snap,
             self.teaching,
             label("Or mark a whole region", "heading"),
-            label("Mark every fiber in it. What you leave unmarked there is learned as no fiber.", "muted", wrap=True),
+            label(
+                "Mark every fiber in it. Training takes what you leave unmarked there as no fiber.", "muted", wrap=True
+            ),
             self.buttons["Region"],
             self.fill,
             self.next,

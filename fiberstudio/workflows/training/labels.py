@@ -135,11 +135,15 @@ def simulated_dataset() -> Dataset:
     return Dataset("simulated tissue", images, is_simulated=True)
 
 
-def project_dataset(project: Project) -> Dataset:
-    """Its marks, each on the channel that it was drawn on, and the corrections made to its results."""
+def project_dataset(project: Project, *, corrections_only: bool = False) -> Dataset:
+    """Its marks, each on the channel that it was drawn on, and the corrections made to its results.
+
+    `corrections_only` keeps the regions that started from a model's fibers. In others a fiber may have been overlooked,
+    which only held-out labels would show.
+    """
     images, marks = [], []
     for entry in project.volumes:
-        for channel, annotations in _marks_by_channel(project, entry.id).items():
+        for channel, annotations in _marks_by_channel(project, entry.id, corrections_only).items():
             if annotations.regions or annotations.strokes:
                 digest = hashlib.sha256(f"{channel}{annotations.model_dump_json()}".encode()).hexdigest()
                 settings = entry.settings | ({"channel": channel} if channel else {})
@@ -160,9 +164,11 @@ def project_dataset(project: Project) -> Dataset:
     )
 
 
-def _marks_by_channel(project: Project, entry_id: str) -> dict[int | None, Annotations]:
+def _marks_by_channel(project: Project, entry_id: str, corrections_only: bool) -> dict[int | None, Annotations]:
     channels, result = marked_channels(project, entry_id), project.entry(entry_id).result
     marks = {channel: load_annotations(project, annotation_key(project, entry_id, channel)) for channel in channels}
+    if corrections_only:
+        marks = {channel: each.without_own_regions() for channel, each in marks.items()}
     if result and (result.edits or result.lapsed):
         tracing, recipe = project.load_result(result), project.recipe_for(entry_id)
         made = tracing.run.recipe

@@ -1,6 +1,6 @@
 """One round of teaching: a few seconds of fine-tuning on a project's marks and corrections, and what it changes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -52,8 +52,7 @@ class Taught:
 
 def teach(project: Project, entry_id: str, view: Box, *, progress: Progress = SILENT) -> Taught:
     """Fine-tune the project's model, and trace `view`, a box in one slice of this volume, with the old and the new."""
-    # The user judges by eye, so no mark needs to be held out.
-    dataset, recipe = replace(project_dataset(project), is_corrections=True), project.recipe_for(entry_id)
+    dataset, recipe = project_dataset(project, corrections_only=True), project.recipe_for(entry_id)
     settings = ROUND.changed(device=recipe.device)
     with TemporaryDirectory() as folder:
         path = Path(folder) / f"{_NAME}{MODEL_SUFFIX}"

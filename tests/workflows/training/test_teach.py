@@ -90,6 +90,18 @@ def test_after_starting_from_the_models_fibers_the_changes_are_scored(
     assert (verdict.followed, verdict.kept) == pytest.approx((followed, kept), abs=0.02)
 
 
+@pytest.mark.parametrize("from_model", [False, True])
+def test_teach_does_not_take_overlooked_fibers_as_background(labelled, project, from_model):
+    marks = Annotations(
+        strokes=[Stroke(z=0, points=((12, 8), (12, 151)), from_model=from_model)], regions=[WHOLE_IMAGE]
+    )
+    entry = project.add_volume(identify(labelled() / "images" / "a.png"))
+    save_annotations(project, annotation_key(project, entry.id), marks)
+    dataset = project_dataset(project, corrections_only=True)
+    with dataset.images[0].open(Recipe()) as labels:
+        assert dataset.is_corrections and (len(labels.areas), len(labels.truth)) == (from_model, 1)
+
+
 def test_marks_are_learned_on_the_channel_that_they_were_drawn_on(project, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 32, 32), np.uint8), imagej=True, metadata={"axes": "CYX"})
     entry = project.add_volume(identify(tmp_path / "a.tif"))
