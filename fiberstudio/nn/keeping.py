@@ -14,7 +14,7 @@ from fiberstudio.core.field import FIELD_CELL, SHARES, TERRITORY
 from fiberstudio.nn.field_net import FieldNet, centerline_of
 from fiberstudio.nn.losses import Loss
 
-_LABEL_WEIGHT = 1.5
+_LABEL_WEIGHT = 4.0
 """Of a labelled pixel, against one that is held to its former answer."""
 
 

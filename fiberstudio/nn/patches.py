@@ -62,14 +62,25 @@ def flipped(example: Batch, random: np.random.Generator) -> Batch:
 
 
 def random_batches(
-    sheets: Sequence[Sheet], side: int, size: int, seed: int, first_step: int, *, distort: bool, vary_light: bool
+    sheets: Sequence[Sheet],
+    side: int,
+    size: int,
+    seed: int,
+    first_step: int,
+    *,
+    distort: bool,
+    vary_light: bool,
+    unlabelled: float = 0,
 ) -> Iterator[Batch]:
-    """Endless. A batch depends on the seed and its step alone, so a resumed run sees the same ones."""
+    """Endless. A batch depends on the seed and its step alone, so a resumed run sees the same ones.
+
+    The share `unlabelled` of the patches lies anywhere in its sheet; the others lie on labels.
+    """
     areas = np.array([sheet.area for sheet in sheets])
     for step in count(first_step):
         random = np.random.default_rng([seed, step])
         chosen = random.choice(len(sheets), size, p=areas / areas.sum())
-        yield stacked([_random_patch(sheets[index], side, random, distort, vary_light) for index in chosen])
+        yield stacked([_random_patch(sheets[index], side, random, distort, vary_light, unlabelled) for index in chosen])
 
 
 def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> list[Batch]:
@@ -87,8 +98,12 @@ def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> l
     return [stacked(examples[start : start + size]) for start in range(0, len(examples), size)]
 
 
-def _random_patch(sheet: Sheet, side: int, random: np.random.Generator, distort: bool, vary_light: bool) -> Batch:
+def _random_patch(
+    sheet: Sheet, side: int, random: np.random.Generator, distort: bool, vary_light: bool, unlabelled: float
+) -> Batch:
     z, *centre = sheet.centres[random.integers(len(sheet.centres))]
+    if unlabelled and random.random() < unlabelled:
+        centre = list(random.integers(sheet.weight.shape[1:]))
     top, left = (
         int(np.clip(middle - side // 2, min(0, (length - side) // 2), max(length - side, (length - side) // 2)))
         for middle, length in zip(centre, sheet.weight.shape[1:], strict=True)

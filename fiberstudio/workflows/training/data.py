@@ -36,6 +36,8 @@ FEWEST_TO_SPLIT_BY_IMAGE = 5
 
 _BLOCK = (16, 2048, 2048)
 _CONTEXT = 48
+_STROKE_CONTEXT = 192
+"""Wider, since the image around strokes shows what must not change."""
 _BESIDE_A_FIBER = 3.0
 """In model pixels: how far around a marked fiber it is known what is fiber and what is not."""
 
@@ -163,7 +165,8 @@ def _known(labels: Labels, grid: Grid, z: int, inside: Box) -> Iterator[tuple[Bo
         known = paint(lines, box_shape(core)[1:])[None]
         for area in areas:
             known[box_within(overlap(area, core), core)] = True
-        box = overlap(grow_box(core, (0, _CONTEXT, _CONTEXT), grid.shape), inside)
+        context = _STROKE_CONTEXT if strokes else _CONTEXT
+        box = overlap(grow_box(core, (0, context, context), grid.shape), inside)
         weight = np.zeros(box_shape(box), bool)
         weight[box_within(core, box)] = known
         if weight.any():

@@ -27,6 +27,8 @@ from fiberstudio.workflows.training.simulated_batches import centerline_only, po
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
 _SIMULATED_EPOCH = 100
+_UNLABELLED = 0.4
+"""The share of patches away from single strokes, where the network is only held to its former answers."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ def examples_for(
 
     split = split_dataset(dataset, recipe, fed, settings.validation_share, seed, progress, adapt)
     side, distort = settings.patch_size, settings.augment
-    patches = partial(random_batches, distort=distort, vary_light=distort and not base)
+    is_sparse = dataset.has_lone_strokes and bool(settings.start) and not base
+    patches = partial(
+        random_batches, distort=distort, vary_light=distort and not base, unlabelled=_UNLABELLED * is_sparse
+    )
     own = partial(patches, split.training, side, size, seed)
     batches = own
     if base and any(was_learned(base.card, digest) for digest in split.learned):
@@ -80,7 +85,6 @@ def examples_for(
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
-    is_sparse = dataset.has_lone_strokes and bool(settings.start) and not base
     return Examples(Batches(batches, validation, epoch_steps, is_sparse), split.held_out, split.learned, _scale(split))
 
 
