@@ -22,6 +22,8 @@ _LEAST_SHARE_OF_LIKENESS = 0.3
 _AGREEING_SHARE = 0.78
 _LEAST_SIGNIFICANCE = 2.5
 """Of a sign test over the patches, in sigmas."""
+_UNSTEADY_SHARE = 0.25
+"""Where so many slices are proven to move, those with too few patches for a proof are believed too."""
 _LEAST_EVIDENCE = 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant."""
 _SMALLEST_JITTER = 0.55
@@ -52,6 +54,7 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
     `details` are columns through the stack, whose pixels are `shrink` of the input's.
     """
     steps, likeness = np.zeros((len(details[0]) - 1, 2)), np.zeros(len(details[0]) - 1)
+    is_proven = np.zeros(len(steps), bool)
     shape = [fft.next_fast_len(max(each.shape[axis] for each in details) + LARGEST_STEP, True) for axis in (1, 2)]
     lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
     # Stripes match as well a whole period further on, so the nearer of two peaks is preferred.
@@ -68,10 +71,10 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
         ]
         if np.hypot(*step) * shrink >= _SMALLEST_STEP and likeness[z] > 0.1:
             wins, losses = sum(_votes(each[z], _moved(each[z + 1], step), each[z + 1], _PATCH) for each in details)  # type: ignore[misc]
-            if wins >= _AGREEING_SHARE * (wins + losses) and wins - losses > _LEAST_SIGNIFICANCE * math.sqrt(
-                wins + losses
-            ):
-                steps[z] = step
+            if wins >= _AGREEING_SHARE * (wins + losses):
+                steps[z], is_proven[z] = step, wins - losses > _LEAST_SIGNIFICANCE * math.sqrt(wins + losses)
+    if is_proven.mean() < _UNSTEADY_SHARE:
+        steps[~is_proven] = 0
     # Where the tissue ends, a slice holds little more than the blur of its neighbour.
     steps[likeness < _LEAST_SHARE_OF_LIKENESS * np.quantile(likeness, 0.75)] = 0
     return steps, likeness

@@ -147,7 +147,7 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
     if not (typical and bright):
         return replace(native, sizes=sizes)
     native = replace(native, unmeasurable=beyond_measure(native, spots, look))
-    # Specks and nuclei may be brighter than any fiber, and must not set the level.
-    level = min(1.0, 2 * bright)
+    # The fibers set the level: not specks and nuclei, which may be brighter, nor ripples in a black background.
+    level = float(np.clip(1.0, bright, 2 * bright))
     levels = replace(levels, bright=levels.background + level * levels.span)
     return replace(native, sizes=sizes, levels=levels, floor=FLOOR * typical / level, ceiling=_CEILING * bright / level)
