@@ -60,11 +60,12 @@ def with_recipe(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def wrapper(recipe: str | None, **arguments: Any) -> None:
+        from fiberstudio.project.models import with_model_filters
         from fiberstudio.project.recipes import load_recipe
 
         given = {setting.name: arguments.pop(setting.name) for setting in settings}
         changes = {name: value for name, value in given.items() if value is not None}
-        command(recipe=load_recipe(recipe or "default").changed(**changes), **arguments)
+        command(recipe=with_model_filters(load_recipe(recipe or "default").changed(**changes)), **arguments)
 
     parameters = [*own, source, *settings]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -9,7 +9,6 @@ from fiberstudio.cli.options import with_options, with_recipe
 from fiberstudio.cli.terminal import terminal_progress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.project.models import FILTERS
 from fiberstudio.workflows.training.settings import PRESET_RECIPES, PRESETS, TrainSettings
 
 if TYPE_CHECKING:
@@ -51,9 +50,8 @@ def train(
     if trained.is_worse:
         print(f"Wrote {trained.path}, but keep to the model that you had. More labels or more minutes may help.")
         return
-    filters = "".join(f" --{name.replace('_', '-')} {value}" for name, value in trained.card.training[FILTERS].items())
     method = f" --recipe {recipe.method}" if recipe.method != Recipe().method else ""
-    print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}{filters}")
+    print(f"Wrote {trained.path}. Use it with --{'refiner' if settings.refines else 'model'} {out}{method}")
 
 
 def _tell(glimpse: "Glimpse") -> None:

@@ -10,6 +10,7 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.volume import ArrayVolume, Volume
 from fiberstudio.io import open_input
 from fiberstudio.io.masks import as_analysed
+from fiberstudio.project.models import with_model_filters
 from fiberstudio.workflows.channels import OtherChannels
 from fiberstudio.workflows.measure import Analysis, measure
 from fiberstudio.workflows.method import method_of
@@ -50,6 +51,7 @@ def analyze(
     """
     if not isinstance(recipe := recipe or Recipe(), Recipe):
         raise SettingError(f"The recipe must be a fiberstudio.Recipe, such as Recipe(channel=2), not {recipe!r}.")
+    recipe = with_model_filters(recipe)
     if isinstance(source, str | os.PathLike):
         with open_input(os.fspath(source), recipe) as volume:
             return analyze(volume, recipe, progress=progress)

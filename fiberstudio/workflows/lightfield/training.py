@@ -141,5 +141,5 @@ def _train(
     record = {"name": name, "description": _DESCRIPTIONS[network], "data": course.data, "parent": course.init}
     driver = Driver(module, card.model_copy(update={**record, "training": {}}), fed, settings, folder)
     path = model.with_name(f"{name}.safetensors")
-    driver.save(driver.last(driver.first(progress), progress), path, half=True)
+    driver.save(driver.first(progress), path, half=True)
     return path

@@ -74,10 +74,6 @@ class Driver:
                 progress=progress,
             )
 
-    def last(self, first: FitHistory, progress: Progress) -> FitHistory:
-        """Nothing is learned after `first`, so that the weights which are scored are those which are saved."""
-        return first
-
     def save(self, history: FitHistory, path: Path, *, half: bool = False) -> ModelCard:
         """The card gains the settings of the run, and how far it got."""
         done = {"steps": history.step, "seconds": round(history.seconds, 1)}

@@ -107,6 +107,10 @@ def test_a_second_round_starts_from_the_model_in_use_and_its_filters(labelled):
         for recipe in (Recipe(), Recipe(low_cut=40), Recipe(low_cut=None))
     )
     assert brought == given != none
+    image, out = labelled() / "images" / "a.png", labelled().parent / "out"
+    assert fiberstudio.analyze(image, Recipe(model="second")).tracing.run.recipe.low_cut == 40
+    assert run(["analyze", str(image), "--out", str(out), "--model", "second"]) == 0
+    assert load_recipe(out / "a" / "run.json").low_cut == 40
 
 
 def test_a_worse_model_does_not_replace_the_one_that_it_came_from(labelled, monkeypatch):
