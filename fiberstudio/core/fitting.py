@@ -78,12 +78,3 @@ class FitHistory(BaseModel):
     checks: list[Check] = []
     best: Check | None = None
     stopped_early: bool = False
-
-    def followed_by(self, later: Self) -> Self:
-        """With the steps, time and checks of a run that went on from this one."""
-
-        def shifted(part: Check | Self) -> dict:
-            return {"step": self.step + part.step, "seconds": self.seconds + part.seconds}
-
-        checks = [*self.checks, *(check.model_copy(update=shifted(check)) for check in later.checks)]
-        return self.model_copy(update=shifted(later) | {"checks": checks})

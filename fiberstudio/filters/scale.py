@@ -17,7 +17,7 @@ from fiberstudio.core.sarcomeres import LENGTHS_UM
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
 ENLARGED_BELOW = 0.7
-"""Of the model's sizes. Enlarging costs time, so finer fibers are brought up to this and no further."""
+"""Of the model's sizes. Enlarging costs time, so what is finer is brought up to this and no further."""
 NOT_RESAMPLED = 0.06
 FINEST_Z_STEP = 1.8
 """In model pixels. Finer slices are averaged, if they show the same."""
@@ -41,6 +41,8 @@ _STRAIGHT = 0.98
 """An alignment."""
 _THINNEST_STRIPE = 0.2
 """Of its period."""
+_CHANCE_STRIPES = 0.03
+"""Of the length of smooth fibers: so much is taken for muscle by chance."""
 _FEWEST_PIXELS = 25.0
 """Of fiber length: less says nothing about the scale."""
 
@@ -147,7 +149,7 @@ class Look(NamedTuple):
         smooth, striated = float(self.smooth.sum()), float(self.striated.sum())
         # The harmonic mean favours thin fibers, which shrinking would erase, where thick ones are still found.
         width = smooth / float(self.smooth @ (1 / self.widths)) if smooth > _FEWEST_PIXELS else None
-        if striated <= _FEWEST_PIXELS + 0.01 * smooth:
+        if striated <= _FEWEST_PIXELS + _CHANCE_STRIPES * smooth:
             return Sizes(width)
         period = math.exp(float(self.striated @ np.log(self.periods)) / striated)
         return Sizes(width, period, _MUSCLE_WEIGHT * striated / (_MUSCLE_WEIGHT * striated + smooth))

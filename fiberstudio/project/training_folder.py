@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,6 @@ from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.export.tables import table_of, write_csv
 from fiberstudio.project.models import can_resume, checkpoint_folder
 
-LAST_STAGE = "last-stage"
 _PLAN = "resume.plan"
 
 
@@ -32,7 +30,6 @@ def training_folder(model_path: Path, plan: object, *, replace: bool) -> Iterato
                     "Repeat that run to finish it, choose another name, or discard it with --replace."
                 )
             _remove(folder, CHECKPOINT_NAME, f"epoch-*{MODEL_SUFFIX}", f"best{MODEL_SUFFIX}", f"last{MODEL_SUFFIX}")
-            shutil.rmtree(folder / LAST_STAGE, ignore_errors=True)
             with atomic_path(folder / _PLAN) as draft:
                 draft.write_bytes(digest)
         _remove(folder, ".*.partial.*")
@@ -46,7 +43,6 @@ def write_losses(folder: Path, history: FitHistory) -> None:
 def close_run(folder: Path) -> None:
     """Once the model is saved. The last checkpoint and those of set epochs stay."""
     _remove(folder, CHECKPOINT_NAME, _PLAN, f"best{MODEL_SUFFIX}")
-    shutil.rmtree(folder / LAST_STAGE, ignore_errors=True)
 
 
 def _remove(folder: Path, *patterns: str) -> None:

@@ -23,6 +23,8 @@ from fiberstudio.tracing.settings import TraceSettings
 
 END_LEVEL = 0.75
 """Of the threshold: a fiber that is accepted is followed down to this (hysteresis)."""
+STEEP_DISCOUNT = 0.3
+"""The threshold is this much lower along z: a slice shows such a fiber as a mere spot, and a model is less sure."""
 LEAST_SURPLUS = 0.2
 """Strength above the threshold, summed along a fiber's best stretch, in shortest fibers."""
 LANDING = 6.0
@@ -52,7 +54,7 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
     A bridge between two fibers stays however short it is, since it changes what is connected.
     """
     level, shortest = settings.keep_level, settings.min_length
-    lines = lines.keep_rows(_confident(*lines, level, END_LEVEL * level, settings.max_gap, LEAST_SURPLUS * shortest))
+    lines = lines.keep_rows(_confident(*lines, level, settings.max_gap, LEAST_SURPLUS * shortest))
     lengths = line_lengths(*lines)
     is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), max(shortest, TOUCH))
     bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))
@@ -120,11 +122,15 @@ def _are_stubs(
 
 @compiled
 def _confident(
-    rows: np.ndarray, offsets: np.ndarray, threshold: float, level: float, max_gap: float, least_surplus: float
+    rows: np.ndarray, offsets: np.ndarray, flat_threshold: float, max_gap: float, least_surplus: float
 ) -> np.ndarray:
     """The stretches that are strong overall: weak tails go, and a long weak stretch splits a line."""
     kept = np.zeros(len(rows), np.bool_)
     for line in range(len(offsets) - 1):
+        start, stop = offsets[line], offsets[line + 1]
+        slope = min(abs(rows[stop - 1, Z] - rows[start, Z]) / (STEP * (stop - start)), 1.0)
+        threshold = flat_threshold * (1 - STEEP_DISCOUNT * slope**2)
+        level = END_LEVEL * threshold
         first = last = -1
         score = best = 0.0
         for row in range(offsets[line], offsets[line + 1] + 1):

@@ -88,7 +88,7 @@ def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress
             break
         closer = look_at(native, spots, look.sizes.shrink)
         if not (closer.sizes.width or closer.sizes.period):
-            break
+            return look if look.shrink == 1 else closer
         look = closer
     return look
 
@@ -100,7 +100,8 @@ def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unme
     noise = levels.noise / abs(levels.span)
     if look.is_near_noise(noise) and look.fades_in(look_at(native, spots, look.shrink, noise=noise)):
         reasons["amount"] = TOO_DIM
-    if noise and levels.saturated_share and look.is_clipped:
+    # Resampling would round off the flat tops.
+    if noise and levels.saturated_share and (look if look.shrink == 1 else look_at(native, spots, 1.0)).is_clipped:
         reasons["brightness"] = SATURATED
     return reasons
 

@@ -100,4 +100,4 @@ def test_a_short_bridge_in_a_mask_connects_its_fibers_and_a_spur_is_no_fiber(gap
     mask[10:90, 40] = mask[10:90, 41 + gap] = mask[50, 40 : 41 + gap] = mask[25, 36:40] = 255
     summary = analyze(mask, Recipe(from_mask=True, min_length=shortest)).summary
     assert summary["cluster_count"] == 1
-    assert summary["fiber_count"] == 3
+    assert summary["fiber_count"] == (4 if shortest == 0.1 else 3), "the spur counts only if it is long enough"
