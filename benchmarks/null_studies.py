@@ -44,11 +44,13 @@ def main():
                 flawed.setdefault(f"{trial.kind} {trial.strength}", []).append(measured(trial.image, trial.zoom))
     rows = []
     for name, values in flawed.items():
-        changes = np.mean(values, 0) - plain.mean(0)
-        p_values = stats.ttest_ind(values, plain, equal_var=False).pvalue
-        shares = changes / np.maximum(plain.mean(0), 1e-9)
-        rows.append([name, *(f"{share:+.1%} (p {p:.2f})" for share, p in zip(shares, p_values, strict=True))])
-    table(["Second group", *MEASURES], rows)
+        second = np.array(values, float)
+        p_values = stats.ttest_ind(second, plain, equal_var=False, nan_policy="omit").pvalue
+        shares = np.nanmean(second, 0) / np.nanmean(plain, 0) - 1
+        cells = (f"{share:+.1%} (p {p:.2f})" for share, p in zip(shares, p_values, strict=True))
+        rows.append([name, *cells, int(np.isnan(second).any(1).sum())])
+    print(f"Plain crops with an empty measure: {np.isnan(plain).any(1).sum()}")
+    table(["Second group", *MEASURES, "With an empty measure"], rows)
 
 
 if __name__ == "__main__":

@@ -193,7 +193,9 @@ def _noise(sample: Sample) -> float:
         planes[np.isinf(planes)] = np.nan
         for steps in np.abs(np.diff(np.diff(planes, 2, 1), 2, 2)):
             if len(known := steps[np.isfinite(steps)]) and known.max() > 0:
-                sigmas.append(known.clip(max=np.quantile(known, 0.98)).mean())
+                # Each hot pixel spoils nine differences, so a few can reach the higher quantile.
+                usual, high = np.quantile(known, [0.9, 0.98])
+                sigmas.append(known.clip(max=min(high, 2 * usual or high)).mean())
     return float(np.quantile(sigmas, 0.2) * math.sqrt(math.pi / 2) / 6) if sigmas else 0.0
 
 

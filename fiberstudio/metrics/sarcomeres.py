@@ -45,8 +45,8 @@ def is_striated(sarcomeres: Sarcomeres) -> bool:
     """Whether there are enough, and regular enough, to tell them from chance."""
     if len(sarcomeres) < FEWEST:
         return False
-    agreements = _agreements(sarcomeres)
-    return bool(agreements.sum() > LEAST_SIGNIFICANCE * math.sqrt(float(agreements @ agreements)))
+    # A sign test, so that a few bright places do not outvote the rest.
+    return bool(np.sign(_agreements(sarcomeres)).sum() > LEAST_SIGNIFICANCE * math.sqrt(len(sarcomeres)))
 
 
 def sarcomere_measures(sarcomeres: Sarcomeres | None, unit: str) -> dict[str, Any]:

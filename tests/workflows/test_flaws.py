@@ -143,6 +143,12 @@ def test_names_count_in_the_choice_of_channel(names, likeliest):
     assert likeliest_by_name(names) == likeliest
 
 
+def test_hot_pixels_are_not_taken_for_noise(still):
+    hot = np.where(np.random.default_rng(0).random(still.shape) < 0.003, 9000, still)
+    noises = [analyze(each).tracing.run.estimates.noise for each in (still, hot)]
+    assert noises[1] == pytest.approx(noises[0], rel=0.25)
+
+
 def test_saturated_fibers_have_no_width_but_a_reason(stack):
     summary = analyze(np.minimum(stack, 112)).summary
     assert summary["mean_width_px"] is None and summary["total_length_px"] > 0

@@ -183,6 +183,14 @@ def test_the_real_stills_are_followed_and_have_their_sarcomere_length(real_data)
     assert result.summary["sarcomere_count"] >= 400
 
 
+def test_every_part_of_a_real_tissue_has_sarcomeres(real_data):
+    tissue = references.read_image(real_data / "cardiac/tissue.tif")
+    for y, x in (200, 700), (500, 1020):
+        assert analyze(tissue[:, y : y + 300, x : x + 300]).summary["sarcomere_length_px"] == pytest.approx(
+            8.2, rel=0.1
+        )
+
+
 def test_real_stress_fibers_are_not_called_striated(real_data):
     for path in (real_data / "collagen/stress_fibers.tif", *sorted(real_data.glob("traced/actin/images/*"))):
         assert analyze(references.read_image(path)).summary["sarcomere_length_px"] is None, path.name
