@@ -167,11 +167,16 @@ def test_two_programs_cannot_write_one_folder(done, capsys):
     assert "another FiberStudio" in capsys.readouterr().err and contents(out) == before
 
 
-def test_a_graphics_card_that_runs_out_of_memory_leaves_the_earlier_result(done, monkeypatch, capsys):
+def test_a_graphics_card_that_runs_out_of_memory_leaves_the_earlier_result(done, monkeypatch, capsys, request):
     import torch
+
+    from fiberstudio.nn import predict
 
     def exhausted(*_):
         raise torch.OutOfMemoryError("CUDA out of memory")
+
+    # A model that is loaded meanwhile would keep the fault.
+    request.addfinalizer(predict._load.cache_clear)
 
     inputs, out, before = done
     monkeypatch.setattr("fiberstudio.nn.field_net.FieldNet.wiring", exhausted)
