@@ -13,6 +13,8 @@ from fiberstudio.metrics.tables import positions, tidy
 
 FEWEST = 12
 FEWEST_ON_A_FIBER = 2
+MOST_BY_CHANCE = 80
+"""More stripes than this that are not regular enough may still be muscle, whose share is then unknown and not 0."""
 LEAST_SIGNIFICANCE = 3.2
 """In sigmas, of the stripes' agreement with those two sarcomeres on. Mere texture has none."""
 FINEST_PIXELS = 3.5

@@ -22,7 +22,7 @@ from fiberstudio.metrics.clipping import Clipped, clip
 from fiberstudio.metrics.fibers import Geometry, fiber_table, junction_table, measure_geometry
 from fiberstudio.metrics.limits import emptied_summary, emptied_table
 from fiberstudio.metrics.nuclei import with_nuclei
-from fiberstudio.metrics.sarcomeres import fiber_medians, is_striated
+from fiberstudio.metrics.sarcomeres import MOST_BY_CHANCE, fiber_medians, is_striated
 from fiberstudio.metrics.selection import Selection, cell_areas, slice_areas
 from fiberstudio.metrics.steps import map_steps
 from fiberstudio.metrics.summary import Tissue, slice_table, summarize
@@ -163,7 +163,8 @@ def _measure_once(tracing: Tracing, progress: Progress) -> tuple[Analysis, Selec
                 kept.network, kept.traced_ids[kept.was_cut], kept.network.ids[kept.was_cut]
             )
         if not is_striated(sarcomeres):
-            sarcomeres, muscle = Sarcomeres(), None if muscle is None else np.zeros_like(muscle)
+            is_doubtful = len(sarcomeres) > MOST_BY_CHANCE
+            sarcomeres, muscle = Sarcomeres(), None if is_doubtful or muscle is None else np.zeros_like(muscle)
         kept = replace(kept, network=replace(kept.network, periods=fiber_medians(sarcomeres, kept.network.ids)))
     progress.update(0.7, _STAGE)
 

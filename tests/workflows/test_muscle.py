@@ -119,6 +119,13 @@ def test_order_falls_with_disorder_and_not_with_light():
     assert order(8) == pytest.approx(order(500), abs=0.03)
 
 
+def test_many_stripes_without_proof_leave_the_share_of_muscle_unknown(sheet, monkeypatch):
+    monkeypatch.setattr("fiberstudio.metrics.sarcomeres.LEAST_SIGNIFICANCE", 1000)
+    summary = measure(sheet.tracing).summary
+    assert (summary["sarcomere_length_px"], summary["muscle_share"]) == (None, None)
+    assert "regular stripes" in summary["empty_because"]
+
+
 def test_stripes_that_cannot_be_sarcomeres_give_no_length_but_the_reason():
     image, _ = muscle.simulated_muscle(replace(SHEET, disorder=0.6, beading=0.4, register=0.3), 256)
     summary = analyze(image, Recipe(pixel_size=1)).summary
