@@ -26,6 +26,8 @@ ALIKE = 0.5
 THIN_STACK = 16
 ALL_THE_SAME = 0.9
 
+_LONGEST_LIKELY_UM = 3.5
+"""An even grating that is coarser than this is more likely fibers than overstretched sarcomeres."""
 _MASK_WIDTH = 5.0
 _RIDGE_AREA = 3.0
 """Of the model's ridge, for each pixel of length."""
@@ -70,7 +72,7 @@ class Sizes:
         return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
 
     def could_be_muscle(self, pixel_um: float) -> bool:
-        return LENGTHS_UM[0] <= (self.period or 0) * pixel_um <= LENGTHS_UM[1]
+        return LENGTHS_UM[0] <= (self.period or 0) * pixel_um <= _LONGEST_LIKELY_UM
 
 
 class Likeness(NamedTuple):

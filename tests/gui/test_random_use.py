@@ -11,10 +11,11 @@ import fiberstudio
 from fiberstudio import Design, Options, Recipe
 from fiberstudio.cli.app import run
 from fiberstudio.core.edits import Delete
+from fiberstudio.export.document import Plot
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.exporting import export_results
 from fiberstudio.project.study import change_plan, set_labels
-from fiberstudio.results import report
+from fiberstudio.results import report, report_tests
 from tests.workflows.study.study_helpers import analyze, contents, rows_of, write_mask, write_masks
 
 NAMES, STEPS = "abcd", 25
@@ -156,8 +157,9 @@ class Lab:
 
 @pytest.mark.parametrize("seed", range(3))
 def test_nothing_of_the_users_is_lost_and_the_summary_tells_the_truth(seed, tmp_path, window, settle, monkeypatch):
-    for plot in "dot_plot", "angle_plot":  # Drawing them would take most of the time.
-        monkeypatch.setattr(report, plot, lambda title, *_: f"<svg>{title}</svg>")
+    # Drawing them would take most of the time.
+    monkeypatch.setattr(report_tests, "dot_plot", lambda title, name, *_, **__: Plot(title, name, "<svg/>", (1, 1)))
+    monkeypatch.setattr(report, "angle_plot", lambda title, *_: Plot(title, "angles.svg", "<svg/>", (1, 1)))
     monkeypatch.setattr(dialogs, "ask", lambda *_: "Export")
     lab = Lab(tmp_path, seed, window, settle, monkeypatch)
     users = [lab.user_edits, lab.user_edits, lab.user_adds_a_file, lab.user_replaces_an_image, lab.user_copies]
