@@ -160,7 +160,7 @@ def test_nothing_of_the_users_is_lost_and_the_summary_tells_the_truth(seed, tmp_
     # Drawing them would take most of the time.
     monkeypatch.setattr(report_tests, "dot_plot", lambda title, name, *_, **__: Plot(title, name, "<svg/>", (1, 1)))
     monkeypatch.setattr(report, "angle_plot", lambda title, *_: Plot(title, "angles.svg", "<svg/>", (1, 1)))
-    monkeypatch.setattr(dialogs, "ask", lambda *_: "Export")
+    monkeypatch.setattr(dialogs, "ask", lambda _, __, ___, answers: "Export" if "Export" in answers else answers[0])
     lab = Lab(tmp_path, seed, window, settle, monkeypatch)
     users = [lab.user_edits, lab.user_edits, lab.user_adds_a_file, lab.user_replaces_an_image, lab.user_copies]
     for _ in range(STEPS):
