@@ -144,10 +144,11 @@ def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
 
 def _muscle_and_nuclei(runs: list[SavedRun]) -> Iterator[str]:
     if striated := [run for run in runs if run.summary.get("sarcomere_count")]:
-        names = listed(run.estimates.sarcomere_channel_name for run in striated if run.estimates.sarcomere_channel)
+        others = [run.estimates.sarcomere_channel_name for run in striated if run.estimates.sarcomere_channel]
+        where = f" in {listed(others)}" if others else ""
         yield (
             "Sheets of striated muscle were traced as parallel lines one sarcomere length apart. Sarcomeres were "
-            f"measured by complex demodulation of the intensity along each line{f' in {names}' if names else ''}."
+            f"measured by complex demodulation of the intensity along each line{where}."
         )
     if stained := [run for run in runs if run.estimates.nuclei_channel]:
         names = listed(run.estimates.nuclei_channel_name for run in stained)

@@ -4,10 +4,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+import tifffile
 from scipy import ndimage
 
 from benchmarks import muscle, references
 from fiberstudio import Recipe, analyze
+from fiberstudio.cli.app import run
 from fiberstudio.core.edits import Delete, Split
 from fiberstudio.core.recipe import Region
 from fiberstudio.project.results import load_tracing, save_tracing
@@ -117,6 +119,12 @@ def test_order_falls_with_disorder_and_not_with_light():
 
     assert order(500, disorder=1.0, register=0.3) < order(500) - 0.15
     assert order(8) == pytest.approx(order(500), abs=0.03)
+
+
+def test_the_report_on_muscle_says_how_sarcomeres_were_measured(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", block().astype(np.uint16))
+    assert run(["analyze", str(tmp_path / "a.tif"), "--export", "report", "--out", str(tmp_path / "out")]) == 0
+    assert "complex demodulation" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_many_stripes_without_proof_leave_the_share_of_muscle_unknown(sheet, monkeypatch):
