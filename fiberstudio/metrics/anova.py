@@ -5,7 +5,7 @@ Each takes one value a tissue with its labels and its block. With `pooled`, all 
 
 import numpy as np
 
-from fiberstudio.metrics.linear_model import Term, assess_term, indicators
+from fiberstudio.metrics.linear_model import Term, assess_term, beyond_rounding, indicators
 
 
 def one_way(values: np.ndarray, groups: np.ndarray, blocks: np.ndarray, *, pooled: bool = False) -> Term | None:
@@ -22,7 +22,7 @@ def trend(
     line, others = members @ steps, np.column_stack([indicators(blocks), members @ bends])
     if not (term := assess_term(values, line, others, _spreads(doses, pooled=pooled))):
         return None
-    return float(np.linalg.lstsq(np.column_stack([line, others]), values)[0][0]), term
+    return beyond_rounding(float(np.linalg.lstsq(np.column_stack([line, others]), values)[0][0]), values), term
 
 
 def two_way(

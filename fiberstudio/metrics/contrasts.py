@@ -40,7 +40,7 @@ def described(tissues: pl.DataFrame, metric: str, cell: str) -> Row:
     if len(values):
         row["mean"] = statistics.axial_mean(values) if is_angle(metric) else float(values.mean())
     if len(values) > 1:
-        row["sd"] = statistics.axial_sd(values) if is_angle(metric) else float(values.std(ddof=1))
+        row["sd"] = statistics.axial_sd(values) if is_angle(metric) else statistics.sd(values)
         row["sem"] = row["sd"] / math.sqrt(len(values))
     return row
 

@@ -42,6 +42,11 @@ def rounding(values: np.ndarray) -> float:
     return 1e-13 * float(np.abs(values).max())
 
 
+def beyond_rounding(amount: float, values: np.ndarray) -> float:
+    """Zero where an amount computed from these values is only their rounding error."""
+    return amount if abs(amount) > rounding(values) else 0.0
+
+
 def assess_term(values: np.ndarray, term: np.ndarray, others: np.ndarray, spreads: np.ndarray) -> Term | None:
     """The F test of the columns `term`, given `others`. None if the design or the values leave nothing to test.
 

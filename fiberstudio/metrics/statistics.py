@@ -10,12 +10,14 @@ from itertools import combinations
 
 import numpy as np
 
-from fiberstudio.metrics.linear_model import assess_term, indicators, projection, rounding
+from fiberstudio.metrics.linear_model import assess_term, beyond_rounding, indicators, projection, rounding
 
 ALPHA = 0.05
 MAX_EXACT = 200_000
 """With more ways to relabel the tissues than this, a seeded sample of them is taken."""
 SAMPLED = 50_000
+_RIGHT_ANGLE = np.array(90.0)
+"""Directions are computed as unit vectors, so small angles carry the rounding error of large ones."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def _contrast(
     name: str,
 ) -> Difference:
     weights = _weights(in_group, others)
-    estimate = float(weights @ (values - values.mean()))
+    estimate = beyond_rounding(float(weights @ (values - values.mean())), values)
     if not (term := assess_term(values, in_group, others, spreads)):
         return Difference(estimate, name)
     error, parts = math.sqrt(term.expected * weights @ weights), weights**2 * term.variances
@@ -101,7 +103,7 @@ def axial_welch(angles: np.ndarray, in_group: np.ndarray, blocks: np.ndarray) ->
     concentrations = sides @ (np.cos(left_out) * unfitted @ sides / (unfitted @ sides))
     linear = unfitted * np.sin(left_out) / np.maximum(concentrations, 1e-3)
     found = welch(linear * (np.abs(linear) > 1e-9), in_group, blocks)
-    estimate, name = math.degrees(turn) / 2, f"circular {found.test}"
+    estimate, name = beyond_rounding(math.degrees(turn) / 2, _RIGHT_ANGLE), f"circular {found.test}"
     if not (found.error and found.freedom):
         return Difference(estimate, name)
     p_value = float(2 * stdtr(found.freedom, -math.sin(min(abs(turn), math.pi / 2)) / found.error))
@@ -112,13 +114,17 @@ def axial_welch(angles: np.ndarray, in_group: np.ndarray, blocks: np.ndarray) ->
 
 
 def axial_mean(angles: np.ndarray) -> float:
-    return math.degrees(np.angle(np.exp(2j * np.radians(angles)).mean())) / 2
+    return beyond_rounding(math.degrees(np.angle(np.exp(2j * np.radians(angles)).mean())) / 2, _RIGHT_ANGLE)
 
 
 def axial_sd(angles: np.ndarray) -> float:
     """The root mean square of the turns from the mean direction, over n - 1."""
     turns = (angles - axial_mean(angles) + 90) % 180 - 90
-    return math.sqrt(turns @ turns / (len(angles) - 1))
+    return beyond_rounding(math.sqrt(turns @ turns / (len(angles) - 1)), _RIGHT_ANGLE)
+
+
+def sd(values: np.ndarray) -> float:
+    return beyond_rounding(float(values.std(ddof=1)), values)
 
 
 def permutation(values: np.ndarray, in_group: np.ndarray, blocks: np.ndarray) -> Difference:
@@ -140,13 +146,14 @@ def permutation(values: np.ndarray, in_group: np.ndarray, blocks: np.ndarray) ->
     is_other = moved > 1e-9
     shifts = np.sort(gains[is_other] / moved[is_other])
     rank = math.floor(ALPHA / 2 * len(sums)) - np.count_nonzero(~is_other)
-    low, high = (float(shifts[rank]), float(shifts[-1 - rank])) if rank >= 0 else (None, None)
+    low, high = (beyond_rounding(float(shifts[at]), values) for at in (rank, -1 - rank)) if rank >= 0 else (None, None)
     sizes = np.stack([in_group @ levels, ~in_group @ levels])
     if np.diff(sizes[:, sizes.all(axis=0)], axis=0).any() and (bound := welch(values, in_group, blocks)).p_value:
         name, p_value = f"bounded {name}", max(p_value, bound.p_value)
         if not (low is None or high is None or bound.ci_low is None or bound.ci_high is None):
             low, high = min(low, bound.ci_low), max(high, bound.ci_high)
-    return Difference(float(observed[0] / observed[1]), name, low, high, p_value, min(1.0, 2 / len(sums)))
+    estimate = beyond_rounding(float(observed[0] / observed[1]), values)
+    return Difference(estimate, name, low, high, p_value, min(1.0, 2 / len(sums)))
 
 
 def _relabelled_sums(rows: np.ndarray, in_group: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, str]:

@@ -35,6 +35,17 @@ def test_fields_are_averaged_so_copies_of_them_change_nothing():
     assert compared(pl.concat([table, table, table[:2]])) == pytest.approx(row)
 
 
+@pytest.mark.parametrize("test", ["welch", "anova", "permutation"])
+@pytest.mark.parametrize("metric", ["alignment", "mean_angle_deg"])
+def test_identical_groups_differ_by_exactly_nothing_and_a_tiny_true_difference_stays(test, metric):
+    values = [0.1, 0.7, 0.3, 0.23, 0.61]
+    assert compared(volumes(values, values[::-1], metric=metric), test=test)["difference"] == 0
+    row = compared(volumes([0.7] * 6, [0.7] * 7, metric=metric), test=test)
+    assert (row["difference"], row["sd_group"], row["ci_low"] or 0, row["ci_high"] or 0) == (0, 0, 0, 0)
+    row = compared(volumes(values, np.add(values, 1e-8), metric=metric), test=test)
+    assert row["difference"] == pytest.approx(1e-8, rel=1e-3)
+
+
 def test_fields_of_a_tissue_average_as_axes():
     table = volumes([89, -89], [10], metric="mean_angle_deg").with_columns(tissue=pl.lit("1"))
     tissues = compare_groups(table, Design()).tissues
