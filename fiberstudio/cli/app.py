@@ -12,6 +12,7 @@ import typer
 
 from fiberstudio import __version__
 from fiberstudio.cli.terminal import complain
+from fiberstudio.core.compiling import COMPILING, NOTICE
 from fiberstudio.core.errors import Cancelled, SettingError, describe
 
 _MODULE_OF_COMMAND = {
@@ -80,6 +81,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Searching the libraries' million objects for garbage, on loading and on leaving, takes a fifth of a short run.
     gc.set_threshold(20_000)
+    COMPILING.on_first = lambda: print(f"{NOTICE}.", flush=True)
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 
+from fiberstudio.core.compiling import COMPILING, NOTICE
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import label, link, panel, row
 from fiberstudio.gui.wording import time_left, tooltip
@@ -49,7 +50,8 @@ class JobBar(QStatusBar):
         self.bar.setMaximum(1000 if job.fraction else 0)  # Until there is progress, the bar just moves.
         self.bar.setValue(round(1000 * job.fraction))
         waiting = f"{len(pending) - 1} waiting" if len(pending) > 1 else ""
-        doing = ["stopping…"] if job.cancelled else [job.stage, time_left(seconds) if seconds else ""]
+        doing = [NOTICE] if COMPILING.is_running else [job.stage, time_left(seconds) if seconds else ""]
+        doing = ["stopping…"] if job.cancelled else doing
         self._tell("  ·  ".join(filter(None, [job.title, *doing, waiting])))
 
     def _tell(self, text: str) -> None:

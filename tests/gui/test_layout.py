@@ -1,9 +1,11 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 from PySide6.QtCore import Qt
 
+from fiberstudio.core.compiling import COMPILING, NOTICE
 from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.workflows.viewing import layers
 
@@ -96,3 +98,19 @@ import torch
 assert torch.Tensor.real and type(torch.__loader__).__name__ == "SourceFileLoader"
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, timeout=120)
+
+
+def test_a_job_that_waits_for_the_compiler_says_so(window, qtbot, settle):
+    is_seen = threading.Event()
+
+    def work(progress):
+        progress.update(0.5, "Finding fibers")
+        COMPILING.started()
+        is_seen.wait(60)
+        COMPILING.ended()
+
+    window.state.jobs.submit("Analysing", work)
+    qtbot.waitUntil(lambda: NOTICE in window.job_bar.text.text(), timeout=60_000)
+    is_seen.set()
+    settle()
+    assert window.job_bar.text.text() == "Ready"
