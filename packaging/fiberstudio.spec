@@ -34,7 +34,8 @@ analysis = Analysis(
     binaries=collect_dynamic_libs("torchvision", search_patterns=["*.so", "*.pyd", "*.dll", "*.dylib"]),
     datas=[*collect_data_files("fiberstudio"), (str(WORK / "home" / "compiled"), "compiled")],
     hooksconfig={"matplotlib": {"backends": ["Agg"]}},
-    excludes=["tkinter", "triton"],
+    # polars always installs its runtime for new processors, but uses the compatible one when it has both.
+    excludes=["tkinter", "triton", "_polars_runtime_32"],
 )
 binaries = tidied(analysis.binaries)
 from_system = [name for name, source, kind in binaries if kind == "BINARY" and "site-packages" not in source]

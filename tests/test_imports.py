@@ -52,6 +52,18 @@ def test_analyze_loads_no_qt(image, tmp_path):
     assert not loaded & QT
 
 
+def test_the_window_loads_polars_before_any_thread_can_and_in_its_runtime_for_old_processors():
+    loaded = loaded_by(
+        "from PySide6.QtWidgets import QApplication\n"
+        "from fiberstudio.gui import app\n"
+        "application = QApplication([])\n"
+        "app.MainWindow = lambda: sys.exit(print(*sys.modules))\n"
+        "app.build_window()"
+    )
+    assert "_polars_runtime_compat" in loaded
+    assert not loaded & {"torch", "_polars_runtime_32"}
+
+
 def test_no_module_is_in_a_circle_even_for_its_types():
     """The package's own `__init__` is left out: all ask it for the version, and it names them for type checkers."""
     graph = grimp.build_graph("fiberstudio", cache_dir=None)

@@ -43,6 +43,9 @@ class _FileOpener(QObject):
 
 
 def build_window() -> MainWindow:
+    # On Windows, polars' allocator (mimalloc 3.3) takes the thread that loads it for the main one. Once that thread has
+    # ended, the next to be given its identity crashes. So it is loaded here, and by no job.
+    import_module("polars")
     allow_importing_torch_in_the_background()
     window = MainWindow()
     Collector(window, window.state.jobs)
