@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
 CHECKS = [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]
+# Each process takes up to 4 GB. Stealing keeps neighbouring tests together, so few fixtures are made twice.
+ALL_TESTS = ["pytest", "--numprocesses", "auto", "--maxprocesses", "2", "--dist", "worksteal", "--durations", "10"]
 
 # What Qt's wheel expects of a Linux system, and the Debian package that has it.
 QT_LIBRARIES = {
@@ -85,7 +87,7 @@ def install():
 
 def test(arguments):
     """Runs every step, so that one run shows every failure. With arguments, only pytest runs."""
-    steps = [["pytest", *arguments]] if arguments else [*CHECKS, ["pytest"]]
+    steps = [["pytest", *arguments]] if arguments else [*CHECKS, ALL_TESTS]
     failed = [" ".join(step) for step in steps if subprocess.call([program(step[0]), *step[1:]], cwd=ROOT)]
     return f"Failed: {', '.join(failed)}" if failed else 0
 
