@@ -18,8 +18,8 @@ PHOTONS = 100
 """In the brightest parts."""
 
 
-def movie_of(still: np.ndarray, shortening: float, angle: float, path: Path) -> Path:
-    """With fresh noise, a drift of 0.8 px a frame, and bleaching to half."""
+def movie_of(still: np.ndarray, shortening: float, angle: float | None, path: Path) -> Path:
+    """Squeezed along `angle`, or from all sides. With fresh noise, a drift of 0.8 px a frame, and bleaching to half."""
     random, frames = np.random.default_rng(0), []
     for frame, share in enumerate(twitches(FRAMES, PEAKS, rise=3, fall=5)):
         moved = squeezed(still, share * shortening, angle, drift=(0.4 * frame, -0.7 * frame))
@@ -37,18 +37,18 @@ def main(folder: Path, scratch: Path) -> None:
             still = volume.read()[0].astype(float)
         top, left = (max(size - SIDE, 0) // 2 for size in still.shape)
         still = still[top : top + SIDE, left : left + SIDE]
-        summary = fiberstudio.analyze(still).summary
-        for shortening in 0, 0.02, 0.15:
-            path = movie_of(still, shortening, summary["mean_angle_deg"], scratch / "movie.ome.tif")
+        muscle = fiberstudio.analyze(still).summary["mean_angle_deg"]
+        for shortening, angle in (0, muscle), (0.02, muscle), (0.15, muscle), (0.02, None), (0.15, None):
+            path = movie_of(still, shortening, angle, scratch / "movie.ome.tif")
             tables = fiberstudio.analyze(path, recipe).extra_tables
-            beats, turns = tables["beats"], np.radians(tables["shortening"]["angle_deg"] - summary["mean_angle_deg"])
-            # Sarcomeres that lie askew of the squeeze shorten less.
-            lengths = np.hypot((1 - shortening) * np.cos(turns), np.sin(turns))
-            along = f" ({1 - np.median(lengths):.2%} along its sarcomeres)" if len(beats) else ""
-            found = ", ".join(
-                f"{depth:.2%} at {peak}" for peak, depth in beats.select("peak_time", "shortening").rows()
-            )
-            print(f"{name} by {shortening:.0%}{along}: {found or 'no beat'}", flush=True)
+            beats, how = tables["beats"].select("peak_time", "shortening").rows(), "from all sides"
+            if angle is not None:
+                # Sarcomeres that lie askew of the squeeze shorten less.
+                turns = np.radians(tables["shortening"]["angle_deg"].to_numpy() - angle)
+                lengths = np.hypot((1 - shortening) * np.cos(turns), np.sin(turns))
+                how = "along its mean angle" + (f" (its sarcomeres by {1 - np.median(lengths):.2%})" if beats else "")
+            found = ", ".join(f"{depth:.2%} at {peak}" for peak, depth in beats)
+            print(f"{name} by {shortening:.0%} {how}: {found or 'no beat'}", flush=True)
 
 
 if __name__ == "__main__":

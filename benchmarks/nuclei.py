@@ -1,6 +1,8 @@
 """Nuclei against numbered labels: `python -m benchmarks.nuclei [FOLDER]`, with FOLDER/images and FOLDER/labels."""
 
+import resource
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -55,7 +57,17 @@ def scores(cases: list[Case]) -> str:
     return f"count error {np.abs(errors).mean():.1%} (signed {errors.mean():+.1%}), F1 {f1.mean():.3f}"
 
 
+def cost(tiles: tuple[int, int, int] = (2, 8, 8)) -> str:
+    """Of the first stack, repeated."""
+    small = next(simulated())[0]
+    volume, started = ArrayVolume(np.tile(small.read(), tiles), small.spacing), time.process_time()
+    nuclei = nucleus_finder(volume, Recipe(), 0, Frame.of(volume.shape, volume.spacing)).find()
+    seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return f"{len(nuclei):,} nuclei in {volume.shape}: {seconds:.0f} CPU seconds, {peak:.1f} GB with the volume"
+
+
 if __name__ == "__main__":
     print("simulated stacks:", scores(list(simulated())))
+    print(cost())
     for name in sys.argv[1:]:
         print(f"{name}:", scores(list(labelled(Path(name)))))

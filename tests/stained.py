@@ -69,9 +69,11 @@ def myofibrils(shape=(160, 200), period=9.0, seed=0, striped=True):
 
 
 def squeezed(still, shortening, angle_deg=0.0, drift=(0.0, 0.0)):
-    """Along this direction, towards the middle, and then moved by (y, x)."""
-    way = np.array([-np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))])
-    matrix, middle = np.eye(2) + np.outer(way, way) * (1 / (1 - shortening) - 1), np.array(still.shape) / 2
+    """Along this direction, or from all sides if it is None, towards the middle, and then moved by (y, x)."""
+    ways = (
+        np.eye(2) if angle_deg is None else np.array([[-np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))]])
+    )
+    matrix, middle = np.eye(2) + ways.T @ ways * (1 / (1 - shortening) - 1), np.array(still.shape) / 2
     return ndimage.affine_transform(still, matrix, middle - matrix @ (middle + drift), order=3, mode="reflect").clip(0)
 
 

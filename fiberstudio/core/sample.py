@@ -1,8 +1,8 @@
 """One volume of a batch, with its place in a study."""
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, field_validator
 
-from fiberstudio.core.recipe import PARTS_OF_A_FILE
+from fiberstudio.core.recipe import PARTS_OF_A_FILE, spelled_out
 
 LABELS = ("tissue", "group", "batch", "factor", "dose", "excluded")
 DEPTH_RANGE = ("first_slice", "last_slice")
@@ -46,6 +46,8 @@ class Sample(BaseModel):
     settings: dict[str, JsonValue] = {}
     entry: str = ""
     """Its id, if it is a project's volume."""
+
+    _spelled_out = field_validator("settings")(spelled_out)
 
     @property
     def labels(self) -> dict[str, str]:

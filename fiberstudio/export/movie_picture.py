@@ -13,7 +13,9 @@ from fiberstudio.export.overlay import overlay, picture_size
 
 _MARGIN, _HEADER, _FOOTER, _GAP = 28, 100, 62, 12
 _CURVES, _ROOM = (760, 620), (620, 620)
+_KEY_WIDTH, _KEY_HEIGHT = 240, 46
 _PEAK = (253, 231, 60)
+MAP_TITLE = "Local shortening at the peak, mean over beats"
 
 
 def _ticks(low: float, high: float, count: int) -> np.ndarray:
@@ -45,9 +47,11 @@ def _curve(
         canvas.draw.circle(point, 4, _PEAK)
 
 
-def _map(canvas: Canvas, left: int, result: Result, side: float) -> None:
+def _map(canvas: Canvas, corner: tuple[int, int], room: tuple[int, int], result: Result) -> None:
+    assert result.tracing.movie
+    (left, top), side = corner, result.tracing.movie.pieces.side
     frame, pieces = result.network.frame, result.extra_tables["shortening"].drop_nulls("shortening")
-    size = picture_size(frame, _ROOM)
+    size = picture_size(frame, room)
     picture, colored = overlay(result, [], size), Image.new("RGBA", size)
     pixel = frame.shape[2] * frame.voxel[2] / size[0]
     percents = 100 * pieces["shortening"].to_numpy()
@@ -56,17 +60,30 @@ def _map(canvas: Canvas, left: int, result: Result, side: float) -> None:
     for (y, x), color in zip(corners, ramp_colors(percents, low, high).tolist(), strict=True):
         ImageDraw.Draw(colored).rectangle((x, y, x + side / pixel, y + side / pixel), (*color, 170))
     picture.paste(colored, mask=colored)
-    canvas.image.paste(picture, (left, _HEADER))
-    canvas.text((left, _HEADER - 12), "Local shortening at the peak, mean over beats", 14, INK)
-    right, bottom = left + _ROOM[0], _HEADER + size[1] - 1
-    canvas.scale_bar((left, _HEADER, right, bottom), pixel, frame.unit)
+    canvas.image.paste(picture, corner)
+    right, bottom = left + room[0], top + size[1] - 1
+    canvas.scale_bar((left, top, right, bottom), pixel, frame.unit)
     labels = [readable(round(value, 2), "%") for value in (low, (low + high) / 2, high)]
-    canvas.color_key(right, bottom + 15, ramp_colors(np.arange(240), 0, 239), labels)
+    width = min(_KEY_WIDTH, room[0] // 2)
+    canvas.color_key(right, bottom + 15, ramp_colors(np.arange(width), 0, width - 1), labels)
+
+
+def _has_map(result: Result) -> bool:
+    return bool(result.tracing.movie and result.extra_tables["shortening"]["shortening"].count())
+
+
+def shortening_map(result: Result, side: int) -> Image.Image | None:
+    """The map alone, at most `side` pixels wide and high, over its key. None without beats."""
+    if not _has_map(result):
+        return None
+    canvas = Canvas(side, picture_size(result.network.frame, (side, side))[1] + _KEY_HEIGHT)
+    _map(canvas, (0, 0), (side, side), result)
+    return canvas.image
 
 
 def write_movie_picture(result: Result, path: Path) -> None:
     times, beats, unit = result.extra_tables["times"], result.extra_tables["beats"], result.network.frame.unit
-    has_map = bool(result.extra_tables["shortening"]["shortening"].count())
+    has_map = _has_map(result)
     canvas = Canvas(_CURVES[0] + 2 * _MARGIN + has_map * (_ROOM[0] + _MARGIN), _HEADER + _CURVES[1] + _FOOTER)
     canvas.text((_MARGIN, 46), result.tracing.name, 24, INK, bold=True, room=canvas.image.width - 2 * _MARGIN)
     told = f"{len(times):,} time point{'s' * (len(times) > 1)}, {len(beats) or 'no'} beat{'s' * (len(beats) != 1)}"
@@ -86,6 +103,8 @@ def write_movie_picture(result: Result, path: Path) -> None:
         values = times[column].cast(pl.Float64).to_numpy()
         _curve(canvas, box, titles[column], times[axis].to_numpy(), values, peaks[: 0 if row else None])
     canvas.text((_MARGIN + _CURVES[0] / 2, _HEADER + _CURVES[1] + 26), caption, 14, anchor="ms")
-    if has_map and result.tracing.movie:
-        _map(canvas, 2 * _MARGIN + _CURVES[0], result, result.tracing.movie.pieces.side)
+    if has_map:
+        left = 2 * _MARGIN + _CURVES[0]
+        canvas.text((left, _HEADER - 12), MAP_TITLE, 14, INK)
+        _map(canvas, (left, _HEADER), _ROOM, result)
     canvas.save(path)

@@ -86,16 +86,30 @@ def _followed(pieces: Pieces, is_measured: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _curve(pieces: Pieces, chosen: np.ndarray, is_seen: np.ndarray) -> tuple[np.ndarray, float]:
     """The length at each time point that has one, and its noise, by how far two halves of the pieces disagree."""
-    medians, differences = [], []
-    for time in np.flatnonzero(is_seen):
-        strains = pieces.strains[time, chosen].astype(np.float64)
+    medians, differences, seen = [], [], pieces.strains[np.ix_(is_seen, chosen)]
+    for row in seen:
+        strains = row.astype(np.float64)
         strains = strains[np.isfinite(strains)]
         medians.append(np.median(strains))
         differences.append(np.median(strains[::2]) - np.median(strains[len(strains) > 1 :: 2]))
-    length = float(np.median(pieces.lengths[chosen]))
+    length, gain = float(np.median(pieces.lengths[chosen])), _median_gain(seen, np.array(medians))
     # From one time point to the next, since the halves of an uneven tissue also differ in how far they shorten.
     jitter = float(np.median(np.abs(np.diff(differences)))) if len(differences) > 1 else 0.0
-    return length * (1 + np.array(medians)), length * 1.48 * jitter / np.sqrt(8)
+    return length * (1 + gain * np.array(medians)), length * gain * 1.48 * jitter / np.sqrt(8)
+
+
+def _median_gain(strains: np.ndarray, curve: np.ndarray) -> float:
+    """The median piece's slope against the curve, from (time points, pieces).
+
+    Where some pieces shorten far less than most, noise draws the median of a single time point towards them. A slope
+    rests on all time points, so it has far less noise.
+    """
+    slopes = []
+    for own in strains.T:
+        known = curve[is_found := np.isfinite(own)]
+        if np.ptp(known):
+            slopes.append(np.cov(known, own[is_found])[0, 1] / np.var(known, ddof=1))
+    return abs(float(np.median(slopes))) if slopes else 1.0
 
 
 def _beat_table(beats: list[Beat], unit: str, interval: float | None) -> pl.DataFrame:

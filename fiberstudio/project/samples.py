@@ -74,12 +74,14 @@ def samples_of(sheet: Sheet, *, progress: Progress = SILENT) -> list[Sample]:
 def parse_setting(name: str, cell: str) -> JsonValue:
     """A cell's text as the recipe's value."""
     title = Recipe.model_fields[name].title
+    if name == "time" and cell.strip().lower() == "all":
+        return "all"
     value: JsonValue = cell
     try:
         value = parse_number(re.sub(r"\s*([uµμ]m|°)$", "", cell))
     except ValueError:
         if name != "channel":
-            raise SettingError(f'{title}: "{cell}" is not a number.') from None
+            raise SettingError(f'{title}: "{cell}" is not a number{" or all" * (name == "time")}.') from None
     return getattr(Recipe().changed(**{name: value}), name)
 
 

@@ -176,6 +176,8 @@ def save_samples(project: Project, path: Path, *, progress: Progress = SILENT) -
         settings = {name: sample.settings.get(name) for name in used}
         if settings.get("channel") is not None:
             settings["channel"] = str(settings["channel"])
+        if "time" in settings and project.recipe.all_times:
+            settings["time"] = "all" if settings["time"] in (None, 1) else str(settings["time"])
         rows.append({"file": file, **{label: getattr(sample, label) or None for label in labels}, **settings})
     if path.suffix.lower() == ".xlsx":
         write_workbook(path, {"samples": table_of(rows)}, unrounded=["samples"])

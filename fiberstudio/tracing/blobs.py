@@ -11,8 +11,10 @@ import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
+from fiberstudio.core.compiled import compiled
 from fiberstudio.core.tiles import Box, Shape, box_start, grow_box
-from fiberstudio.tracing.clumps import split_clump
+from fiberstudio.tracing import separable
+from fiberstudio.tracing.clumps import quantile, split_clump
 
 # In radii.
 SMOOTHINGS = 0.06, 0.12, 0.25
@@ -46,6 +48,7 @@ SMALLEST_BESIDE = 0.2
 _ROUNDS = 3
 _FINEST_SMOOTHING = 0.7
 """Pixels."""
+_IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
 
 
 @dataclass(frozen=True)
@@ -130,11 +133,11 @@ def blob_radius(planes: list[np.ndarray]) -> float | None:
 def without_background(image: np.ndarray, scale: Scale) -> np.ndarray:
     """Smoothed, less the opening of each slice."""
     finest = _FINEST_SMOOTHING * scale.smoothing / SMOOTHINGS[0]
-    smooth = ndimage.gaussian_filter(image, np.maximum(scale.spans(scale.smoothing), (0, finest, finest)))
+    smooth = separable.gaussian(image, np.maximum(scale.spans(scale.smoothing), (0, finest, finest)))
     window = (1, *scale.window(BACKGROUND_REACH)[1:])
-    opened = ndimage.grey_opening(smooth, window)
-    smooth -= np.maximum(opened, ndimage.uniform_filter(opened, window), out=opened)
-    return np.asarray(smooth)
+    opened = separable.opening(smooth, window)
+    smooth -= np.maximum(opened, separable.mean(opened, window), out=opened)
+    return smooth
 
 
 def find_nuclei(image: np.ndarray, scale: Scale, heights: Heights) -> list[np.ndarray]:
@@ -147,7 +150,7 @@ def find_nuclei(image: np.ndarray, scale: Scale, heights: Heights) -> list[np.nd
     taken = np.zeros(image.shape, bool)
     for voxels in found:
         taken[tuple(voxels.T)] = True
-    taken = ndimage.maximum_filter(taken, scale.window(GLARE))
+    taken = separable.maximum(taken, scale.window(GLARE)) > 0
     rest = _foreground(np.where(taken, 0, image), scale, heights, without=taken)
     return [*found, *_nuclei_in(rest, image, scale, heights, SMALLEST_BESIDE, taken)]
 
@@ -157,16 +160,32 @@ def _rank(scale: Scale) -> int:
 
 
 def _foreground(image: np.ndarray, scale: Scale, heights: Heights, without: np.ndarray | None = None) -> np.ndarray:
-    top = ndimage.grey_opening(image, (1, *scale.window(SPECK_REACH)[1:]))
+    top = separable.opening(image, (1, *scale.window(SPECK_REACH)[1:]))
     is_thick = top > heights.floor
-    top = ndimage.uniform_filter(ndimage.maximum_filter(top, scale.window(HEIGHT_REACH)), scale.window(SPECK_REACH))
-    low = ndimage.uniform_filter(ndimage.minimum_filter(image, scale.window(1)), scale.window(0.5)).clip(0)
-    mask = image > np.maximum(low + HALF_HEIGHT * (top - low), heights.floor)
-    for plane in mask:
-        holes = ndimage.label(~plane)[0]
-        plane |= (np.bincount(holes.ravel()) < LARGEST_HOLE * scale.radius**2)[holes]
-    mask = ndimage.gaussian_filter(mask.astype(np.float32), scale.spans(OUTLINE_SMOOTHING)) > 0.5
+    top = separable.mean(separable.maximum(top, scale.window(HEIGHT_REACH)), scale.window(SPECK_REACH))
+    low = separable.mean(separable.minimum(image, scale.window(1)), scale.window(0.5))
+    mask = np.empty(image.shape, bool)
+    for z, plane in enumerate(mask):
+        base = low[z].clip(0)
+        np.greater(image[z], np.maximum(base + HALF_HEIGHT * (top[z] - base), heights.floor), out=plane)
+        if plane.any():
+            _fill_holes(plane, *ndimage.label(~plane), LARGEST_HOLE * scale.radius**2)
+    del top, low
+    mask = separable.gaussian(mask, scale.spans(OUTLINE_SMOOTHING)) > 0.5
     return np.asarray(mask if without is None else mask & is_thick & ~without)
+
+
+@compiled
+def _fill_holes(plane: np.ndarray, holes: np.ndarray, count: int, largest: float) -> None:
+    """`holes` numbers the parts of the plane's background."""
+    sizes, pixels, numbers = np.zeros(count + 1, np.int64), plane.reshape(-1), holes.reshape(-1)
+    start = 0
+    for index in range(1, len(numbers) + 1):  # By runs, as counting one number over and over stalls the processor.
+        if index == len(numbers) or numbers[index] != numbers[start]:
+            sizes[numbers[start]] += index - start
+            start = index
+    for index in range(len(numbers)):
+        pixels[index] |= sizes[numbers[index]] < largest
 
 
 def _nuclei_in(
@@ -177,25 +196,21 @@ def _nuclei_in(
     smallest: float,
     taken: np.ndarray | None = None,
 ) -> Iterator[np.ndarray]:
-    in_plane = ndimage.generate_binary_structure(3, 1)
-    in_plane[[0, 2]] &= bool(scale.half_height)
-    clumps = ndimage.label(mask, in_plane)[0]
+    clumps = ndimage.label(mask, None if scale.half_height else _IN_PLANE)[0]
     smallest_cut = smallest if taken is not None else SMALLEST_CUT[_rank(scale)]
     margin = (int(bool(scale.half_height)), 2, 2)
     for number, tight in enumerate(ndimage.find_objects(clumps), 1):
         box: Box = grow_box(tight, margin, image.shape)
-        clump, values = clumps[box] == number, image[box]
-        if clump.sum() < max(scale.fewest_voxels, min(smallest, smallest_cut) * scale.size):
+        clump = clumps[box] == number
+        if np.count_nonzero(clump) < max(scale.fewest_voxels, min(smallest, smallest_cut) * scale.size):
             continue
-        covered = clump if taken is None else clump | taken[box]
-        is_outline = clump & ~ndimage.binary_erosion(covered, in_plane[1:2], border_value=1)
-        slopes = np.hypot(*np.gradient(values, axis=(1, 2))) * scale.radius
+        values, covered = image[box].copy(), clump if taken is None else clump | taken[box]
         for voxels in split_clump(clump, values, scale.spans(1), scale.size):
-            own = values[tuple(voxels.T)]
-            height, outline = np.quantile(own, 0.75), slopes[tuple(voxels.T)][is_outline[tuple(voxels.T)]]
+            own, slopes = values[tuple(voxels.T)], _outline_slopes(voxels, values, covered)
+            height = quantile(own, 0.75)
             if height < LEAST_TYPICAL * heights.noise:
                 continue
-            if len(outline) and np.quantile(outline, 0.75) < LEAST_STEEPNESS * height:
+            if len(slopes) and quantile(slopes, 0.75) * scale.radius < LEAST_STEEPNESS * height:
                 continue
             voxels = _trimmed(voxels, own > TRIM * height) + box_start(box)
             least = smallest_cut if is_cut(voxels, image.shape, planar=not scale.half_height) else smallest
@@ -203,15 +218,36 @@ def _nuclei_in(
                 yield voxels
 
 
+@compiled
+def _outline_slopes(voxels: np.ndarray, image: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """The size of the gradient at those voxels that have an uncovered neighbour in their slice."""
+    slopes, count = np.empty(len(voxels)), 0
+    for index in range(len(voxels)):
+        z, y, x = voxels[index, 0], voxels[index, 1], voxels[index, 2]
+        up, down, left, right = (
+            max(y - 1, 0),
+            min(y + 1, image.shape[1] - 1),
+            max(x - 1, 0),
+            min(x + 1, image.shape[2] - 1),
+        )
+        if not (covered[z, up, x] and covered[z, down, x] and covered[z, y, left] and covered[z, y, right]):
+            slopes[count] = math.hypot(
+                (image[z, down, x] - image[z, up, x]) / (down - up),
+                (image[z, y, right] - image[z, y, left]) / (right - left),
+            )
+            count += 1
+    return slopes[:count]
+
+
 def _trimmed(voxels: np.ndarray, is_bright: np.ndarray) -> np.ndarray:
     """Without the faint voxels at the outside. Those that are enclosed in their slice stay."""
     if is_bright.all():
         return voxels
-    places = voxels - voxels.min(axis=0)
-    bright = np.zeros(places.max(axis=0) + 1, bool)
-    bright[tuple(places[is_bright].T)] = True
-    filled = ndimage.binary_fill_holes(bright, axes=(1, 2))
-    return np.asarray(voxels[filled[tuple(places.T)]])
+    places = voxels - voxels.min(axis=0) + (0, 1, 1)
+    is_faint = np.ones(np.add(places.max(axis=0), (1, 2, 2)), bool)
+    is_faint[tuple(places.T)] = ~is_bright
+    parts = ndimage.label(is_faint, _IN_PLANE)[0]
+    return np.asarray(voxels[parts[tuple(places.T)] != parts[places[:, 0], 0, 0]])
 
 
 def is_cut(voxels: np.ndarray, shape: tuple[int, ...], *, planar: bool) -> bool:

@@ -6,10 +6,14 @@ ellipsoid than their union is.
 
 import heapq
 import math
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
+
+from fiberstudio.core.compiled import compiled
+from fiberstudio.tracing import separable
 
 # In radii.
 DISTANCE_SMOOTHING = 0.07
@@ -32,29 +36,37 @@ LARGE = 1.1
 """Of half a typical nucleus. Larger parts count as this large, so that size alone splits nothing."""
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """As `numpy.quantile`, whose overhead is ten times the work for the voxels of one nucleus."""
+    place, ordered = share * (len(values) - 1), np.sort(values)
+    low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+    return low + (high - low) * (place % 1)
+
+
 def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], size: float) -> list[np.ndarray]:
     """The (n, 3) voxels of each nucleus in a mask, in the order of `np.argwhere`.
 
     `radii` and `size` are those of the typical nucleus, in voxels; the first radius is 0 in a single slice.
     """
-    voxels = np.argwhere(clump)
-    if clump.all():
+    voxels, shows_shape = np.argwhere(clump), not 0 < radii[0] < THINNEST
+    # In a picture, two nuclei that overlap may have one ellipse for their outline, and only a dark line between them.
+    if clump.all() or (radii[0] and shows_shape and _is_ellipsoid(_misfit(voxels), *voxels.shape)):
         return [voxels]
     distances = ndimage.distance_transform_edt(clump, [1 / (radius or 1) for radius in radii])
-    distances = ndimage.gaussian_filter(distances, np.multiply(radii, DISTANCE_SMOOTHING))
-    brightness = ndimage.gaussian_filter(image, np.multiply(radii, BRIGHTNESS_SMOOTHING))
-    brightness = np.minimum(brightness, np.quantile(brightness[clump], USUAL))
+    distances = separable.gaussian(distances, np.multiply(radii, DISTANCE_SMOOTHING))
+    brightness = separable.gaussian(image, np.multiply(radii, BRIGHTNESS_SMOOTHING))
+    brightness = np.minimum(brightness, quantile(brightness[clump], USUAL))
     relief = np.log(distances + 1e-4) + DARKNESS * np.log(np.maximum(brightness, 1e-3 * image.max()))
     relief[~clump] = relief.min()
-    seeds, count = ndimage.label(clump & (relief == ndimage.maximum_filter(relief, 3)), np.ones((3, 3, 3)))
+    seeds, count = ndimage.label(clump & (relief == separable.maximum(relief, (3, 3, 3))), np.ones((3, 3, 3)))
     if count < 2:
         return [voxels]
     basins = watershed(-relief, seeds, mask=clump)
     labels = basins[clump]
     order = np.argsort(labels, kind="stable")
     rows = dict(enumerate(np.split(order, np.cumsum(np.bincount(labels))[:-1])[1:], 1))
-    peaks = dict(enumerate(ndimage.maximum(relief, basins, np.arange(1, count + 1)), 1))
-    shows_shape = not 0 < radii[0] < THINNEST
+    heights = relief[clump]
+    peaks = {basin: float(heights[own].max()) for basin, own in rows.items()}
     parts = _merged(voxels[:, int(not radii[0]) :], rows, peaks, _saddles(basins, relief, count), size, shows_shape)
     return [voxels[np.sort(part)] for part in parts]
 
@@ -62,20 +74,36 @@ def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], 
 def _saddles(basins: np.ndarray, relief: np.ndarray, count: int) -> dict[int, dict[int, float]]:
     """For each basin, the highest point of its border with each neighbour."""
     saddles: dict[int, dict[int, float]] = {basin: {} for basin in range(1, count + 1)}
-    for axis in range(3):
-        labels, levels = np.moveaxis(basins, axis, 0), np.moveaxis(relief, axis, 0)
-        meet = (labels[1:] != labels[:-1]) & (labels[1:] > 0) & (labels[:-1] > 0)
-        lower = np.minimum(levels[1:][meet], levels[:-1][meet])
-        for a, b, level in zip(labels[1:][meet].tolist(), labels[:-1][meet].tolist(), lower.tolist(), strict=True):
-            saddles[a][b] = saddles[b][a] = max(saddles[a].get(b, -math.inf), level)
+    for (a, b), level in _highest_passes(basins, relief).items():
+        saddles[a][b] = saddles[b][a] = level
     return saddles
+
+
+@compiled
+def _highest_passes(basins: np.ndarray, relief: np.ndarray) -> dict[tuple[Any, Any], float]:
+    passes = {}
+    for z, y, x in np.ndindex(basins.shape):
+        here = z, y, x
+        for there in (max(z - 1, 0), y, x), (z, max(y - 1, 0), x), (z, y, max(x - 1, 0)):
+            pair = np.int64(min(basins[here], basins[there])), np.int64(max(basins[here], basins[there]))
+            if 0 < pair[0] < pair[1]:
+                level = min(relief[here], relief[there])
+                if pair not in passes or level > passes[pair]:
+                    passes[pair] = level
+    return passes
 
 
 def _misfit(points: np.ndarray) -> float:
     """How many of the points lie outside the solid ellipsoid that has their moments."""
-    rank, centred = points.shape[1], points - points.mean(axis=0)
-    covariance = centred.T @ centred / len(points) + np.eye(rank) / 12
-    return float(np.count_nonzero(((centred @ np.linalg.inv(covariance)) * centred).sum(axis=1) > rank + 2))
+    count, rank = points.shape
+    centred = points.T.astype(float, order="C")
+    centred -= centred.sum(axis=1, keepdims=True) / count
+    covariance = centred @ centred.T / count + np.eye(rank) / 12
+    return float(np.count_nonzero((np.linalg.inv(covariance) @ centred * centred).sum(axis=0) > rank + 2))
+
+
+def _is_ellipsoid(misfit: float, count: int, rank: int) -> bool:
+    return bool(misfit / count <= min(ROUGHNESS[rank] * count ** (-1 / rank), MOST_MISFIT))
 
 
 def _merged(
@@ -110,9 +138,9 @@ def _merged(
         if reason > DECISIVE:
             break
         new += 1
-        rows[new], peaks[new], misfits[new] = np.r_[rows.pop(a), rows.pop(b)], max(peaks[a], peaks[b]), misfit
-        apart, count = nuclei.pop(a) + nuclei.pop(b), len(rows[new])
-        is_ellipsoid = shows_shape and misfit / count <= min(ROUGHNESS[rank] * count ** (-1 / rank), MOST_MISFIT)
+        rows[new], peaks[new], misfits[new] = np.append(rows.pop(a), rows.pop(b)), max(peaks[a], peaks[b]), misfit
+        apart = nuclei.pop(a) + nuclei.pop(b)
+        is_ellipsoid = shows_shape and _is_ellipsoid(misfit, len(rows[new]), rank)
         nuclei[new] = [rows[new]] if is_ellipsoid or (reason < ENOUGH[rank] and len(apart) == 2) else apart
         saddles[new] = {}
         for other in sorted((saddles[a].keys() | saddles[b].keys()) & rows.keys()):

@@ -48,7 +48,7 @@ CLEAR = 12.0
 """Sigmas of the noise that the typical nucleus should stand out by."""
 _INNER_RADIUS = 0.85
 """Of the radius of a disc of a nucleus's area."""
-_BLOCK = {True: (1, 1024, 1024), False: (40, 448, 448)}
+_BLOCK = {True: (1, 1024, 1024), False: (48, 512, 512)}
 _WINDOW = {True: (1, 384, 384), False: (32, 160, 160)}
 _WINDOWS = 4
 _ROUNDS, _SETTLED = 3, 0.15
@@ -88,7 +88,7 @@ class NucleusFinder:
         image = image[box_within(block.padded, around)]
         found = (voxels + box_start(block.padded) for voxels in find_nuclei(image, self.scale, self.heights))
         low, high = (np.array([getattr(part, end) for part in block.core]) - 0.5 for end in ("start", "stop"))
-        own = [cells for cells in found if ((low <= cells.mean(axis=0)) & (cells.mean(axis=0) < high)).all()]
+        own = [cells for cells in found if ((low <= (center := cells.mean(axis=0))) & (center < high)).all()]
         return _described(own, self.prepared.grid, self.prepared.frame)
 
 

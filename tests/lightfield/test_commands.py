@@ -130,6 +130,8 @@ def test_the_scale_stays_with_the_calibration_and_a_series_is_one_batch(scenes, 
         objects = pl.read_csv(out / name / "objects.csv")
         assert volume == pytest.approx(objects["volume_um3"].sum(), rel=1e-4)
         assert objects["z_um"].to_numpy() == pytest.approx(3 * objects["disparity"].to_numpy(), abs=1e-3)
+    (tmp_path / "sheet.csv").write_text("file,time\nfilm.tif,all")
+    command = "segment", "--samples", tmp_path / "sheet.csv", "--calibration", grid, "--out", out
     for changes, kept in ((), 2), (("--depth-scale", 6), 0):
         capsys.readouterr()
         assert lightfield(*command, *changes) == 0

@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fiberstudio.core.movie import Pieces
 from fiberstudio.metrics.beats import find_beats
+from fiberstudio.metrics.times import _curve
 from fiberstudio.tracing.following import Follower
 from tests.stained import myofibrils, squeezed, twitches
 
@@ -52,3 +54,12 @@ def test_squares_are_followed_through_fast_moves_noise_and_bleaching(shortening)
         along = follower.deformations(picture(time, share).astype(np.float32))[:, 1, 1]
         assert np.median(along) == pytest.approx(1 - share * shortening, abs=0.001)
         assert along == pytest.approx(1 - share * shortening, abs=0.02)
+
+
+def test_noise_does_not_draw_the_median_towards_pieces_that_shorten_less():
+    amounts = np.where(np.arange(900) % 5 < 2, 0.0, 0.02)
+    strains = -twitches(100, [20, 50, 80], rise=8, fall=12)[:, None] * amounts
+    strains += np.random.default_rng(0).normal(0, 0.003, strains.shape)
+    pieces = Pieces(lengths=np.ones(900), strains=strains.astype(np.float16))
+    lengths, _ = _curve(pieces, np.arange(900), np.ones(100, bool))
+    assert 1 - lengths[[20, 50, 80]] == pytest.approx(0.02, rel=0.07)

@@ -6,10 +6,13 @@ import fiberstudio
 from fiberstudio import Recipe
 from fiberstudio.cli.app import run
 from fiberstudio.core.errors import InputError
+from fiberstudio.export.movie_picture import shortening_map
 from fiberstudio.io.identity import identify
 from fiberstudio.metrics.definitions import define
 from fiberstudio.project.results import load_tracing, save_tracing
+from fiberstudio.project.samples import read_samples
 from fiberstudio.project.store import Project
+from fiberstudio.project.study import load_samples, save_samples
 from fiberstudio.results.record import saved_run
 from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.projects import remeasure
@@ -53,10 +56,32 @@ def test_a_project_keeps_the_choice_of_all_time_points(tmp_path):
         assert project.recipe.all_times
 
 
+def test_a_sample_sheet_asks_for_all_time_points_row_by_row(tmp_path):
+    frames = np.zeros((3, 40, 80))
+    for time, frame in enumerate(frames):
+        frame[19:22, 10 : 30 + 20 * time] = 200
+    for name in "ab":
+        write_movie(tmp_path / f"{name}.ome.tif", frames, 0.05)
+    sheet, out = tmp_path / "sheet.csv", tmp_path / "out"
+    sheet.write_text("file,Time point\na.ome.tif, All\nb.ome.tif,2\n")
+    assert not run(["analyze", "--samples", str(sheet), "--from-mask", "--out", str(out)])
+    (times,) = out.glob("*/times.csv")
+    assert times.parent.name == "a"
+    assert np.diff(pl.read_csv(times)["total_length_um"]) == pytest.approx([4, 4], abs=0.1)
+    with Project.new() as project:
+        load_samples(project, read_samples(sheet), tmp_path)
+        save_samples(project, sheet)
+    assert [sample.settings for sample in read_samples(sheet)] == [{"time": 1, "all_times": True}, {"time": 2}]
+
+
 def test_the_map_shows_where_it_shortens(beating):
     pieces = beating.extra_tables["shortening"]
     assert pieces.filter(pl.col("y_px") < 80)["shortening"].to_numpy() == pytest.approx(0.1, abs=0.015)
     assert pieces.filter(pl.col("y_px") > 125)["shortening"].to_numpy() == pytest.approx(0.04, abs=0.015)
+    # The key runs from blue to yellow.
+    picture = np.array(shortening_map(beating, 200), float)
+    yellowness = picture[..., 0] - picture[..., 2]
+    assert yellowness[:80].mean() > 0 > yellowness[125:160].mean()
 
 
 def test_a_stored_movie_gives_every_time_point_and_file_again(beating, tmp_path):

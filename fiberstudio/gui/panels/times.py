@@ -3,15 +3,19 @@
 import numpy as np
 import polars as pl
 import pyqtgraph as pg
+from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.result import Result
+from fiberstudio.export.movie_picture import MAP_TITLE, shortening_map
 from fiberstudio.gui import theme
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.panels.charts import PositionPlot
 from fiberstudio.gui.panels.numbers import NumberList, axis_title, definition_of
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import STRETCH, column, label, row
+from fiberstudio.gui.widgets import STRETCH, Section, column, label, row
+
+_MAP_SIDE = 290
 
 
 class TimesPanel(QWidget):
@@ -25,7 +29,10 @@ class TimesPanel(QWidget):
         self._peaks = pg.VTickGroup([], [0.93, 1])
         self.plot.addItem(self._peaks, ignoreBounds=True)
         heading = row(label("Over time", "heading"), STRETCH, self.measure)
-        self.setLayout(column(heading, self.plot, self.beats, spacing=2, margin=(0, 0, 0, 6)))
+        self.map = label()
+        self.map.setToolTip(MAP_TITLE)
+        self.local = Section("Local shortening", self.map)
+        self.setLayout(column(heading, self.plot, self.beats, self.local, spacing=2, margin=(0, 0, 0, 6)))
         self.measure.currentIndexChanged.connect(self._show_measure)
         self.plot.pointed.connect(self._go_to)
         viewer.view_changed.connect(self._mark)
@@ -47,6 +54,11 @@ class TimesPanel(QWidget):
         shown = ["beat_count", *beats.columns] if len(beats) else ["beat_count"]
         self.beats.show_numbers({name: result.summary[name] for name in shown if name in result.summary}, {})
         self._show_measure()
+        picture = shortening_map(result, _MAP_SIDE)
+        self.local.setVisible(picture is not None)
+        if picture:
+            image = QImage(picture.tobytes(), *picture.size, 3 * picture.width, QImage.Format.Format_RGB888)
+            self.map.setPixmap(QPixmap.fromImage(image))
 
     def _place(self, time: int) -> float:
         return time * self._interval if self._interval else time + 1

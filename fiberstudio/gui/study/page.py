@@ -170,6 +170,7 @@ class StudyPage(QWidget):
     def _forget(self) -> None:
         self._shown = None
         self.model.statuses.clear()
+        self.model.runs.clear()
         self.contact_sheet.clear()
         self._offer_results()
         self._state.quick.cancel("findings")
@@ -180,6 +181,7 @@ class StudyPage(QWidget):
         findings, pictures = answer
         if findings.rows:
             self._shown = answer
+            self.model.runs = {row.sample.entry: row.run for row in findings.rows if row.sample and row.run}
             self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
             self.comparison.show_findings(findings)
             self.contact_sheet.show_findings(findings, pictures, codes(self._state.project))

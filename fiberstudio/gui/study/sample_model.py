@@ -11,8 +11,9 @@ from PySide6.QtGui import QColor
 
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
-from fiberstudio.core.recipe import Recipe, how_read
+from fiberstudio.core.recipe import Recipe, changed_settings, how_read
 from fiberstudio.core.sample import DEPTH_RANGE, LABELS, Sample
+from fiberstudio.filters.channels import likeliest_by_name
 from fiberstudio.gui import theme
 from fiberstudio.gui.state import State
 from fiberstudio.gui.wording import tooltip
@@ -22,6 +23,7 @@ from fiberstudio.project.blinding import codes, masked
 from fiberstudio.project.samples import parse_setting
 from fiberstudio.project.study import samples_of_project, set_labels
 from fiberstudio.results.checks import Header, differences, odd_ones, read_header, traits
+from fiberstudio.results.record import SavedRun
 
 COLUMNS = {
     "file": ("File", "Double-click to look at the volume, or to draw its regions."),
@@ -63,6 +65,8 @@ class SampleModel(QAbstractTableModel):
         self.cautions: list[str] = []
         self.statuses: dict[str, tuple[str, str]] = {}
         """By the volume's id: a text and its colour."""
+        self.runs: dict[str, SavedRun] = {}
+        """By the volume's id: its result in the study's folder."""
         self._recipes: list[Recipe] = []
         self._sources: list[_Source] = []
         self._headers: dict[_Source, Header] = {}
@@ -190,13 +194,25 @@ class SampleModel(QAbstractTableModel):
             return "", "muted"
         pixel, step = (f"{size:.4g}" if size else "unknown" for size in (header.spacing.x, header.spacing.z))
         texts = {
-            "channel": header.channels[0] if len(header.channels) == 1 else f"auto, 1 of {len(header.channels)}",
+            "channel": self._default_channel(row, header.channels),
             "series": f"1 of {header.series_count}",
             "pixel_size": pixel,
             "z_step": step if header.shape[0] > 1 else "",
             "size": " \N{MULTIPLICATION SIGN} ".join(map(str, header.shape[::-1])),
         }
         return texts[name], "muted"
+
+    def _default_channel(self, row: int, names: tuple[str, ...]) -> str:
+        """Where the names do not decide, only a run does: it takes the model to find the most fibrous."""
+        if len(names) == 1:
+            return names[0]
+        recipe, run = self._recipes[row], self.runs.get(self.samples[row].entry)
+        if run and not changed_settings(run.recipe, recipe, "estimates"):
+            return f"{run.estimates.channel_name} (auto)"
+        if recipe.from_mask:
+            return "auto"
+        likely = likeliest_by_name(names)
+        return f"{names[likely[0]]} (auto)" if len(likely) == 1 else f"the most fibrous of {len(likely)}"
 
     def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
         return self.write([(index.row(), index.column(), str(value))])

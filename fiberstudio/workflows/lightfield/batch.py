@@ -149,12 +149,11 @@ def segment_batch(
     network_hashes(settings)  # A missing model is one mistake, not a failure of each capture.
     settings.scales()
     samples = [sample.model_copy(update={"file": str(Path(sample.file).absolute())}) for sample in samples]
-    series = {sample.file for sample in samples if every_time and "time" not in sample.settings}
-    frames = [
-        frame
-        for sample in samples
-        for frame in (_frames(sample, settings, lenslets) if sample.file in series else [sample])
-    ]
+    frames, series = [], set()
+    for sample in samples:
+        is_series = sample.settings.get("all_times") or (every_time and "time" not in sample.settings)
+        frames += _frames(sample, settings, lenslets) if is_series else [sample]
+        series |= {sample.file} if is_series else set()
     source = _Files(extras, fibers, settings, lenslets, series)
     recipe = Recipe(from_mask=True, time=settings.time, channel=settings.channel)
     return run_batch(source, frames, recipe, out, options or Options(), on_outcome=on_outcome, progress=progress)
@@ -164,4 +163,5 @@ def _frames(sample: Sample, settings: LightFieldSettings, lenslets: Lenslets | N
     count = 1
     with suppress(FiberStudioError, OSError):  # It fails when it is due, and alone.
         count = read_capture(Path(sample.file), settings, is_frame=lenslets is not None).timepoints
-    return [sample.model_copy(update={"settings": sample.settings | {"time": time + 1}}) for time in range(count)]
+    own = {name: value for name, value in sample.settings.items() if name != "all_times"}
+    return [sample.model_copy(update={"settings": own | {"time": time + 1}}) for time in range(count)]

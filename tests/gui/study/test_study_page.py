@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import openpyxl
 import pytest
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
@@ -14,6 +15,8 @@ from fiberstudio.gui.study.sample_model import NAMES
 from fiberstudio.project.samples import read_samples
 from fiberstudio.project.store import Project
 from fiberstudio.project.study import change_plan, plan_of, samples_of_project
+from fiberstudio.results.record import saved_run
+from tests.stained import write_channels
 from tests.workflows.study.study_helpers import rows_of, write_mask, write_masks
 
 
@@ -265,6 +268,21 @@ def test_blind_mode_hides_names_and_groups_and_the_methods_say_so(fields, window
     fields.run()
     settle()
     assert "of 1 image were made with the names in view" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_table_names_the_channel_that_each_volume_uses(window, settle, tmp_path, out, answers):
+    bar = np.zeros((1, 60, 90))
+    bar[0, 29:32, 10:80] = 200
+    stains = {"a": ("DAPI", "actinin"), "b": ("actinin", "DAPI"), "c": ("488", "561")}
+    window.state.add_volumes(
+        [write_channels(tmp_path / f"{name}.ome.tif", dict.fromkeys(own, bar)) for name, own in stains.items()]
+    )
+    page = window.show_page("study")
+    settle()
+    assert shown(page, "channel") == ["actinin (auto)", "actinin (auto)", "the most fibrous of 2"]
+    page.run()
+    settle()
+    assert shown(page, "channel")[2] == f"{saved_run(out / 'c').estimates.channel_name} (auto)"
 
 
 def test_the_table_sorts_fills_and_offers_the_files_channels(page, qtbot):
