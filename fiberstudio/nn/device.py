@@ -4,11 +4,15 @@ import os
 import shutil
 import threading
 import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from itertools import cycle
 
+import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from fiberstudio.core.errors import SettingError
@@ -36,6 +40,34 @@ class ChosenDevice:
     def in_use(self) -> AbstractContextManager[object]:
         """To be held around all work on the device, copies included. Apple's aborts when two threads use it at once."""
         return nullcontext() if self.name == "cpu" else _card_in_use
+
+    def start(self, work: Callable[[Tensor], Sequence[Tensor]], batch: Tensor) -> Callable[[], list[np.ndarray]]:
+        """Sends a batch to the device, to be worked on and sent back. What is returned waits for the answers.
+
+        An NVIDIA card only queues the three steps, so one batch is copied while another is computed.
+        """
+        with self.in_use(), torch.inference_mode():
+            if self.name != "cuda":
+                arrays = [answer.cpu().numpy() for answer in work(batch.to(self.name))]
+                return lambda: arrays
+            stream = next(_streams())
+            stream.wait_stream(torch.cuda.default_stream())  # The weights went that way.
+            with torch.cuda.stream(stream):
+                sent = batch.pin_memory().to(self.name, non_blocking=True)
+                answers = [answer.to("cpu", non_blocking=True) for answer in work(sent)]
+            arrived = stream.record_event()
+
+        def wait() -> list[np.ndarray]:
+            arrived.synchronize()
+            return [answer.numpy() for answer in answers]
+
+        return wait
+
+
+@cache
+def _streams() -> Iterator[torch.cuda.Stream]:
+    """Two in turn, and no more, since each keeps memory of its own."""
+    return cycle([torch.cuda.Stream(), torch.cuda.Stream()])
 
 
 def choose_device(name: str = "auto") -> ChosenDevice:

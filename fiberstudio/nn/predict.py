@@ -3,10 +3,10 @@
 import ctypes
 import platform
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,17 +26,28 @@ from fiberstudio.nn.eight_bit import code_of, in_eight_bits, to_bytes
 from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.weights import load_module
 
+CARD_BATCH_PIXELS = 8 * 2**20
+LARGEST_BATCH = 4
+"""Slices. With the batch ahead, what they are made from still fits the callers' caches."""
+
+Answer = tuple[np.ndarray, np.ndarray]
+
 _PRECISIONS = {torch.uint8: "int8", torch.bfloat16: "bfloat16", torch.float16: "float16", torch.float32: "float32"}
 _loading = threading.Lock()
 
 
 class Predictor:
-    """Takes over `module`. Any thread may call it. Tiles agree if they start on a `multiple` and have the `margin`."""
+    """Takes over `module`. Any thread may call it. Tiles agree if they start on a `multiple` and have the `margin`.
+
+    `precision` is auto, floats (the device's quickest), or a name such as float32.
+    """
 
     def __init__(self, module: nn.Module, card: ModelCard, device: str = "auto", precision: str = "auto") -> None:
         _keep_freed_memory()
         self.card = card
         self.device = choose_device(device)
+        # The processor is quickest with one slice at a time, which stays in its cache.
+        self.batch_pixels = 0 if self.device.name == "cpu" else CARD_BATCH_PIXELS
         self.multiple, self.margin = tiling(module)
         _fold_batch_norms(module.eval())
         self._folds, self._code = isinstance(module, CompactNet | FieldNet), code_of(module)
@@ -60,9 +71,8 @@ class Predictor:
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """float32 (n, channels, h, w) to probabilities (n, out, h, w)."""
         try:
-            with self._working():
-                logits = self._logits(self._load(images)).float()
-                return logits[..., : images.shape[2], : images.shape[3]].sigmoid_().contiguous().cpu().numpy()
+            batch = torch.from_numpy(np.require(images, np.float32, ["C", "W"]))
+            return self._start(self._probabilities, batch)()[0]
         except _OutOfMemoryError:
             if len(images) == 1:
                 raise
@@ -71,18 +81,26 @@ class Predictor:
     def fold(self, plane: np.ndarray) -> np.ndarray:
         """An equalized slice in the form that `with_field` takes. Each is part of several inputs, and folded once."""
         extra = [(0, -size % self.multiple) for size in plane.shape]
-        return fold_bytes(np.pad(plane, extra, constant_values=OUTSIDE) if any(map(any, extra)) else plane)
+        padded = np.pad(plane, extra, constant_values=OUTSIDE) if any(map(any, extra)) else plane
+        return fold_bytes(padded) if self._dtype == torch.uint8 else padded  # Floats are folded on the device.
 
-    def with_field(self, planes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def with_field(self, planes: list[np.ndarray]) -> Answer:
         """The centerline's probability (h, w) and the field (channels, h / 4, w / 4), up to whole multiples."""
-        with self._working():
-            batch = torch.from_numpy(interleaved(planes))[None].permute(0, 3, 1, 2)
-            if self._dtype != torch.uint8:
-                batch = batch.to(self.device.name).to(self._dtype) / BYTES_PER_UNIT
-            corners, cells = self._outputs(batch)
-            field = cells[0].float().contiguous()
-            field[SHARES].sigmoid_()
-            return FieldNet.pixels(corners)[0, 0].sigmoid_().cpu().numpy(), field.cpu().numpy()
+        return self._start_fields([planes])()[0]
+
+    def fields(self, inputs: Iterable[list[np.ndarray]]) -> Iterator[Answer]:
+        """`with_field` of each input, all of one size. A card gets them in batches, and works one batch ahead."""
+        if not self.batch_pixels:
+            yield from map(self.with_field, inputs)
+            return
+        inputs = iter(inputs)
+        earlier: Callable[[], list[Answer]] = list
+        for first in inputs:
+            count = min(max(self.batch_pixels // first[0].size, 1), LARGEST_BATCH)
+            started = self._start_fields([first, *islice(inputs, count - 1)])
+            yield from earlier()
+            earlier = started
+        yield from earlier()
 
     @staticmethod
     @contextmanager
@@ -95,19 +113,41 @@ class Predictor:
         finally:
             torch.set_num_threads(threads)
 
-    def _load(self, images: np.ndarray) -> Tensor:
-        height, width = images.shape[-2:]
-        batch = torch.from_numpy(np.require(images, np.float32, ["C", "W"]))
+    def _probabilities(self, batch: Tensor) -> list[Tensor]:
+        height, width = batch.shape[-2:]
         if height % self.multiple or width % self.multiple:
             batch = functional.pad(batch, (0, -width % self.multiple, 0, -height % self.multiple), "replicate")
-        batch = to_bytes(batch, self._code) if self._dtype == torch.uint8 else batch.to(self.device.name, self._dtype)
-        return fold(batch) if self._folds else batch.to(memory_format=torch.channels_last)
+        batch = to_bytes(batch, self._code) if self._dtype == torch.uint8 else batch.to(self._dtype)
+        logits = self._logits(fold(batch) if self._folds else batch.to(memory_format=torch.channels_last)).float()
+        return [logits[..., :height, :width].sigmoid_().contiguous()]
 
-    @contextmanager
-    def _working(self) -> Iterator[None]:
+    def _start_fields(self, inputs: list[list[np.ndarray]]) -> Callable[[], list[Answer]]:
+        if self._dtype == torch.uint8:
+            images = [torch.from_numpy(interleaved(planes))[None] for planes in inputs]
+            batch = (torch.cat(images) if len(images) > 1 else images[0]).permute(0, 3, 1, 2)
+        else:
+            batch = torch.from_numpy(np.array(inputs))
         try:
-            with self.device.in_use(), torch.inference_mode():
-                yield
+            wait = self._start(self._ridges_and_field, batch)
+            return lambda: list(zip(*wait(), strict=True))
+        except _OutOfMemoryError:
+            if len(inputs) == 1:
+                raise
+        self.batch_pixels = len(inputs) // 2 * inputs[0][0].size
+        answers = [self.with_field(planes) for planes in inputs]
+        return lambda: answers
+
+    def _ridges_and_field(self, batch: Tensor) -> list[Tensor]:
+        if self._dtype != torch.uint8:
+            batch = fold(batch).to(self._dtype) / BYTES_PER_UNIT
+        corners, cells = self._outputs(batch)
+        field = cells.float().contiguous()
+        field[:, SHARES].sigmoid_()
+        return [FieldNet.pixels(corners)[:, 0].sigmoid_(), field]
+
+    def _start(self, work: Callable[[Tensor], list[Tensor]], batch: Tensor) -> Callable[[], list[np.ndarray]]:
+        try:
+            return self.device.start(work, batch)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
