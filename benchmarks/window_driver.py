@@ -23,6 +23,12 @@ def drop(window, paths):
     QApplication.sendEvent(window.windowHandle(), QDropEvent(QPointF(middle), *rest))
 
 
+def darken(window):
+    """Turns the contrast down until only what is drawn over the image shows."""
+    image = window.viewer.image
+    image.set_tones([tone._replace(levels=(1e6, 2e6)) for tone in image.tones])
+
+
 def is_idle(window):
     """No queue has work, and no timer is about to make some."""
     timers = [timer for timer in window.findChildren(QTimer) if timer.isSingleShot() and timer.interval() < 500]

@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from fiberstudio.core.progress import SILENT
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.gui.viewer.block import Block
+from fiberstudio.gui.viewer.channel_bar import ChannelBar
 from fiberstudio.gui.viewer.composite import Composite, Tone, blend
 from fiberstudio.gui.viewer.view import PlaneReader
 from fiberstudio.workflows.viewing.profile import fiber_profile
@@ -93,3 +94,14 @@ def test_the_3d_image_shows_a_spot_where_it_lies_from_every_side(qapp, axes):
     light = np.array(picture.constBits()).reshape(200, 200, 4)[..., 0]
     middle = np.average(np.indices(light.shape).reshape(2, -1), 1, light.ravel())[::-1] + 0.5
     assert middle == pytest.approx(np.array([6, 41, 26, 1]) @ to_screen, abs=0.7)
+
+
+@pytest.mark.parametrize("width", [400, 500, 900])
+def test_each_contrast_bar_is_whole_however_narrow_the_window(width, qtbot):
+    qtbot.addWidget(channels := ChannelBar())
+    channels._build(("alpha-actinin AF488", "DAPI", "Vimentin AF647"))
+    channels.setFixedWidth(width)
+    channels.show()
+    qtbot.waitExposed(channels)
+    qtbot.waitUntil(lambda: all(bar.visibleRegion().boundingRect() == bar.rect() for bar in channels.bars))
+    assert (channels.bars[0].parentWidget().y() == channels.bars[2].parentWidget().y()) == (width == 900)

@@ -5,6 +5,7 @@ import threading
 import pytest
 from PySide6.QtCore import Qt
 
+from benchmarks.window_driver import darken
 from fiberstudio.core.compiling import COMPILING, NOTICE
 from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.workflows.viewing import layers
@@ -60,7 +61,7 @@ def test_a_drag_from_corner_to_corner_makes_a_rectangle(opened, mouse, between):
 
 def test_traces_can_be_made_faint_or_wide(analysed, mouse, settle):
     bar = analysed.workspace.layers
-    analysed.viewer.image.set_levels((1000, 2000))
+    darken(analysed)
 
     def light():
         settle()

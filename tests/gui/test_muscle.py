@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint
 
+from benchmarks.window_driver import darken
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.sarcomeres import Sarcomeres
 from fiberstudio.export.colors import ramp_colors
@@ -42,7 +43,7 @@ def muscle(unmeasurable=None, frame=FRAME):
 @pytest.fixture
 def show(opened, settle):
     def put(result):
-        opened.viewer.image.set_levels((1000, 2000))
+        darken(opened)
         opened.state.show_preview(result)
         settle()
         return opened.workspace.results.figures

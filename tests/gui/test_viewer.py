@@ -9,6 +9,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.window_driver import darken
 from fiberstudio.export.colors import angle_colors
 from fiberstudio.gui import theme
 from fiberstudio.gui.pictures import PrintSize, save_picture
@@ -110,8 +111,8 @@ def test_numbers_and_layers_of_another_channel_or_time_do_not_pass_for_those_on_
 
 
 def test_fibers_have_the_colour_of_their_angle_and_can_be_hidden(analysed, mouse, settle):
-    viewer, surface = analysed.viewer, analysed.viewer.canvas.viewport()
-    viewer.image.set_levels((1000, 2000))
+    surface = analysed.viewer.canvas.viewport()
+    darken(analysed)
 
     def brightest_near(y, x):
         picture, middle = surface.grab().toImage(), mouse.at(y, x)

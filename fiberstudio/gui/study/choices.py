@@ -20,6 +20,25 @@ from fiberstudio.results.design_text import title_of_test
 from fiberstudio.results.wording import metric_title
 
 _USUAL = "The usual primary measures, and the rest as exploratory"
+_USUAL_METRICS = (
+    "alignment",
+    "sarcomere_length_{unit}",
+    "muscle_share",
+    "length_density_{unit}_per_{unit}{dimensions}",
+    "connectivity",
+    "sarcomere_order",
+    "axis_alignment",
+    "mean_angle_to_axis_deg",
+    "median_length_{unit}",
+    "mean_width_{unit}",
+    "mean_straightness",
+)
+
+
+def usual_metrics(spaces: list[tuple[str, int]]) -> list[str]:
+    """What is offered before the first run, for volumes with these units and numbers of dimensions."""
+    names = (name.format(unit=unit, dimensions=count) for name in _USUAL_METRICS for unit, count in spaces)
+    return list(dict.fromkeys(names))
 
 
 def _combo(items: dict[str, str], tip: str) -> QComboBox:

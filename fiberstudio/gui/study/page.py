@@ -15,7 +15,7 @@ from fiberstudio.core.errors import AmbiguityError, FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.exporting import chosen_exports
-from fiberstudio.gui.study.choices import Choices
+from fiberstudio.gui.study.choices import Choices, usual_metrics
 from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_pictures
 from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
@@ -48,16 +48,6 @@ if TYPE_CHECKING:
 
 _SAMPLES, _COMPARISON, _CONTACT_SHEET = range(3)
 _EMPTY = "Drop a folder of volumes here, or a sample sheet with the columns file, tissue and group."
-_USUAL_METRICS = (
-    "alignment",
-    "muscle_share",
-    "connectivity",
-    "sarcomere_order",
-    "axis_alignment",
-    "mean_angle_to_axis_deg",
-    "mean_straightness",
-)
-"""Offered before the first run: every summary has them, whatever its unit."""
 _LEAST_WIDTH, _ROOMY_WIDTH = 560, 800
 """Below the second, the buttons beside the tabs show only their icons."""
 _RUN = "Run"
@@ -84,7 +74,6 @@ class StudyPage(QWidget):
         super().__init__()
         self._window, self._state = window, window.state
         self._shown: tuple[Findings, dict[str, QImage]] | None = None
-        self._metrics = list(_USUAL_METRICS)
         self.model = SampleModel(self._state, self)
         self.table, self.comparison, self.contact_sheet = SampleView(self.model), ComparisonView(), ContactSheet()
         self.choices, self.summary, self.cautions = (
@@ -182,11 +171,15 @@ class StudyPage(QWidget):
         if findings.rows:
             self._shown = answer
             self.model.runs = {row.sample.entry: row.run for row in findings.rows if row.sample and row.run}
-            self._metrics = [one.name for one in findings.summary if one.dtype.is_numeric() and one.count()]
             self.comparison.show_findings(findings)
             self.contact_sheet.show_findings(findings, pictures, codes(self._state.project))
             self._offer_results()
             self._refresh()
+
+    def _metrics(self) -> list[str]:
+        if not self._shown:
+            return usual_metrics(self.model.spaces())
+        return [one.name for one in self._shown[0].summary if one.dtype.is_numeric() and one.count()]
 
     def _offer_results(self) -> None:
         """In blind mode, only the contact sheet."""
@@ -219,7 +212,7 @@ class StudyPage(QWidget):
         self.contact_sheet.mark_excluded({sample.entry: sample.excluded for sample in samples})
         self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
         self.cautions.setVisible(bool(self.cautions.text()))
-        self.choices.show_plan(members, self._metrics)
+        self.choices.show_plan(members, self._metrics())
         self.folder_link.setText(f"Folder: {out.name}".replace("&", "&&") if out else "Folder for results…")
         for part in self._tools, self.choices, self.folder_link, self.blind:
             part.setEnabled(not self._state.study_running)

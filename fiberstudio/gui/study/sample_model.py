@@ -116,6 +116,17 @@ class SampleModel(QAbstractTableModel):
     def channels(self, row: int) -> tuple[str, ...]:
         return header.channels if (header := self._header(row)) else ()
 
+    def spaces(self) -> list[tuple[str, int]]:
+        """The unit of length and the number of dimensions that each readable volume will be measured in."""
+        return [
+            (
+                "um" if recipe.pixel_size or header.spacing.x else "px",
+                2 if recipe.mode == "2d" or header.shape[0] == 1 else 3,
+            )
+            for row, recipe in enumerate(self._recipes)
+            if (header := self._header(row)) and not header.problem
+        ]
+
     def _take_headers(self, headers: dict[_Source, Header]) -> None:
         known = self._headers | headers
         self._headers = {source: known[source] for source in self._sources if source in known}

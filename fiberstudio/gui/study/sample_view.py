@@ -13,6 +13,7 @@ from fiberstudio.project.samples import column_of
 
 _WIDTHS = (240, 100, 100, 64, 140, 58, 108, 84, 140, 104, 60, 80, 80, 120)
 _FILE, _CELL_MARGINS = NAMES.index("file"), 16
+_LABELS, _WIDEST_LABEL = ("tissue", "group", "batch", "channel", "factor"), 300
 _Keys = QKeySequence.StandardKey
 _Index = QModelIndex | QPersistentModelIndex
 
@@ -81,8 +82,17 @@ class SampleView(QTableView):
         self.addAction(self.all_columns)
         self.all_columns.toggled.connect(self._show_columns)
         samples.refreshed.connect(self._show_columns)
+        samples.refreshed.connect(self._widen_labels)
         for signal in samples.refreshed, header.sectionResized:
             signal.connect(self._shorten_names)
+
+    def _widen_labels(self) -> None:
+        """Groups that differ in the middle of their names must not look alike."""
+        for column in map(NAMES.index, _LABELS):
+            texts = {self._text(row, column) for row in range(self.samples.rowCount())}
+            needed = max(map(self.fontMetrics().horizontalAdvance, texts), default=0) + _CELL_MARGINS
+            if not self.isColumnHidden(column):
+                self.setColumnWidth(column, max(self.columnWidth(column), min(needed, _WIDEST_LABEL)))
 
     def _shorten_names(self) -> None:
         names = [self._text(row, _FILE) for row in range(self.samples.rowCount())]

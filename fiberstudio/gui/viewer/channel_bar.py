@@ -1,10 +1,12 @@
 """For each channel: whether it is on show, and its contrast."""
 
+import math
 from functools import partial
+from typing import cast
 
 from PySide6.QtCore import QPointF, QRectF, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QLinearGradient, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
+from PySide6.QtGui import QColor, QKeyEvent, QLinearGradient, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QSizePolicy, QWidget
 
 from fiberstudio.core.volume import Color, Volume
 from fiberstudio.gui import theme
@@ -13,7 +15,7 @@ from fiberstudio.gui.viewer.view import Contrast
 from fiberstudio.gui.widgets import column, label, panel, row, scrolled
 from fiberstudio.gui.wording import number, tooltip
 
-_HANDLE = 7
+_HANDLE, _GAP = 7, 14
 _IN_A_ROW, _ROWS_SHOWN, _ROW_HEIGHT, _NAME_WIDTH = 3, 2, 24, 104
 _MOST_AT_FIRST = 4
 """Of more channels than this, such as a spectrum's, only the analysed one is shown at first."""
@@ -108,8 +110,11 @@ class ChannelBar(QWidget):
         self.switches: list[_Switch] = []
         self.bars: list[ContrastBar] = []
         self._names: tuple[str, ...] = ()
+        self._pairs: list[QWidget] = []
+        self._grid = QGridLayout()
         self._area = scrolled(QWidget())
         self.setLayout(column(self._area))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.show_volume(None, 0)
 
     @property
@@ -142,9 +147,9 @@ class ChannelBar(QWidget):
 
     def _build(self, names: tuple[str, ...]) -> None:
         self._names, self.switches, self.bars = names, list(map(_Switch, names)), [ContrastBar() for _ in names]
-        grid, across = QGridLayout(), 2 if len(names) == 4 else _IN_A_ROW
+        self._pairs, self._grid = [], (grid := QGridLayout())
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(14)
+        grid.setHorizontalSpacing(_GAP)
         grid.setVerticalSpacing(0)
         for channel, (switch, bar) in enumerate(zip(self.switches, self.bars, strict=True)):
             switch.setChecked(len(names) <= _MOST_AT_FIRST)
@@ -153,12 +158,30 @@ class ChannelBar(QWidget):
             bar.changed.connect(self.toned)
             pair = row(switch if len(names) > 1 else label("Contrast", "muted"), bar, spacing=5)
             pair.setStretch(1, 1)
-            grid.addLayout(pair, *divmod(channel, across))
-            grid.setColumnStretch(channel % across, 1)
+            self._pairs.append(panel(pair, ""))
+            grid.addWidget(self._pairs[-1], channel, 0)
         self._area.setWidget(content := panel(grid, ""))
         content.setAutoFillBackground(False)
-        content.setFixedHeight(grid.rowCount() * _ROW_HEIGHT)
-        self.setFixedHeight(min(grid.rowCount(), _ROWS_SHOWN) * _ROW_HEIGHT)
+        self._arrange()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self._arrange()
+
+    def _arrange(self) -> None:
+        """As many in a row as fit whole."""
+        grid, widths = self._grid, [pair.minimumSizeHint().width() + _GAP for pair in self._pairs]
+        most = 2 if len(widths) == 4 else min(_IN_A_ROW, len(widths))
+        fitting = (n for n in range(most, 1, -1) if sum(max(widths[at::n]) for at in range(n)) <= self.width())
+        across = next(fitting, 1)
+        for channel, pair in enumerate(self._pairs):
+            grid.removeWidget(pair)
+            grid.addWidget(pair, *divmod(channel, across))
+        for place in range(_IN_A_ROW):
+            grid.setColumnStretch(place, int(place < across))
+        rows = math.ceil(len(widths) / across)
+        cast(QWidget, grid.parentWidget()).setFixedHeight(rows * _ROW_HEIGHT)
+        self._area.setFixedHeight(min(rows, _ROWS_SHOWN) * _ROW_HEIGHT)
 
     def _switched(self, channel: int, _: bool) -> None:
         if self.shown:

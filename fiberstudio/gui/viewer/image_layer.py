@@ -85,9 +85,6 @@ class ImageLayer(QObject):
         if not keep_picture:
             self.sharp.empty()
 
-    def set_levels(self, levels: tuple[float, float]) -> None:
-        self.set_tones([self.tones[0]._replace(levels=levels), *self.tones[1:]])
-
     def set_tones(self, tones: Sequence[Tone]) -> None:
         self.tones = tones
         self.coarse.set_tones(tones)

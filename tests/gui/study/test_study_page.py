@@ -334,13 +334,27 @@ def test_the_measures_menu_shows_what_is_in_use(page, settle):
         primary = [action.data() for action in actions if action.text().endswith("\tprimary")]
         return page.choices.measures_button.text(), actions[0].isChecked(), primary
 
-    usual = "Measures: usual", True, ["alignment", "muscle_share", "connectivity"]
+    planned = ["alignment", "sarcomere_length_um", "muscle_share", "length_density_um_per_um2", "connectivity"]
+    usual = "Measures: usual", True, planned
     assert in_use() == usual
     next(action for action in page.choices.measures.actions() if action.data() == "sarcomere_order").trigger()
     assert in_use() == ("Measures: 1", False, ["sarcomere_order"])
     for _ in range(2):
         page.choices.measures.actions()[0].trigger()
         assert in_use() == usual
+
+
+def test_every_measure_on_offer_before_a_run_is_in_its_summary(page, settle, out):
+    offered = {action.data() for action in page.choices.measures.actions()[1:]}
+    page.run()
+    settle()
+    assert offered < set(rows_of(out / "summary.csv")[0])
+
+
+def test_a_long_group_is_shown_whole(page, qtbot):
+    paste(qtbot, page, "blebbistatin 10 µM, washed out")
+    column = NAMES.index("group")
+    assert page.table.columnWidth(column) >= page.table.sizeHintForColumn(column)
 
 
 def test_exports_are_chosen_as_on_the_images_page(page, monkeypatch):
