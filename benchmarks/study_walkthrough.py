@@ -1,4 +1,4 @@
-"""The study of docs/study.md, run in the real window: `python -m benchmarks.study_walkthrough [--pictures DIR]`.
+"""The study of docs/start.md, run in the real window: `python -m benchmarks.study_walkthrough [--pictures DIR]`.
 
 It prints what was measured beside the simulation's truth, and with `--pictures docs/images` remakes the pictures.
 """

@@ -48,6 +48,17 @@ def test_the_examples_of_the_public_names_run(examples):
     assert not runner.failures and bare <= {"Analysis", "Cancelled", "FiberStudioError"}
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_page_and_its_heading(page):
+    for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text("utf-8")):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.is_file(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], link
+
+
 def test_the_imports_that_the_manual_of_the_first_version_showed_still_work():
     from fiberstudio.project.recipes import load_recipe, save_recipe
     from fiberstudio.workflows.study.run import Options, run_study

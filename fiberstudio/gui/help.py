@@ -12,7 +12,7 @@ from fiberstudio.core.files import shipped, user_folder
 from fiberstudio.gui import dialogs, theme
 from fiberstudio.gui.widgets import row
 
-_FIRST_PAGES = ("window", "results", "definitions", "study", "projects", "recipes", "formats", "training", "models")
+_FIRST_PAGES = ("start", "measures", "window", "study", "results", "definitions", "projects", "formats", "training")
 _LAST_PAGES = ("commands", "cluster", "architecture", "building")
 _PICTURE_WIDTH = 700
 

@@ -77,12 +77,12 @@ _COLUMNS = {
     "total_length_U": ("Total length", "U", "Summed length of all fibers; for a slice, of their parts inside it."),
     "mean_length_U": ("Mean length", "U", "Mean length of the fibers, those cut by the border included."),
     "median_length_U": ("Median length", "U", "Median length of the fibers, those cut by the border included."),
-    "mean_angle_deg": ("Mean angle", "°", "Half the argument of the length-weighted mean of exp(2i x local angle)."),
-    "alignment": (
-        "Alignment",
-        "",
-        "Modulus of the length-weighted mean of exp(2i x local angle): 0 is random, 1 is parallel.",
+    "mean_angle_deg": (
+        "Mean angle",
+        "°",
+        "The direction that the fibers share, weighted by length. The mean of +89° and -89° is 90°.",
     ),
+    "alignment": ("Alignment", "", "How parallel the fibers are, weighted by length: 0 is random, 1 is parallel."),
     "branch_count": ("Branches", "", "Junctions that at most one fiber passes through."),
     "crossing_count": ("Crossings", "", "Junctions that two or more fibers pass through."),
     "connectivity": ("Connectivity", "", "Mean number of junctions on a fiber."),
@@ -103,7 +103,7 @@ _COLUMNS = {
     "axis_alignment": (
         "Alignment to the axis",
         "",
-        "Length-weighted mean of cos(2 x local angle to the axis): 1 is along it, 0 is random, -1 is across it.",
+        "1 if the fibers run along the axis, 0 if at random, -1 if across it. Weighted by length.",
     ),
     "tissue_area_U2": (
         "Tissue area",
@@ -133,7 +133,7 @@ _COLUMNS = {
     "nucleus_alignment": (
         "Nucleus alignment",
         "",
-        "Modulus of the mean of exp(2i x angle) over nuclei, each weighted by 1 - 1 / elongation: 1 is parallel.",
+        "How parallel the nuclei are: 0 is random, 1 is parallel. Each is weighted by 1 - 1 / elongation.",
     ),
     "nucleus_angle_to_fibers_deg": ("Nuclei to fibers", "°", "The nuclei's mean angle minus that of the fibers."),
     "length_per_nucleus_U": ("Fiber length per nucleus", "U", "Total length over the number of nuclei."),

@@ -258,10 +258,10 @@ def test_closing_during_a_job_asks_and_then_stops_it(window, answers):
     assert window.close() and job.cancelled and not window.state.jobs.busy
 
 
-def test_the_manual_opens_at_the_page_about_the_window(window, qtbot):
+def test_the_manual_opens_at_the_page_for_beginners(window, qtbot):
     window.menus.actions["Manual"].trigger()
     manual = window.findChild(Manual)
-    assert manual.isVisible() and "Corrections" in manual.text.toPlainText() and manual.contents.count() > 1
+    assert manual.isVisible() and "Drop the folder" in manual.text.toPlainText() and manual.contents.count() > 1
     manual.text.setSource(QUrl("definitions.md"))
     assert manual.contents.currentItem().text() == "Definitions"
 
