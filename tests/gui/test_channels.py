@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 
 from fiberstudio.core.progress import SILENT
 from fiberstudio.core.volume import ArrayVolume
+from fiberstudio.gui import theme
 from fiberstudio.gui.viewer.block import Block
 from fiberstudio.gui.viewer.channel_bar import ChannelBar
 from fiberstudio.gui.viewer.composite import Composite, Tone, blend
@@ -98,6 +99,7 @@ def test_the_3d_image_shows_a_spot_where_it_lies_from_every_side(qapp, axes):
 
 @pytest.mark.parametrize("width", [400, 500, 900])
 def test_each_contrast_bar_is_whole_however_narrow_the_window(width, qtbot):
+    theme.apply("dark")
     qtbot.addWidget(channels := ChannelBar())
     channels._build(("alpha-actinin AF488", "DAPI", "Vimentin AF647"))
     channels.setFixedWidth(width)
