@@ -11,6 +11,8 @@ from fiberstudio.core.nuclei import read_edits
 Length = Annotated[float, Field(ge=1e-4, le=1e6)]
 Position = Annotated[int, Field(ge=1)]
 NO_NUCLEI = "none"
+FORMER_REFINER = "refiner"
+"""Version 0.1 shipped a refiner of this name. In settings it now means none."""
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
@@ -404,6 +406,11 @@ class Recipe(BaseModel):
     @classmethod
     def _no_nuclei_in_any_case(cls, value: int | str | None) -> int | str | None:
         return NO_NUCLEI if isinstance(value, str) and value.strip().casefold() == NO_NUCLEI else value
+
+    @field_validator("refiner")
+    @classmethod
+    def _without_the_former_refiner(cls, value: str | None) -> str | None:
+        return None if value and value.casefold() == FORMER_REFINER else value
 
     @field_validator("nucleus_edits")
     @classmethod

@@ -13,7 +13,7 @@ from fiberstudio.core.files import atomic_path, shipped, user_folder
 from fiberstudio.core.fitting import CHECKPOINT_NAME
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card, read_model, write_model
-from fiberstudio.core.recipe import Recipe, settings_with
+from fiberstudio.core.recipe import FORMER_REFINER, Recipe, settings_with
 
 _NAME = re.compile(r"\w([\w +().-]{0,78}[\w+)])?")
 _FORMER_DEFAULT = "striated"
@@ -223,6 +223,8 @@ def _free_library_path(name: str, *, replace: bool) -> Path:
     taken = _in_library(name)
     if taken and _is_shipped(taken):
         raise InputError(f"{name} is the name of a model that ships with FiberStudio. Choose another name.")
+    if name.casefold() == FORMER_REFINER:
+        raise InputError(f"{name} is the name of a model that shipped with FiberStudio 0.1. Choose another name.")
     if taken and not replace:
         raise InputError(
             f"The library already has a model named {name}. Choose another name, or replace it with --replace."

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fiberstudio.core.frame import ASSUMED_Z_STEP
+from fiberstudio.core.recipe import FORMER_REFINER
 from fiberstudio.metrics.definitions import define
 from fiberstudio.results.design_text import counted
 from fiberstudio.results.overview import Findings
@@ -129,8 +130,8 @@ def _own_method(own: list[SavedRun], runs: list[SavedRun]) -> Iterator[str]:
             f"A convolutional network, {_models(images)}, predicted the fibers' centerlines, which were kept above a "
             f"probability of {_setting(images, 'threshold', length=False)}."
         )
-        if refined := [run for run in images if run.recipe.refiner]:
-            names = listed(f"“{Path(run.recipe.refiner or '').stem}”" for run in refined)
+        if refined := [run for run in images if run.refiner_hash]:
+            names = listed(f"“{Path(run.recipe.refiner or FORMER_REFINER).stem}”" for run in refined)
             yield f"A second network, {names}, refined that prediction{_in(refined, images)}."
     modes = listed("in three dimensions" if run.summary.get("mode") == "3d" else "in the plane" for run in own)
     limits = {"gaps of up to {} were bridged": "max_gap", "fibers shorter than {} were left out": "min_length"}

@@ -10,7 +10,11 @@ from fiberstudio.cli.app import run
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import read_card, read_model, write_model
+from fiberstudio.core.result import RunRecord
 from fiberstudio.project import models
+from fiberstudio.project.recipes import load_recipe
+from fiberstudio.project.staleness import wanted_now
+from fiberstudio.results.freshness import REFINER, why_out_of_date
 
 WEIGHTS = {"head.weight": np.arange(12, dtype=np.float32).reshape(3, 4), "steps": np.array(3)}
 CARD = ModelCard(name="x", architecture="unet", data="three images", scores={"centerline_f1": 0.9})
@@ -125,3 +129,13 @@ def test_a_full_disk_leaves_the_earlier_model(model, monkeypatch):
     with pytest.raises(OSError, match=r"No space left.*stain"):
         write_model({"other": np.zeros(2)}, CARD, model)
     assert read_model(model)[1] == before and list(model.parent.iterdir()) == [model]
+
+
+def test_settings_that_name_the_refiner_of_the_first_version_open_without_it(model, tmp_path):
+    (tmp_path / "old.json").write_text('{"format_version": 1, "refiner": "refiner", "threshold": 0.6}')
+    recipe = load_recipe(tmp_path / "old.json")
+    assert (recipe.refiner, recipe.threshold) == (None, 0.6) and not models.model_names("refiner")
+    then = RunRecord(recipe={"refiner": "refiner"}, refiner_hash="abc")
+    assert why_out_of_date(then, wanted_now(then.recipe)) == [REFINER]
+    with pytest.raises(InputError, match="Choose another name"):
+        models.import_model(model, "Refiner")

@@ -261,7 +261,7 @@ def test_cancel_stops_a_run(stack):
         ({"channel": 3}, "no channel 3"),
         ({"channel": "GFP"}, "no channel GFP"),
         ({"time": 2}, "no time point 2"),
-        ({"model": "refiner"}, "is a refiner model"),
+        ({"model": "lightfield"}, "is a lightfield model"),
     ],
 )
 def test_a_setting_that_does_not_fit_is_named(plane, settings, cause):

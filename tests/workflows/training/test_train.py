@@ -218,7 +218,7 @@ def test_the_thesis_preset_has_the_published_settings_and_keeps_checkpoints(labe
         (["--minutes", "0"], "minutes"),
         (["--architecture", "vgg"], "architecture"),
         (["--init", "default", "--architecture", "unet"], "is a compact network"),
-        (["--init", "refiner"], "cannot be the start"),
+        (["--init", "lightfield"], "cannot be the start"),
         (["--pretrained"], "Only a new U-Net++"),
         (["--model", "default"], "--init"),
     ],
