@@ -47,7 +47,7 @@ def evaluate(
     for row in evaluation.means.iter_rows(named=True):
         print(f"{row['model']}: " + ", ".join(f"{name} {row[name]:.3f}" for name in _SHOWN))
     print(f"Wrote {out / 'scores.csv'}.")
-    _fail_on(evaluation.failures)
+    fail_on(evaluation.failures)
 
 
 @app.command("sweep")
@@ -78,7 +78,7 @@ def sweep(
         result = sweep(dataset, recipe, low_cuts=cuts, thresholds=levels, measure=measure, progress=progress)
     result.save(out, csv)
     print(f"{result}\nTo use it: --recipe {out / 'best_recipe.json'}")
-    _fail_on(result.failures)
+    fail_on(result.failures)
 
 
 def _numbers(text: str, option: str) -> list[float]:
@@ -88,7 +88,7 @@ def _numbers(text: str, option: str) -> list[float]:
         raise SettingError(f"{option} takes numbers with commas between them, not {text!r}.") from None
 
 
-def _fail_on(failures: list[str]) -> None:
+def fail_on(failures: list[str]) -> None:
     for failure in failures:
         complain(failure)
     if failures:

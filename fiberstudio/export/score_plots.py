@@ -20,20 +20,27 @@ TITLES = {
     "centerline_recall": "Centerline recall",
     "fiber_f1": "Fiber F1",
     "dice": "Dice",
+    "precision": "Pixel precision",
+    "recall": "Pixel recall",
+    "mse": "Mean squared error",
+    "tp": "True positive pixels",
+    "fp": "False positive pixels",
+    "fn": "False negative pixels",
 }
 
 
-def _figure(panels: int) -> tuple["Figure", Any]:
+def new_figure(columns: int, rows: int = 1) -> tuple["Figure", Any]:
+    """With its panels as an array (rows, columns)."""
     from matplotlib.figure import Figure
 
-    figure = Figure((4.2 * panels, 3.6), dpi=130, layout="constrained")
-    axes = figure.subplots(1, panels, squeeze=False)[0]
-    for each in axes:
+    figure = Figure((4.2 * columns, 3.6 * rows), dpi=130, layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False)
+    for each in axes.flat:
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def _save(figure: "Figure", path: Path) -> None:
+def save_figure(figure: "Figure", path: Path) -> None:
     with atomic_path(path) as draft:
         figure.savefig(draft)
 
@@ -41,7 +48,7 @@ def _save(figure: "Figure", path: Path) -> None:
 def write_distributions(table: pl.DataFrame, path: Path) -> None:
     """The first source of each measure is the truth, and is filled."""
     measures = table.partition_by("measure")
-    figure, axes = _figure(len(measures))
+    figure, (axes,) = new_figure(len(measures))
     for each, rows in zip(axes, measures, strict=True):
         sources, lines = rows.partition_by("source"), []
         for index, bins in enumerate(sources):
@@ -50,11 +57,11 @@ def write_distributions(table: pl.DataFrame, path: Path) -> None:
         each.set(xlabel=TITLES[rows["measure"][0]], ylabel="Fibers")
     for text in axes[-1].legend(lines, [bins["source"][0][-40:] for bins in sources], frameon=False).get_texts():
         text.set_parse_math(False)
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def write_sweep(table: pl.DataFrame, measure: str, unit: str, best: dict[str, Any], path: Path) -> None:
-    figure, (by_threshold, by_cut) = _figure(2)
+    figure, ((by_threshold, by_cut),) = new_figure(2)
     for rows in table.partition_by("low_cut"):
         cut = rows["low_cut"][0]
         by_threshold.plot(rows["threshold"], rows[measure], ".-", label=f"{cut:g}" if cut else "none")
@@ -68,4 +75,4 @@ def write_sweep(table: pl.DataFrame, measure: str, unit: str, best: dict[str, An
         )
     by_cut.set(xlabel=f"Low cut ({unit}), at threshold {best['threshold']:g}")
     by_cut.legend(frameon=False, fontsize="small")
-    _save(figure, path)
+    save_figure(figure, path)

@@ -6,7 +6,7 @@ from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.tiles import Box, box_shape, box_start
 from fiberstudio.metrics.clipping import clip
 
-_SEEN_SLICES = 0.9
+SEEN_SLICES = 0.9
 """A fiber this near a slice shows in it."""
 
 
@@ -15,7 +15,7 @@ def fibers_within(network: FiberNetwork, box: Box, *, flat: bool) -> FiberNetwor
     low = np.array(box_start(box), float) - 0.5
     high = low + box_shape(box)
     if flat:
-        low[0], high[0] = box[0].start - _SEEN_SLICES, box[0].start + _SEEN_SLICES
+        low[0], high[0] = box[0].start - SEEN_SLICES, box[0].start + SEEN_SLICES
     inside = clip(network, lambda points: ((low <= points.T) & (high >= points.T)).all(axis=1)).network
     if flat:
         inside.points[:, 0] = box[0].start

@@ -1,4 +1,4 @@
-"""Fine-tuning without forgetting: where labels say nothing, the network is held to its former answers.
+"""Fine-tuning without forgetting: where labels say nothing new, the network is held to its former answers.
 
 That is learning without forgetting (Li and Hoiem, 2016).
 """
@@ -9,13 +9,23 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from fiberstudio.core.field import FIELD_CELL, SHARES, TERRITORY
+from fiberstudio.core.field import COS, FIELD_CELL, SHARES, SIN, TERRITORY
 from fiberstudio.nn.field_net import FieldNet, centerline_of
 from fiberstudio.nn.losses import Loss
+from fiberstudio.nn.patches import DENIED
 
 _LABEL_WEIGHT = 4.0
 """Of a labelled pixel, against one that is held to its former answer."""
+_FIBER_WEIGHT = 2.0
+"""Of a held pixel that was a fiber. Those are few, and deletions would outvote them."""
+_SAME_RIDGE = 5
+"""Pixels across. A trace this near a ridge that the network drew confirms it."""
+_SOME_MUSCLE = 0.1
+"""Denying muscle where there was less would only make the network doubt it everywhere."""
+_ALONG = 0.5
+"""The cosine of twice the angle up to which a trace runs along a sheet: 30 degrees."""
 
 
 @contextmanager
@@ -41,15 +51,25 @@ def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Itera
         return centerline(answer)
 
     def with_former(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        known = weight.clamp(max=1)
         if not module.training:
-            return loss(logits, target, weight)
+            return loss(logits, target, known)
         before, now = answers.pop("before"), answers.pop("now")
-        if unlabelled:
-            # One loss over both: Dice on deletions alone would be best served by finding nothing anywhere.
-            target = torch.lerp(centerline(before).sigmoid(), target, weight)
-            weight = 1 + (_LABEL_WEIGHT - 1) * weight
-        total = loss(logits, target, weight)
-        return total + _field_distance(now[:, FIELD_CELL**2 :], before[:, FIELD_CELL**2 :]) if has_field else total
+        news, of_field = known, logits.new_zeros(())
+        if has_field:
+            field = before[:, FIELD_CELL**2 :]
+            along, across = _traces_in_sheets(field, target * known)
+            no_muscle = functional.avg_pool2d((weight == DENIED).float(), FIELD_CELL) >= 0.5
+            no_muscle &= field[:, TERRITORY, None].sigmoid() > _SOME_MUSCLE
+            of_field = _field_distance(now[:, FIELD_CELL**2 :], field, no_muscle | (across & unlabelled))
+            news = known * ~functional.interpolate(along.float(), scale_factor=FIELD_CELL).bool()
+        if not unlabelled:
+            return loss(logits, target, known) + of_field
+        former = centerline(before).sigmoid()
+        # One loss over both: Dice on deletions alone would be best served by finding nothing anywhere.
+        target = torch.lerp(former, target, news * ~_confirmed(former, target * known))
+        weight = torch.lerp(1 + (_FIBER_WEIGHT - 1) * former, known * _LABEL_WEIGHT, known)
+        return loss(logits, target, weight) + of_field
 
     try:
         with module.register_forward_pre_hook(ask_teacher), module.register_forward_hook(take_answer):
@@ -63,7 +83,31 @@ def _give_field(module: nn.Module, gives: bool) -> None:
         module.gives_field = gives
 
 
-def _field_distance(now: Tensor, before: Tensor) -> Tensor:
-    shares = nn.functional.binary_cross_entropy_with_logits(now[:, SHARES], before[:, SHARES].sigmoid())
-    rest = (now - before)[:, SHARES.stop :].abs().sum(1) * before[:, TERRITORY].sigmoid()
-    return shares + rest.mean()
+def _confirmed(former: Tensor, traces: Tensor) -> Tensor:
+    """Around the traces that the network found already. Learning those would only make it bolder everywhere."""
+
+    def highest(values: Tensor, side: int) -> Tensor:
+        # Torch's own pooling is slow with one channel.
+        padded = functional.pad(values, [side // 2] * 4)
+        return padded.unfold(2, side, 1).amax(-1).unfold(3, side, 1).amax(-1)
+
+    agreed = (traces > 0.5) & (highest(former, _SAME_RIDGE) > 0.5)
+    return highest(agreed.float(), _SAME_RIDGE + 2) > 0
+
+
+def _traces_in_sheets(field: Tensor, traces: Tensor) -> tuple[Tensor, Tensor]:
+    """The cells of muscle where a trace runs along the myofibrils, and those where it runs across them."""
+    down, right = torch.gradient(traces, dim=(2, 3))
+    # The structure tensor: its doubled angle is that of the trace, as the field gives its own.
+    tensor = torch.cat([down.square() - right.square(), -2 * down * right], 1)
+    direction = functional.avg_pool2d(tensor, 3 * FIELD_CELL, FIELD_CELL, FIELD_CELL)
+    agreement = functional.cosine_similarity(direction, field[:, COS : SIN + 1])[:, None]
+    in_sheet = (direction.norm(dim=1, keepdim=True) > 1e-3) & (field[:, TERRITORY, None] > 0)
+    return in_sheet & (agreement >= _ALONG), in_sheet & (agreement < _ALONG)
+
+
+def _field_distance(now: Tensor, before: Tensor, no_muscle: Tensor) -> Tensor:
+    shares = before[:, SHARES].sigmoid() * ~no_muscle
+    weight = 1 + (_LABEL_WEIGHT - 1) * torch.maximum(shares, no_muscle)
+    rest = (now - before)[:, SHARES.stop :].abs().sum(1) * shares[:, TERRITORY]
+    return functional.binary_cross_entropy_with_logits(now[:, SHARES], shares, weight) + rest.mean()

@@ -12,6 +12,9 @@ from torch.nn import functional
 
 from fiberstudio.core.fitting import Batch
 
+DENIED = 2
+"""The weight where the user said outright that there is no fiber, which rules out muscle too."""
+
 _CENTRES = 4096
 _ZOOM = 1.25
 
@@ -26,7 +29,9 @@ class Sheet:
     """For each labelled slice, the slices of `images` that are its input channels."""
     target: np.ndarray
     weight: np.ndarray
-    """False where nothing is known."""
+    """0 where nothing is known, and otherwise 1 or `DENIED`."""
+    depth_channels: int = 0
+    """The first so many input channels lie one above the other, and may be turned upside down."""
 
     @cached_property
     def area(self) -> int:
@@ -74,13 +79,17 @@ def random_batches(
 ) -> Iterator[Batch]:
     """Endless. A batch depends on the seed and its step alone, so a resumed run sees the same ones.
 
-    The share `unlabelled` of the patches lies anywhere in its sheet; the others lie on labels.
+    The share `unlabelled` of the patches lies anywhere in any sheet; the others lie on labels.
     """
-    areas = np.array([sheet.area for sheet in sheets])
+    areas, sizes = np.array([(sheet.area, sheet.weight.size) for sheet in sheets]).T
     for step in count(first_step):
         random = np.random.default_rng([seed, step])
-        chosen = random.choice(len(sheets), size, p=areas / areas.sum())
-        yield stacked([_random_patch(sheets[index], side, random, distort, vary_light, unlabelled) for index in chosen])
+        patches = []
+        for is_anywhere in random.random(size) < unlabelled:
+            shares = sizes if is_anywhere else areas
+            sheet = sheets[random.choice(len(sheets), p=shares / shares.sum())]
+            patches.append(_random_patch(sheet, side, random, distort, vary_light, is_anywhere))
+        yield stacked(patches)
 
 
 def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> list[Batch]:
@@ -99,11 +108,9 @@ def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> l
 
 
 def _random_patch(
-    sheet: Sheet, side: int, random: np.random.Generator, distort: bool, vary_light: bool, unlabelled: float
+    sheet: Sheet, side: int, random: np.random.Generator, distort: bool, vary_light: bool, is_anywhere: bool
 ) -> Batch:
-    z, *centre = sheet.centres[random.integers(len(sheet.centres))]
-    if unlabelled and random.random() < unlabelled:
-        centre = list(random.integers(sheet.weight.shape[1:]))
+    z, *centre = random.integers(sheet.weight.shape) if is_anywhere else random.choice(sheet.centres)
     top, left = (
         int(np.clip(middle - side // 2, min(0, (length - side) // 2), max(length - side, (length - side) // 2)))
         for middle, length in zip(centre, sheet.weight.shape[1:], strict=True)
@@ -117,6 +124,8 @@ def _random_patch(
     else:
         window = sheet.window(z, top, left, side, channels)
     images = _relit(window[:-2], random) if vary_light else window[:-2]
+    if distort and random.random() < 0.5:
+        order[: sheet.depth_channels] = order[: sheet.depth_channels][::-1].copy()
     example = images[order], window[-2:-1], window[-1:]
     return flipped(example, random) if distort else example
 

@@ -60,8 +60,6 @@ class Method:
     works_in_blocks = True
     """Any part can be worked on alone, which previews, mask exports and simulated training examples need."""
     tracer = Tracer
-    refiner_channels = 2
-    """A new refiner sees the first model's answer, and then the image."""
     has_thin_targets = False
     """Whether networks learn lines one pixel wide instead of ridges."""
     low_cut_setting = "low_cut"
@@ -92,7 +90,6 @@ class Thesis(Method):
 
     works_in_blocks = False
     tracer = _ThesisTracer
-    refiner_channels = 1
     has_thin_targets = True
     low_cut_setting = "thesis_low_cut"
     low_cut_power = 1

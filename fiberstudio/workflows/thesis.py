@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -220,18 +219,32 @@ def trace_thesis(volume: Volume, recipe: Recipe, progress: Progress = SILENT) ->
     return Tracing(volume.name, _stacked(networks), picture, run, np.concatenate(components))
 
 
+@dataclass(frozen=True)
 class ThesisFeed(Feed):
     """The thesis scales and filters whole slices, so those are worked on whatever part is asked for."""
+
+    latest: dict[str, np.ndarray] = field(default_factory=dict)
+    """The networks' last answer, by its recipe. Changed feeds share it, so another threshold runs no network."""
 
     def read(self, working_box: Box) -> np.ndarray:
         return self._images[working_box]
 
     def fibers(self, boxes: Sequence[Box]) -> list[FiberNetwork]:
-        return [trace_thesis(self.prepared.volume, self.prepared.recipe, self.progress).network] * len(boxes)
+        source, slices = _unscaled(self.prepared.volume, self.prepared.recipe), []
+        for z, plane in enumerate(self._answer()):
+            self.progress.check()
+            slices.append(_centerlines(source, skeletonize(plane > source.recipe.threshold), z))
+        return [_stacked(slices)] * len(boxes)
 
     def probability(self, box: Box) -> np.ndarray:
-        planes = thesis_probabilities(self.prepared.volume, self.prepared.recipe, self.progress)
-        return np.stack([plane[box[1:]] for plane in islice(planes, box[0].start, box[0].stop)])
+        return self._answer()[box]
+
+    def _answer(self) -> np.ndarray:
+        volume, recipe = self.prepared.volume, self.prepared.recipe
+        if (key := recipe.model_dump_json(exclude={"threshold"})) not in self.latest:
+            self.latest.clear()
+            self.latest[key] = np.stack(list(thesis_probabilities(volume, recipe, self.progress)))
+        return self.latest[key]
 
     @cached_property
     def _images(self) -> np.ndarray:

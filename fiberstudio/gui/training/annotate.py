@@ -14,6 +14,7 @@ from fiberstudio.gui.state import State
 from fiberstudio.gui.training import annotation_tools as tools
 from fiberstudio.gui.training.annotation_layer import AnnotationLayer
 from fiberstudio.gui.training.teaching import TeachBox
+from fiberstudio.gui.training.unsure import UnsureBox, show_box
 from fiberstudio.gui.viewer.tools import Tool
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, button, check_box, column, label, link, panel, row, scrolled
@@ -73,6 +74,7 @@ class AnnotatePanel(QWidget):
         )
         self.snap = check_box("Snap traces to the fiber", checked=True)
         self.teaching = TeachBox(state, viewer, self.layer)
+        self.unsure = UnsureBox(state, viewer, self.layer)
         self.train = button("Train on These…", train, tip="For longer, with all settings")
         self.import_marks = link("Import Fiji ROIs…", self._import, "Lines become traces, and rectangles regions")
         self.export_marks = link("Export…", self._export, "The marks of this channel, for Fiji's ROI Manager")
@@ -143,6 +145,7 @@ class AnnotatePanel(QWidget):
             grid,
             row(label("Brush width", "muted"), self.width_slider),
             self.snap,
+            self.unsure,
             self.teaching,
             label("Or mark a whole region", "heading"),
             label(
@@ -228,9 +231,7 @@ class AnnotatePanel(QWidget):
 
     def _next_region(self) -> None:
         self._visited = (self._visited + 1) % len(self.annotations.regions)
-        z, y, x = self.annotations.regions[self._visited].box
-        across = max(x.stop - x.start, (y.stop - y.start) * self._viewer.canvas.width() / self._viewer.canvas.height())
-        self._viewer.go_to(z.start, (y.start + y.stop) / 2, (x.start + x.stop) / 2, 1.15 * across)
+        show_box(self._viewer, self.annotations.regions[self._visited].box, 1.15)
 
     def _fill(self) -> None:
         state, key, entry = self._state, self._key, self._state.entry

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF, QTransform
 
+from fiberstudio.core.tiles import Box
 from fiberstudio.gui.viewer.canvas import Canvas
 from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 _COLORS = {"trace": "#ffd23f", "brush": "#80ffd23f", "background": "#704d8dff"}
 _REGION = "#4be3a0"
+_PLACE = "#ff7ad9"
 _CHANGES = {"same": ("white", 3), "gained": ("#2fa8ff", 4), "lost": ("#ff8a1c", 4)}
 
 
@@ -45,6 +47,7 @@ class AnnotationLayer:
         self._draft: Stroke | CompleteRegion | None = None
         self._dots: list[tuple[QPen, QPolygonF]] = []
         self._dots_z = 0
+        self._place: Box | None = None
         canvas.decorations.append(self._paint)
 
     def set_visible(self, is_shown: bool) -> None:
@@ -70,6 +73,11 @@ class AnnotationLayer:
             self._dots.append((pen, QPolygonF([QPointF(x, y) for y, x in getattr(changes, name).tolist()])))
         self._canvas.viewport().update()
 
+    def show_place(self, place: Box | None) -> None:
+        """The one that is suggested for a look."""
+        self._place = place
+        self._canvas.viewport().update()
+
     def _paint(self, painter: QPainter, saving: bool) -> None:
         if not self._is_shown:
             return
@@ -83,6 +91,12 @@ class AnnotationLayer:
                 painter.drawPoints(points)
         else:
             self._paint_marks(painter)
+        if self._place and self._place[0].start == self._canvas.z and not saving:
+            _, y, x = self._place
+            dashes = QPen(QColor(_PLACE), 2, Qt.PenStyle.DashLine)
+            dashes.setCosmetic(True)
+            painter.setPen(dashes)
+            painter.drawRect(QRectF(x.start - 0.5, y.start - 0.5, x.stop - x.start, y.stop - y.start))
         painter.restore()
 
     def _paint_marks(self, painter: QPainter) -> None:

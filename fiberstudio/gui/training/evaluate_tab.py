@@ -36,7 +36,7 @@ def offer_to_save(parent: QWidget, state: State, result: "Evaluation | Sweep | N
         )
 
 
-class _FittedPicture(QWidget):
+class FittedPicture(QWidget):
     def __init__(self) -> None:
         super().__init__(minimumSize=QSize(200, 150))
         self.pixmap = QPixmap()
@@ -80,7 +80,7 @@ class EvaluateTab(QWidget):
     def _results(self) -> QWidget:
         self.summary = label("Tick the models to compare, then choose Evaluate.", "heading", wrap=True)
         self.means, self.scores = TableView(), TableView()
-        self.picture, self.plots = _FittedPicture(), DistributionPlots()
+        self.picture, self.plots = FittedPicture(), DistributionPlots()
         self.means.hide()
         errors = column(row(self.image, STRETCH), self.picture, margin=8)
         errors.setStretch(1, 1)

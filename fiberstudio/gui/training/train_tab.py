@@ -27,10 +27,11 @@ if TYPE_CHECKING:
 
 _FOLDED = ("Network", "Examples", "Stopping", "Optimizer", "Computer")
 _SHOWN = (
-    *("init", "architecture", "minutes", "refines", "encoder", "pretrained"),
+    *("init", "architecture", "minutes", "refines", "refiner_rule", "encoder", "pretrained"),
     *("validation_share", "augment", "batch_size", "patch_size", "epochs", "patience"),
     *("optimizer", "learning_rate", "encoder_rate", "schedule", "weight_decay", "seed", "device"),
 )
+_RULES = [("On unseen images", "unseen"), ("As in the thesis", "thesis")]
 _PRESET_TITLES = [("Recommended settings", "default"), ("As published in the thesis", "thesis")]
 
 
@@ -54,7 +55,7 @@ class TrainTab(QWidget):
         self.name.setAccessibleName("Name of the new model")
         self.preset = Choice()
         self.preset.setAccessibleName("Preset")
-        choices = {"init": _starts, "refines": lambda: models.model_names("fibers")}
+        choices = {"init": _starts, "refines": lambda: models.model_names("fibers"), "refiner_rule": lambda: _RULES}
         self.form = SettingsForm(TrainSettings, _SHOWN, _FOLDED, choices)  # type: ignore[arg-type]
         self.form.set_estimates({"minutes": 2})
         self.monitor = Monitor()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from fiberstudio.core.tiles import (
     grow_box,
 )
 from fiberstudio.metrics.within import fibers_within
-from fiberstudio.nn.patches import Sheet
+from fiberstudio.nn.patches import DENIED, Sheet
 from fiberstudio.project.painting import paint, stroke_box
 from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.workflows.feed import Feed
@@ -33,11 +34,14 @@ from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels
 
 MOST_LABELLED_VOXELS = 2**28
 FEWEST_TO_SPLIT_BY_IMAGE = 5
+THIN = 0.9
+"""A ridge is above this on a line one pixel wide."""
 
 _BLOCK = (16, 2048, 2048)
 _CONTEXT = 48
 _STROKE_CONTEXT = 192
 """Wider, since the image around strokes shows what must not change."""
+_SLAB, _MOST_SLABS = (4, 384, 384), 4
 _BESIDE_A_FIBER = 3.0
 """In model pixels: how far around a marked fiber it is known what is fiber and what is not."""
 
@@ -93,7 +97,7 @@ def split_dataset(
         split.learned += [image.digest] if learn else []
         split.held_out += [HeldOut(image, hold)] if hold else []
         split.widths += [feed.width] if feed.width else []
-    has_fiber = any(sheet.target[sheet.weight].max() > 0.5 for sheet in split.training)
+    has_fiber = any(sheet.target[sheet.weight > 0].max(initial=0) > 0.5 for sheet in split.training)
     if not (has_fiber or (split.training and dataset.is_corrections)):
         raise InputError(f"{dataset.description}: no fiber is marked in what is left for training. Mark some more.")
     return split
@@ -134,6 +138,7 @@ def _sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[
 
     levels = labels.truth.points[labels.truth.offsets[:-1], 0].round()
     in_areas = {z for area in labels.areas for z in range(area[0].start, area[0].stop)}
+    boxes = []
     for z in sorted(in_areas.union(stroke.z for stroke in labels.strokes)):
         level = slice(nearest := min(int((z + 0.5) / grid.step[0]), grid.shape[0] - 1), nearest + 1)
         truth = labels.truth.take(np.flatnonzero(levels == z))
@@ -141,10 +146,24 @@ def _sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[
         points[:, 0] = nearest
         for box, weight in _known(labels, grid, z, (level, inside[1], inside[2])):
             yield _sheet(feed, box, card, points, truth.offsets, weight, thin=method_of(labels.recipe).has_thin_targets)
+            boxes.append(box)
+    for box in _unmarked_slices(boxes, grid.shape[0]) if labels.strokes else ():
+        yield _sheet(feed, box, card, np.empty((0, 3)), np.zeros(1, int), np.zeros(box_shape(box), np.uint8))
+
+
+def _unmarked_slices(marked: list[Box], depth: int) -> Iterator[Box]:
+    """Slabs above and below the marks: a stack looks otherwise at other depths, and must not be forgotten there."""
+    is_free = ~np.isin(np.arange(depth), [box[0].start for box in marked])
+    runs = np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(-1, 2).tolist()
+    slabs = [(z, min(z + _SLAB[0], stop)) for start, stop in runs for z in range(start, stop, _SLAB[0])]
+    for (first, stop), box in zip(slabs[:: math.ceil(len(slabs) / _MOST_SLABS) or 1], cycle(marked)):
+        size = np.minimum(box_shape(box), _SLAB)
+        _, top, left = box_start(box) + (box_shape(box) - size) // 2
+        yield box_between((first, top, left), (stop, top + size[1], left + size[2]))
 
 
 def _known(labels: Labels, grid: Grid, z: int, inside: Box) -> Iterator[tuple[Box, np.ndarray]]:
-    """Working boxes that cover what is labelled in input slice `z`, each with a mask of that."""
+    """Working boxes that cover what is labelled in input slice `z`, each with its weights."""
     areas = [(inside[0], *_working(grid, area)[1:]) for area in labels.areas if area[0].start <= z < area[0].stop]
     strokes = [stroke for stroke in labels.strokes if stroke.z == z]
     around = [grid.box_to_working(stroke_box([stroke], _BESIDE_A_FIBER * grid.step[2])) for stroke in strokes]
@@ -162,12 +181,14 @@ def _known(labels: Labels, grid: Grid, z: int, inside: Box) -> Iterator[tuple[Bo
             )
             for stroke in strokes
         ]
-        known = paint(lines, box_shape(core)[1:])[None]
+        known = paint(lines, box_shape(core)[1:])[None].astype(np.uint8)
         for area in areas:
-            known[box_within(overlap(area, core), core)] = True
+            known[box_within(overlap(area, core), core)] = 1
+        denials = (line for line, stroke in zip(lines, strokes, strict=True) if stroke.kind == "background")
+        known[0, paint(denials, box_shape(core)[1:])] = DENIED
         context = _STROKE_CONTEXT if strokes else _CONTEXT
         box = overlap(grow_box(core, (0, context, context), grid.shape), inside)
-        weight = np.zeros(box_shape(box), bool)
+        weight = np.zeros(box_shape(box), np.uint8)
         weight[box_within(core, box)] = known
         if weight.any():
             yield box, weight
@@ -186,4 +207,5 @@ def _sheet(
     """`thin` gives lines one pixel wide."""
     target = draw_ridges(points - np.array(box_start(box), float), offsets, np.ones(len(points)), box_shape(box))
     images, slices = feed.inputs(box, card)
-    return Sheet(images.astype(np.float16), slices, (target > 0.9 if thin else target).astype(np.float16), weight)
+    target = (target > THIN if thin else target).astype(np.float16)
+    return Sheet(images.astype(np.float16), slices, target, weight, card.in_channels - card.has_field)

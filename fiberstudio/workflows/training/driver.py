@@ -41,6 +41,7 @@ class Batches:
     epoch_steps: int
     is_sparse: bool = False
     """Single strokes are among the labels. Around them, a trained network is held to its former answers."""
+    loss: losses.Loss = losses.bce_dice
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Driver:
             self._report(Glimpse(history, self._sample(found) if found is not None and self.on_glimpse else None))
 
         self.folder.mkdir(parents=True, exist_ok=True)
-        with keeping(self.module, self._loss, unlabelled=self.batches.is_sparse) as loss:
+        with keeping(self.module, self.batches.loss, unlabelled=self.batches.is_sparse) as loss:
             return fit(
                 self.module,
                 self._until_enough(self.batches.training),
@@ -82,14 +83,6 @@ class Driver:
         card = self.card.model_copy(update={"training": training, "created": date.today().isoformat()})
         return save_model(self.module, card, path, half=half)
 
-    @property
-    def _is_refiner(self) -> bool:
-        return self.card.purpose == "refiner"
-
-    @property
-    def _loss(self) -> losses.Loss:
-        return losses.continuity if self._is_refiner else losses.bce_dice
-
     def _until_enough(self, batches: Callable[[int], Iterator[Batch]]) -> Callable[[int], Iterator[Batch]]:
         return lambda first_step: takewhile(lambda _: not self.enough.is_set(), batches(first_step))
 
@@ -100,5 +93,6 @@ class Driver:
 
     def _sample(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         inputs, target, weight = (part[0] for part in self.batches.validation[0])
-        image = inputs[-1 if self._is_refiner else self.card.middle_channel]
-        return image * weight[0], target[0] * weight[0], found[0] * weight[0]
+        image = inputs[-1 if self.card.purpose == "refiner" else self.card.middle_channel]
+        known = weight[0] > 0
+        return image * known, target[0] * known, found[0] * known

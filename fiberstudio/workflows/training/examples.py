@@ -7,22 +7,32 @@ from functools import partial
 
 import numpy as np
 
+from fiberstudio.core.contrast import compress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.filters.thesis import hard_ring
 from fiberstudio.nn.breaking import broken
 from fiberstudio.nn.device import choose_device
+from fiberstudio.nn.losses import bce_dice, continuity
 from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
 from fiberstudio.nn.predict import Predictor
 from fiberstudio.simulate.examples import Example
 from fiberstudio.workflows.method import method_of
-from fiberstudio.workflows.training.data import HeldOut, Split, split_dataset
+from fiberstudio.workflows.thesis import PATCH
+from fiberstudio.workflows.training.data import THIN, HeldOut, Split, split_dataset
 from fiberstudio.workflows.training.driver import Batches
 from fiberstudio.workflows.training.labels import Dataset, was_learned
+from fiberstudio.workflows.training.rehearsal import FromStep, with_rehearsal
 from fiberstudio.workflows.training.settings import TrainSettings
-from fiberstudio.workflows.training.simulated_batches import centerline_only, pooled_batches, validation_batches
+from fiberstudio.workflows.training.simulated_batches import (
+    AsBatch,
+    centerline_only,
+    pooled_batches,
+    validation_batches,
+)
 
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
@@ -53,15 +63,25 @@ def examples_for(
     size, seed = settings.batch_size or (2 if is_slow else 8), settings.seed
     # Checks must not eat the budget of a slow network.
     checked = 4 if is_slow else 32
-    make = partial(_predicted_example, base, card.in_channels) if base else partial(centerline_only, card)
+    batches: FromStep
+    make: AsBatch = partial(_predicted_example, base, card.in_channels) if base else partial(centerline_only, card)
+    is_published = not method_of(recipe).works_in_blocks
+    if is_published and not fed.has_field:
+        make = partial(_as_published, make, recipe)
+    mends = bool(base) and settings.refiner_rule == "unseen"
+    loss = continuity if mends else bce_dice
     simulated = partial(pooled_batches, make, fed.has_field, size, seed)
     if dataset.is_simulated:
-        if not method_of(recipe).works_in_blocks:
-            raise SettingError(f"The {recipe.method} method trains on images with masks, not on the simulator.")
+        if is_published and fed.has_field:
+            raise SettingError(
+                f"By the {recipe.method} method, {fed.name} cannot learn from the simulator. Choose an architecture."
+            )
         validation = validation_batches(make, fed.has_field, size, checked) if settings.validation_share else []
         held_out = [HeldOut(image) for image in dataset.images] if validation else []
-        batches = partial(_for_refiner, simulated, None, seed) if base else simulated
-        return Examples(Batches(batches, validation, _SIMULATED_EPOCH), held_out, [], "fibers 1.5 to 10 px wide")
+        batches = partial(_for_refiner, simulated, None, seed) if mends else simulated
+        return Examples(
+            Batches(batches, validation, _SIMULATED_EPOCH, loss=loss), held_out, [], "fibers 1.5 to 10 px wide"
+        )
 
     def adapt(sheet: Sheet) -> Sheet:
         return _predicted_sheet(sheet, base, card.in_channels) if base else sheet
@@ -74,18 +94,21 @@ def examples_for(
     )
     own = partial(patches, split.training, side, size, seed)
     batches = own
-    if base and any(was_learned(base.card, digest) for digest in split.learned):
+    if base and mends and any(was_learned(base.card, digest) for digest in split.learned):
         progress.note(
             f"{base.card.name} was trained on these images, so its output on them is too good to learn from. "
             "The refiner learns from their broken labels, and from the model's output on simulated images."
         )
         batches = partial(_for_refiner, simulated, own, seed)
-    elif base:
+    elif mends:
         batches = partial(_for_refiner, own, None, seed)
+    elif card.has_field and not is_published:
+        batches = with_rehearsal(own, side, size)
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
-    return Examples(Batches(batches, validation, epoch_steps, is_sparse), split.held_out, split.learned, _scale(split))
+    fed_with = Batches(batches, validation, epoch_steps, is_sparse, loss)
+    return Examples(fed_with, split.held_out, split.learned, _scale(split))
 
 
 def _scale(split: Split) -> str:
@@ -93,6 +116,14 @@ def _scale(split: Split) -> str:
         return ""
     low, high = f"{min(split.widths):.1f}", f"{max(split.widths):.1f}"
     return f"fibers {low if low == high else f'{low} to {high}'} px wide"
+
+
+def _as_published(make: AsBatch, recipe: Recipe, example: Example, random: np.random.Generator) -> Batch:
+    """Through the thesis's ring, at the frequencies that it has in one of its patches, and with thin labels."""
+    share = len(example.centerline) / PATCH
+    ring = share * recipe.thesis_low_cut, recipe.thesis_high_cut and share * recipe.thesis_high_cut
+    planes = [compress(hard_ring(np.square(plane, dtype=np.float32), *ring)) for plane in example.inputs]
+    return make(example._replace(inputs=planes, centerline=(example.centerline > THIN).astype(np.float16)), random)
 
 
 def _predicted_example(base: Predictor, channels: int, example: Example, random: np.random.Generator) -> Batch:
@@ -104,7 +135,9 @@ def _predicted_sheet(sheet: Sheet, base: Predictor, channels: int) -> Sheet:
     found = np.stack([base(sheet.images[slices][None])[0, 0] for slices in sheet.slices])
     middles = len(found) + sheet.slices[:, base.card.middle_channel]
     slices = np.column_stack([np.arange(len(found)), middles])[:, :channels]
-    return replace(sheet, images=np.concatenate([found, sheet.images], dtype=np.float16), slices=slices)
+    return replace(
+        sheet, images=np.concatenate([found, sheet.images], dtype=np.float16), slices=slices, depth_channels=0
+    )
 
 
 def _for_refiner(

@@ -1,26 +1,29 @@
 """Whether a new model follows the user's corrections of an old one, and keeps the rest."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_between, box_shape, box_start, clip_box
 from fiberstudio.export.verdict import CorrectionVerdict
-from fiberstudio.metrics.within import fibers_within
+from fiberstudio.metrics.likeness import Places
+from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.training.labels import Dataset, Labels, feed_of
-from fiberstudio.workflows.training.scoring import dense_points
 
-TOLERANCE = 2.0
+_TOLERANCE = 2.0
 """In model pixels: lines this close are the same fiber."""
 _TILE = 512
 _MOST_TILES = 8
 """Marks may lie all over a large volume. The tiles with the most are scored."""
 _LEAST_CHANGE = 10
 """Points. Fewer come of rounding at the ends of fibers."""
+
+AreIn = Callable[[Places, Places], np.ndarray]
 
 
 def compare_on_corrections(dataset: Dataset, old: Recipe, new: Recipe, progress: Progress) -> CorrectionVerdict:
@@ -33,8 +36,7 @@ def compare_on_corrections(dataset: Dataset, old: Recipe, new: Recipe, progress:
             tiles = _marked_tiles(labels)[: max(_MOST_TILES // len(dataset.images), 1)]
             found = (feed.changed(model=each.model, refiner=each.refiner).fibers(tiles) for each in (old, new))
             for tile, before, after in zip(tiles, *found, strict=True):
-                both = points_in(before, tile), points_in(after, tile)
-                counts.update(_counts(labels, tile, *both, TOLERANCE * max(feed.grid.step[2], 1)))
+                counts.update(_counts(labels, tile, Places.along(before), Places.along(after), likeness_in(feed)))
     return CorrectionVerdict(
         old.model,
         counts["followed"] / counts["changed"] if counts["changed"] >= _LEAST_CHANGE else None,
@@ -43,14 +45,19 @@ def compare_on_corrections(dataset: Dataset, old: Recipe, new: Recipe, progress:
     )
 
 
-def points_in(network: FiberNetwork, box: Box) -> np.ndarray:
-    """(y, x) along the centerlines that show in a box of one slice. The lines of sheets are none."""
-    seen = fibers_within(network.take(~network.in_sheet), box, flat=True)
-    return dense_points(seen)[:, 1:] if len(seen) else np.empty((0, 2))
+def likeness_in(feed: Feed, tolerance: float = _TOLERANCE) -> AreIn:
+    """Tells which of some places of this image are among others."""
+    z_step, _, pixel = feed.prepared.frame.voxel
+    reach = tolerance * max(feed.grid.step[2], 1)
+    return partial(Places.are_in, reach=reach, z_step=None if feed.planar else z_step / pixel)
 
 
-def is_near(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
-    return np.asarray(KDTree(others).query(points)[0] <= reach)
+def are_denied(places: Places, labels: Labels, z: int) -> np.ndarray:
+    """Which of the places of slice `z` lie under No Fiber strokes and deletions."""
+    is_denied = np.zeros(len(places), bool)
+    for stroke in (stroke for stroke in labels.strokes if (stroke.z, stroke.kind) == (z, "background")):
+        is_denied |= KDTree(stroke.dense_points()).query(places.points[:, 1:])[0] <= stroke.radius
+    return is_denied
 
 
 def _marked_tiles(labels: Labels) -> list[Box]:
@@ -65,22 +72,23 @@ def _marked_tiles(labels: Labels) -> list[Box]:
     return [tile for tile in tiles if all(box_shape(tile))]
 
 
-def _counts(labels: Labels, tile: Box, before: np.ndarray, after: np.ndarray, reach: float) -> dict[str, int]:
-    z = tile[0].start
-    truth = points_in(labels.truth, tile)
-    is_ruled_out = np.zeros(len(before), bool)
+def _counts(labels: Labels, tile: Box, old: Places, new: Places, are_in: AreIn) -> dict[str, int]:
+    z, marked = tile[0].start, Places.along(labels.truth)
+    truth, before, after = (each.seen_in(tile) for each in (marked, old, new))
+    is_ruled_out = are_denied(before, labels, z)
     for area in (area for area in labels.areas if area[0].start == z):
-        inside = before + 0.5 - box_start(area)[1:]
-        is_ruled_out |= ((inside >= 0) & (inside < box_shape(area)[1:])).all(axis=1)
-    for stroke in (stroke for stroke in labels.strokes if (stroke.z, stroke.kind) == (z, "background")):
-        is_ruled_out |= is_near(before, stroke.dense_points(), stroke.radius)
-    is_ruled_out &= ~is_near(before, truth, reach)
-    added, removed, other = truth[~is_near(truth, before, reach)], before[is_ruled_out], before[~is_ruled_out]
+        inside = before.points[:, 1:] + 0.5 - box_start(area)[1:]
+        # Sheets are not marked in regions.
+        is_ruled_out |= ((inside >= 0) & (inside < box_shape(area)[1:])).all(axis=1) & ~before.in_sheet
+    # A trace across a sheet takes its place.
+    is_ruled_out |= KDTree(truth.points).query(before.points)[0] < before.sheet_widths
+    is_ruled_out &= ~are_in(before, marked)
+    added, removed, other = truth[~are_in(truth, old)], before[is_ruled_out], before[~is_ruled_out]
     return {
         "changed": len(added) + len(removed),
-        "followed": int(is_near(added, after, reach).sum() + (~is_near(removed, after, reach)).sum()),
+        "followed": int(are_in(added, new).sum() + (~are_in(removed, new)).sum()),
         "other": len(other),
-        "kept": int(is_near(other, after, reach).sum()),
+        "kept": int(are_in(other, new).sum()),
         "found": len(after),
-        "gained": int((~is_near(after, np.concatenate([before, truth]), reach)).sum()),
+        "gained": int((~are_in(after, old) & ~are_in(after, marked)).sum()),
     }

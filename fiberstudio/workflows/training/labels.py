@@ -82,6 +82,8 @@ class Dataset:
     is_simulated: bool = False
     """Training then draws fresh examples without end, and `images` are only for scoring."""
     has_lone_strokes: bool = False
+    has_own_regions: bool = False
+    """Some were filled in the window without a model's help."""
     is_corrections: bool = False
     """No region was marked without a model's help, so there is nothing that would be fair to hold out."""
 
@@ -143,7 +145,7 @@ def project_dataset(project: Project, *, corrections_only: bool = False) -> Data
     """
     images, marks = [], []
     for entry in project.volumes:
-        for channel, annotations in _marks_by_channel(project, entry.id, corrections_only).items():
+        for channel, annotations in marks_by_channel(project, entry.id, corrections_only).items():
             if annotations.regions or annotations.strokes:
                 digest = hashlib.sha256(f"{channel}{annotations.model_dump_json()}".encode()).hexdigest()
                 settings = entry.settings | ({"channel": channel} if channel else {})
@@ -160,11 +162,13 @@ def project_dataset(project: Project, *, corrections_only: bool = False) -> Data
         f"annotations on {_counted(images)} in {project.path.name}",
         tuple(images),
         has_lone_strokes=any(each.has_lone_strokes for each in marks),
+        has_own_regions=any(each.without_own_regions().regions != each.regions for each in marks),
         is_corrections=has_help or not any(each.regions for each in marks),
     )
 
 
-def _marks_by_channel(project: Project, entry_id: str, corrections_only: bool) -> dict[int | None, Annotations]:
+def marks_by_channel(project: Project, entry_id: str, corrections_only: bool = False) -> dict[int | None, Annotations]:
+    """A volume's marks, with the corrections of its result as further strokes."""
     channels, result = marked_channels(project, entry_id), project.entry(entry_id).result
     marks = {channel: load_annotations(project, annotation_key(project, entry_id, channel)) for channel in channels}
     if corrections_only:

@@ -61,10 +61,16 @@ class Scorer:
         return np.concatenate([feed.probability(area).ravel() for area in self.areas])
 
     def pixel_scores(self, probability: np.ndarray, threshold: float) -> dict[str, float]:
-        return pixel_scores(probability, self._true_voxels, threshold)._asdict()
+        return pixel_scores(probability, self.true_voxels, threshold)._asdict()
+
+    def by_area(self, voxels: np.ndarray) -> list[np.ndarray]:
+        """Such a row as an array (z, y, x) for each area."""
+        shapes = [box_shape(area) for area in self.areas]
+        pieces = np.split(voxels, np.cumsum(np.prod(shapes, axis=1))[:-1])
+        return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
     @cached_property
-    def _true_voxels(self) -> np.ndarray:
+    def true_voxels(self) -> np.ndarray:
         """The mask as it was given, or else the centerlines one voxel wide."""
         if self.labels.mask is not None:
             return np.concatenate([self.labels.mask[area].ravel() for area in self.areas])

@@ -10,6 +10,7 @@ from fiberstudio.core.recipe import Position, setting
 from fiberstudio.project.recipes import NAMED_RECIPES
 
 Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
+RefinerRule = Literal["unseen", "thesis"]
 
 
 class TrainSettings(FitSettings):
@@ -42,6 +43,13 @@ class TrainSettings(FitSettings):
         "Network",
         "Refiner for",
         "Train a refiner that mends the output of this model, rather than a fiber model.",
+    )
+    refiner_rule: RefinerRule = setting(
+        "unseen",
+        "Network",
+        "Refiner learns",
+        "unseen: from the model's output on images that are new to it, and from broken labels. "
+        "thesis: from its output alone, on the training images.",
     )
     encoder: str = setting("resnet34", "Network", "Encoder", "The encoder of a new U-Net++: the name of a timm model.")
     pretrained: bool = setting(
@@ -84,7 +92,7 @@ class TrainSettings(FitSettings):
         True, "Examples", "Augment", "Turn, mirror, stretch and relight the patches, so that few images go far."
     )
 
-    @field_validator("architecture", "optimizer", "schedule", "clock", "device", mode="before")
+    @field_validator("architecture", "refiner_rule", "optimizer", "schedule", "clock", "device", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
@@ -132,6 +140,7 @@ PRESETS = {
     "default": TrainSettings(),
     "thesis": TrainSettings(
         architecture="unet",
+        refiner_rule="thesis",
         epochs=1200,
         patience=None,
         checkpoint_epochs=(500, 1000),

@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING
 
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.core.progress import Progress
-from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.predict import Predictor, load_predictor
 from fiberstudio.nn.weights import load_module
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
-from fiberstudio.workflows.method import method_of
-from fiberstudio.workflows.training.labels import Dataset
 from fiberstudio.workflows.training.settings import TrainSettings
 
 if TYPE_CHECKING:
@@ -28,7 +24,7 @@ class Start:
     base: Predictor | None
 
 
-def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress: Progress) -> Start:
+def start_of(settings: TrainSettings) -> Start:
     init, purpose, base = settings.start, "refiner" if settings.refines else "fibers", None
     if (settings.pretrained or settings.encoder != "resnet34") and (init or settings.architecture != "unet++"):
         raise SettingError("Only a new U-Net++ has a choice of encoder and ImageNet weights. Choose that architecture.")
@@ -37,9 +33,7 @@ def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress
         if base.card.purpose != "fibers":
             raise SettingError(f"{settings.refines} is a {base.card.purpose} model. A refiner mends a fiber model.")
     if not init:
-        card = _new_card(settings, recipe, purpose).model_copy(
-            update={"local_levels": bool(base and base.card.has_field)}
-        )
+        card = _new_card(settings, purpose).model_copy(update={"local_levels": bool(base and base.card.has_field)})
         return Start(build(card, pretrained=settings.pretrained, seed=settings.seed), card, base)
     module, card = load_module(find_model(init))
     if card.purpose != purpose:
@@ -49,10 +43,10 @@ def start_of(dataset: Dataset, settings: TrainSettings, recipe: Recipe, progress
     return Start(module, card, base)
 
 
-def _new_card(settings: TrainSettings, recipe: Recipe, purpose: str) -> ModelCard:
+def _new_card(settings: TrainSettings, purpose: str) -> ModelCard:
     architecture = "compact" if settings.architecture == "auto" else settings.architecture
     if purpose == "refiner":
-        channels = method_of(recipe).refiner_channels
+        channels = 1 if settings.refiner_rule == "thesis" else 2
     else:
         channels = SLICES if architecture == "compact" else 1
     options = {"encoder": settings.encoder} if architecture == "unet++" else {}

@@ -13,10 +13,11 @@ from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_between, box_shape, box_start, clip_box
 from fiberstudio.export.verdict import CorrectionVerdict, Verdict
 from fiberstudio.io import open_input
+from fiberstudio.metrics.likeness import Places
 from fiberstudio.project.models import free_name, new_model_path
 from fiberstudio.project.relink import locate
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.training.followed import TOLERANCE, is_near, points_in
+from fiberstudio.workflows.training.followed import likeness_in
 from fiberstudio.workflows.training.labels import feed_of, project_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
 from fiberstudio.workflows.training.train import train
@@ -50,10 +51,12 @@ class Taught:
         return write_model(self.weights, self.card, new_model_path(free_name(_NAME))).name
 
 
-def teach(project: Project, entry_id: str, view: Box, *, progress: Progress = SILENT) -> Taught:
+def teach(
+    project: Project, entry_id: str, view: Box, settings: TrainSettings | None = None, *, progress: Progress = SILENT
+) -> Taught:
     """Fine-tune the project's model, and trace `view`, a box in one slice of this volume, with the old and the new."""
     dataset, recipe = project_dataset(project, corrections_only=True), project.recipe_for(entry_id)
-    settings = ROUND.changed(device=recipe.device)
+    settings = (settings or ROUND).changed(device=recipe.device)
     with TemporaryDirectory() as folder:
         path = Path(folder) / f"{_NAME}{MODEL_SUFFIX}"
         trained = train(dataset, path, settings, project.recipe, progress=progress.part(0, 0.9))
@@ -68,7 +71,9 @@ def _changes(image: Path, recipe: Recipe, model: Path, view: Box, progress: Prog
         size = np.minimum(box_shape(view), _LARGEST_VIEW * max(feed.grid.step[2], 1)).astype(int)
         corner = box_start(view) + (box_shape(view) - size) // 2
         box = clip_box(box_between(corner, corner + size), volume.shape)
-        old, new = (points_in(each.fibers([box])[0], box) for each in (feed, feed.changed(model=str(model))))
-    reach = TOLERANCE * max(feed.grid.step[2], 1)
-    is_same = is_near(new, old, reach)
-    return Changes(box, new[is_same], new[~is_same], old[~is_near(old, new, reach)])
+        old, new = (Places.along(each.fibers([box])[0]) for each in (feed, feed.changed(model=str(model))))
+    are_in, before, after = likeness_in(feed), old.seen_in(box), new.seen_in(box)
+    is_same = are_in(after, old)
+    return Changes(
+        box, *(each.points[:, 1:] for each in (after[is_same], after[~is_same], before[~are_in(before, new)]))
+    )

@@ -24,6 +24,7 @@ from fiberstudio.project.models import (
     with_model_filters,
 )
 from fiberstudio.project.training_folder import close_run, training_folder
+from fiberstudio.workflows.training.careless import without_careless_regions
 from fiberstudio.workflows.training.driver import Driver, Glimpse
 from fiberstudio.workflows.training.examples import Examples, examples_for
 from fiberstudio.workflows.training.followed import compare_on_corrections
@@ -61,6 +62,7 @@ def train(
     recipe: Recipe | None = None,
     *,
     replace: bool = False,
+    compare: bool = True,
     on_glimpse: Callable[[Glimpse], None] = lambda _: None,
     enough: threading.Event | None = None,
     progress: Progress = SILENT,
@@ -79,6 +81,8 @@ def train(
         How images are read and filtered, as in an analysis.
     replace : bool
         Replace a model or an unfinished run of that name.
+    compare : bool
+        Trace with the old model and the new one at the end, for a verdict.
     on_glimpse : callable, optional
         Gets the loss curves and a sample prediction at each check.
     enough : threading.Event, optional
@@ -99,15 +103,17 @@ def train(
     dataset = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     recipe = recipe or Recipe()
     settings = (settings or TrainSettings()).starting_from(recipe.model)
-    settings = settings.changed(validation_share=0) if dataset.is_corrections else settings
     recipe = recipe.changed(device=settings.device, from_mask=False, refiner=None)
     if trained := settings.refines or settings.start:
         recipe = with_model_filters(recipe.changed(model=trained))
     device, path = choose_device(settings.device), new_model_path(out, replace=replace)
     for note in dataset.notes:
         progress.note(note)
-    start = start_of(dataset, settings, recipe, progress)
-    examples = examples_for(dataset, start.card, start.base, settings, recipe, progress.part(0, 0.03))
+    start = start_of(settings)
+    if settings.start and not start.base:
+        dataset = without_careless_regions(dataset, recipe, progress.part(0, 0.01))
+    settings = settings.changed(validation_share=0) if dataset.is_corrections else settings
+    examples = examples_for(dataset, start.card, start.base, settings, recipe, progress.part(0.01, 0.03))
     fitting = settings.for_fit(start.card.architecture)
     card = _card(start, dataset, examples, settings, fitting, recipe)
     plan = [
@@ -127,7 +133,7 @@ def train(
         candidate = folder / f"best{MODEL_SUFFIX}"
         driver.save(history, candidate)
         new = recipe.changed(**{"refiner" if start.base else "model": str(candidate)})
-        verdict = _verdict(dataset, examples, recipe, new, progress.part(0.93, 1))
+        verdict = _verdict(dataset, examples, recipe, new, progress.part(0.93, 1)) if compare else None
         card.scores.update(verdict.after if verdict else {})
         if verdict and verdict.is_worse:
             card.training[WORSE_THAN] = verdict.old_name
