@@ -25,6 +25,7 @@ _MODULE_OF_COMMAND = {
     "train": "train",
     "evaluate": "evaluate",
     "sweep": "evaluate",
+    "experiment": "experiment",
     "models": "models",
     "lightfield": "lightfield",
     "selftest": "selftest",

@@ -1,4 +1,4 @@
-"""The Models page: the library, training, evaluation and sweeps, a tab each."""
+"""The Models page: the library, training, evaluation, sweeps and the thesis's experiment, a tab each."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QTabWidget
 
 from fiberstudio.gui.state import State
 from fiberstudio.gui.training.evaluate_tab import EvaluateTab
+from fiberstudio.gui.training.experiment_tab import ExperimentTab
 from fiberstudio.gui.training.library import LibraryTab
 from fiberstudio.gui.training.source import Source
 from fiberstudio.gui.training.sweep_tab import SweepTab
@@ -20,11 +21,13 @@ class ModelsPage(QTabWidget):
         self.training = TrainTab(state, self.source)
         self.evaluation = EvaluateTab(state, self.source)
         self.sweeping = SweepTab(state, self.source)
+        self.experiment = ExperimentTab(state, self.source)
         self._tabs = {
             "Library": self.library,
             "Train": self.training,
             "Evaluate": self.evaluation,
             "Sweep": self.sweeping,
+            "Experiment": self.experiment,
         }
         for title, tab in self._tabs.items():
             self.addTab(tab, title)

@@ -18,7 +18,8 @@ from fiberstudio.project.models import (
     remove_model,
     rename_model,
 )
-from fiberstudio.workflows.training import teach
+from fiberstudio.workflows.training import teach, unsure
+from fiberstudio.workflows.training.experiment.settings import ExperimentSettings
 from fiberstudio.workflows.training.settings import TrainSettings
 
 QUICK = TrainSettings(epochs=2, batch_size=2, patch_size=64)
@@ -209,3 +210,42 @@ def test_evaluating_and_using_the_best_of_a_sweep(window, data, settle, tmp_path
     assert not page.evaluation.outdated.isHidden() and page.sweeping.outdated.isHidden()
     page.source.choose("simulated")
     assert not page.sweeping.outdated.isHidden()
+
+
+def test_the_experiment_is_stopped_resumed_and_shown(window, data, settle, tmp_path, monkeypatch):
+    page = window.show_page("models")
+    page.show_tab("Experiment")
+    page.source.choose("folder", data)
+    tab, tiny = page.experiment, {"epochs": 1, "refiner_architecture": "compact", "thresholds": "0.5", "low_cuts": "2"}
+    tab.form.set_value(ExperimentSettings(**tiny))
+    for name, box in tab.networks.items():
+        box.setChecked(name == "compact")
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
+    tab.start.click()
+    settle()
+    assert "Give two images or more" in tab.status.text()
+    Image.open(data / "images" / "a.png").rotate(180).save(data / "images" / "b.png")
+    Image.open(data / "masks" / "a.png").rotate(180).save(data / "masks" / "b.png")
+    tab.resume.click()
+    tab.stop.click()
+    settle()
+    assert tab.status.text().startswith("Stopped") and tab.resume.isVisible()
+    tab.resume.click()
+    settle()
+    assert tab.table.model().rowCount() == tab.figure.count() == 4 and not tab.picture.pixmap.isNull()
+    assert (tmp_path / "out" / "table.csv").exists() and not tab.resume.isVisible()
+
+
+def test_the_least_sure_places_are_shown_one_after_another(window, panel, mouse, settle, monkeypatch):
+    places = [np.s_[0:1, 50:70, 100:120], np.s_[0:1, 10:30, 10:30]]
+    monkeypatch.setattr(unsure, "least_sure_places", lambda *_, **__: places)
+    for number, (_, y, x) in enumerate(places, 1):
+        panel.unsure.go.click()
+        settle()
+        _, rows, columns = window.viewer.visible_box()
+        assert rows.start <= y.start < y.stop <= rows.stop < y.stop + 20 and columns.start <= x.start < columns.stop
+        assert panel.unsure.status.text().startswith(f"Place {number} of 2")
+        panel.buttons["No Fiber"].click()
+        mouse.drag((y.start, x.start), (y.stop, x.stop))
+    window.state.change_settings(threshold=0.6)
+    assert not panel.unsure.places and not panel.unsure.status.isVisible()
