@@ -1,6 +1,7 @@
 """Where a network runs, and in which precision."""
 
 import os
+import platform
 import shutil
 import threading
 import warnings
@@ -23,6 +24,10 @@ _NO_MEMORY = ("out of memory", "alloc_failed", "can't allocate memory", "not eno
 """In the words of CUDA's runtime and Apple's, of cuDNN and cuBLAS, of Unix, of Windows, and of Metal."""
 
 _card_in_use = threading.RLock()
+
+# On x86, oneDNN does NNPACK's work. Without AVX2, NNPACK would print a warning at each small convolution.
+if platform.machine() in ("x86_64", "AMD64"):
+    torch.backends.nnpack.set_flags(False)
 
 
 @dataclass(frozen=True)
