@@ -17,7 +17,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
 CHECKS = [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]
-# Each process takes up to 4 GB. Stealing keeps neighbouring tests together, so few fixtures are made twice.
+# Two processes, since each holds every library in memory.
+# Stealing keeps neighbouring tests together, so few fixtures are made twice.
 ALL_TESTS = ["pytest", "--numprocesses", "auto", "--maxprocesses", "2", "--dist", "worksteal", "--durations", "10"]
 
 # What Qt's wheel expects of a Linux system, and the Debian package that has it.
