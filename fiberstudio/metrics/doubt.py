@@ -11,12 +11,14 @@ REACH = (2, 2 * FIELD_CELL, 2 * FIELD_CELL)
 _CREST = 0.8
 """A pixel this high, against the highest beside it, lies on a ridge and not on its flank."""
 _CREST_WIDTH = 1.6
+_NEARLY_SURE = 0.02
+"""Where nothing is near the threshold, this still tells the less sure from the surer."""
 _SHEET_EDGE = 5
 """Cells. The field fades over these at the edge of muscle, which is no doubt."""
 
 
 def doubtful_length(ridges: np.ndarray, territory: np.ndarray, threshold: float, *, planar: bool) -> np.ndarray:
-    """Pixels of fiber in each cell of the field, which count fully at the threshold and not at all far from it.
+    """Pixels of fiber in each cell of the field, which count fully at the threshold and hardly at all far from it.
 
     `ridges` is (z, y, x), and `territory` the field's share of muscle on its cells.
     """
@@ -31,7 +33,7 @@ def doubtful_length(ridges: np.ndarray, territory: np.ndarray, threshold: float,
 
 
 def _closeness(probability: np.ndarray, threshold: float) -> np.ndarray:
-    return np.interp(probability, [threshold / 3, threshold, (1 + threshold) / 2], [0, 1, 0])
+    return np.interp(probability, [threshold / 3, threshold, (1 + threshold) / 2, 1], [0, 1, _NEARLY_SURE, 0])
 
 
 def richest_windows(cells: np.ndarray, side: int, count: int) -> list[tuple[float, tuple[int, int, int]]]:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 _COLORS = {"trace": "#ffd23f", "brush": "#80ffd23f", "background": "#704d8dff"}
 _REGION = "#4be3a0"
-_PLACE = "#ff7ad9"
 _CHANGES = {"same": ("white", 3), "gained": ("#2fa8ff", 4), "lost": ("#ff8a1c", 4)}
 
 
@@ -93,9 +92,9 @@ class AnnotationLayer:
             self._paint_marks(painter)
         if self._place and self._place[0].start == self._canvas.z and not saving:
             _, y, x = self._place
-            dashes = QPen(QColor(_PLACE), 2, Qt.PenStyle.DashLine)
-            dashes.setCosmetic(True)
-            painter.setPen(dashes)
+            outline = QPen(QColor("white"), 2)
+            outline.setCosmetic(True)
+            painter.setPen(outline)
             painter.drawRect(QRectF(x.start - 0.5, y.start - 0.5, x.stop - x.start, y.stop - y.start))
         painter.restore()
 

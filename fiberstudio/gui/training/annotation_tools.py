@@ -93,7 +93,7 @@ class Brush(_StrokeTool):
 
 
 class Background(_StrokeTool):
-    hint = "Paint over what is no fiber. Inside a complete region this is not needed."
+    hint = "Paint over what is no fiber. On muscle, it rules out the sheet there."
     kind = "background"
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.export.score_plots import TITLES
@@ -72,9 +72,11 @@ class ExperimentTab(QWidget):
         self.figure.setAccessibleName("Figure")
         self.figure.setMinimumWidth(280)
         show = link("Show folder", lambda: dialogs.show_folder(self.result.figures[0].parent) if self.result else None)
-        found = column(self.table, row(self.figure, show, STRETCH), self.picture, spacing=10)
-        found.setStretch(2, 1)
-        self._found = panel(found, "")
+        figures = column(row(self.figure, show, STRETCH), self.picture, margin=8)
+        figures.setStretch(1, 1)
+        self._found = QTabWidget()
+        self._found.addTab(self.table, "Table")
+        self._found.addTab(panel(figures), "Figures")
         self._found.hide()
         results = column(self.status, self._found, margin=14, spacing=10)
         results.setStretch(1, 1)
@@ -131,7 +133,6 @@ class ExperimentTab(QWidget):
         text = " ".join([f"The tables and figures are in {folder}.", *result.failures])
         self._say(text, "warning" if result.failures else "", is_running=False)
         self.table.set_table(result.table)
-        self.table.setFixedHeight(62 + 23 * min(len(result.table), 13))
         titles = [": ".join(path.relative_to(folder).with_suffix("").parts) for path in result.figures]
         self.figure.offer([(title[0].upper() + title[1:], index) for index, title in enumerate(titles)], 0)
         self._show_figure()

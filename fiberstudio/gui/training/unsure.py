@@ -75,9 +75,7 @@ class UnsureBox(QWidget):
         show_box(self._viewer, place, 2)
         self._layer.show_place(place)
         self.go.setText(_NEXT if self._shown < len(self.places) else _FIRST)
-        self._say(
-            f"Place {self._shown} of {len(self.places)}. In the dashed box, mark what is a fiber and what is not."
-        )
+        self._say(f"Place {self._shown} of {len(self.places)}. In the white box, mark what is a fiber and what is not.")
 
     def _end(self, text: str = "") -> None:
         self.places, self._shown, self._asked_for = [], 0, None

@@ -73,7 +73,6 @@ def _changes(image: Path, recipe: Recipe, model: Path, view: Box, progress: Prog
         box = clip_box(box_between(corner, corner + size), volume.shape)
         old, new = (Places.along(each.fibers([box])[0]) for each in (feed, feed.changed(model=str(model))))
     are_in, before, after = likeness_in(feed), old.seen_in(box), new.seen_in(box)
-    is_same = are_in(after, old)
-    return Changes(
-        box, *(each.points[:, 1:] for each in (after[is_same], after[~is_same], before[~are_in(before, new)]))
-    )
+    is_kept = are_in(before, new)
+    parts = before[is_kept], after[~are_in(after, old)], before[~is_kept]
+    return Changes(box, *(part.points[:, 1:] for part in parts))

@@ -123,7 +123,8 @@ def train(
         [start.card.sha256, start.base and start.base.card.sha256],
     ]
     with training_folder(path, plan, replace=replace) as folder:
-        doing = f"Fine-tuning {start.card.name}" if settings.start else f"Training a new {card.architecture} network"
+        kind = f"refiner for {start.base.card.name}" if start.base else "network"
+        doing = f"Fine-tuning {start.card.name}" if settings.start else f"Training a new {card.architecture} {kind}"
         going_on = ", from where the last run stopped" * can_resume(path)
         progress.note(f"{doing} on {dataset.description}{going_on}. Device: {device.name} ({device.reason}).")
         driver = Driver(start.module, card, examples.batches, fitting, folder, on_glimpse, enough or threading.Event())

@@ -27,7 +27,7 @@ _MOST_VOXELS = 2**23
 """Of a large volume a sample is looked at, which takes a few seconds."""
 _MOST_BLOCKS = 48
 _MOST_PLACES = 10
-_LEAST_LENGTH = 5
+_LEAST_LENGTH = 0.1
 """Pixels of doubtful fiber that are worth a look."""
 _MARKED_REACH = (1, 2, 2)
 """Slices and cells around a mark where there is nothing left to ask."""
