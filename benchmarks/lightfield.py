@@ -1,14 +1,17 @@
 """Light-field accuracy on simulated scenes that no network has seen: python -m benchmarks.lightfield [PART ...]
 
-The parts are routes, paper, variants and dense.
+The parts are routes, paper, variants, spheres and dense.
 """
 
 import argparse
+from itertools import product
 
 import numpy as np
 import polars as pl
+from scipy import ndimage
 from scipy.interpolate import RegularGridInterpolator
 
+from fiberstudio.lightfield.capture import Capture
 from fiberstudio.lightfield.densify import densify
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import LightField, grid_positions
@@ -18,6 +21,7 @@ from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.scenes import scene_and_camera, simulate_scene
 from fiberstudio.workflows.lightfield.study import score_scene
+from tests.lightfield.conftest import sphere_views
 
 FIRST_SEED = 1_000_000
 USUAL_RANGE = "-8:7.75:0.25"
@@ -82,6 +86,19 @@ def variants(settings, count):
         print(f"| {name} |", " | ".join(row), "|", flush=True)
 
 
+def spheres(settings, _):
+    """Volume over the truth for each radius. They are drawn from their equation, not by the simulator."""
+    balls = [(20, 100, 40, 3), (12, 20, 20, 4), (33, 22, 66, 5), (24, 66, 22, 6), (28, 64, 66, 8), (22, 42, 110, 10)]
+    for (grid, step), blur in product([("5x5", 0.25), ("hex7", 0.5)], (0, 0.8)):
+        views = sphere_views(balls, grid_positions(grid), np.arange(-24, 24) * step, 128)[0]
+        views = np.random.default_rng(0).poisson(100 + 60 * ndimage.gaussian_filter(views, (0, blur, blur)))
+        own = settings.changed(grid=grid, disparity=f"{-24 * step}:{23 * step}:{step}")
+        objects = reconstruct(Capture("spheres", views.astype(np.float32)), own).objects
+        nearest = [np.linalg.norm(objects.centres[:, 1:] - ball[1:3], axis=1).argmin() for ball in balls]
+        shares = objects.volumes[nearest] / step / [4 / 3 * np.pi * ball[3] ** 3 for ball in balls]
+        print(f"| {grid}, blur {blur} px |", " | ".join(f"{share:.2f}" for share in shares), "|", flush=True)
+
+
 def dense(_, count):
     """Without noise, which the reconstruction would remove and blending would not."""
     positions, disparities = grid_positions("5x5"), np.linspace(-12, 12, 64)
@@ -110,7 +127,7 @@ def dense(_, count):
 
 
 def main():
-    parts = {"routes": routes, "paper": paper, "variants": variants, "dense": dense}
+    parts = {"routes": routes, "paper": paper, "variants": variants, "spheres": spheres, "dense": dense}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", default="lightfield")

@@ -189,6 +189,10 @@ def train(
     minutes: Minutes = 10.0,
     preset: Preset = "compact",
     init: Annotated[str | None, typer.Option(metavar="MODEL", help="Fine-tune this model: lightfield.")] = None,
+    network: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Train only these: volume, f, h, v, merge.")
+    ] = None,
+    learning_rate: Annotated[float | None, typer.Option(min=1e-8, max=1, help="Default: the preset's.")] = None,
     device: Device = "auto",
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of that name.")] = False,
 ) -> None:
@@ -197,7 +201,10 @@ def train(
     from fiberstudio.workflows.lightfield.training import Course
 
     with terminal_progress() as progress:
-        course = Course(minutes, preset, init, device)
+        networks = tuple(name.strip().lower() for names in network or () for name in names.split(","))
+        course = Course(
+            minutes, preset, init, device, networks=networks, dense=preset == "paper", learning_rate=learning_rate
+        )
         paths = train_model(data or scenes, out, course, replacing=replace, progress=progress)
     route = " --route paper" if preset == "paper" else ""
     print(f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent}. Use them with --model {out}{route}")
@@ -234,3 +241,25 @@ def evaluate(
     for method, dice in table.select("method", "dice").group_by("method", maintain_order=True).mean().iter_rows():
         print(f"{method:26} Dice {dice:.3f}")
     print(f"Wrote {out / 'scores.csv'}")
+
+
+@group.command("experiments")
+def experiments(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the tables and figures.")],
+    scenes: Annotated[int, typer.Option(min=2, max=100, help="How many to simulate.")] = 8,
+    size: Annotated[int, typer.Option(min=32, max=512, help="Pixels across a view.")] = 160,
+    planes: Annotated[int, typer.Option(min=16, max=201, help="Of a focal stack.")] = 64,
+    minutes: Minutes = 600.0,
+    preset: Preset = "paper",
+    device: Device = "auto",
+) -> None:
+    """Rerun the light-field paper's experiments on simulated scenes. After a stop, the same command goes on."""
+    from fiberstudio.workflows.lightfield.experiments import run_experiments
+    from fiberstudio.workflows.lightfield.training import Course
+
+    with terminal_progress() as progress:
+        course = Course(minutes, preset, device=device)
+        table = run_experiments((scenes, (planes, size, size)), course, out, progress=progress)
+    for kind, networks, views, dice in table.filter(method="vote").select("kind", "networks", "views", "dice").rows():
+        print(f"{kind:10} {networks} networks, {views} dense views: Dice {dice:.3f}")
+    print(f"Wrote {out}")

@@ -7,10 +7,14 @@ import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import parallel_map
-from fiberstudio.lightfield.shifts import Shifts, add_planes, add_views
+from fiberstudio.lightfield.shifts import Shifts, add_run, add_view
 from fiberstudio.lightfield.views import LightField
 
 ROUNDS = 30
+_PAIRED_SHARE = 0.6
+"""Of the rounds. Until then the estimate is so smooth in depth that one plane can stand for two close ones."""
+_CLOSE = 0.6
+"""Pixels of blur from one plane to the next."""
 _BAND = 16
 _GUARD_STEPS = np.array([1.5, 3.5, 7.0, 13.0])
 
@@ -26,14 +30,19 @@ def richardson_lucy(
     step = max(np.ptp(disparities) / max(len(disparities) - 1, 1), 0.5 / field.baseline)
     # Guard planes take the light from beyond the range, which would otherwise pile up in the first and last plane.
     guards = np.concatenate([disparities.min() - step * _GUARD_STEPS, disparities.max() + step * _GUARD_STEPS])
-    shifts = Shifts(field.positions, np.concatenate([disparities, guards]), field.shape)
-    planes, height, width = shifts.shape
+    fine = Shifts(field.positions, np.concatenate([guards, disparities]), field.shape)
+    pairs = len(disparities) // 2
+    paired = np.concatenate([guards, disparities[: 2 * pairs].reshape(-1, 2).mean(axis=1)])
+    is_close = len(disparities) == 2 * pairs and step * field.baseline <= _CLOSE
+    paired_rounds = round(_PAIRED_SHARE * rounds) if is_close else 0
+    shifts = Shifts(field.positions, paired, field.shape) if paired_rounds else fine
+    _, height, width = fine.shape
     # A pedestal keeps the noise of the dark background, half of it negative, from being clipped into signal.
     pedestal = np.float32(0.02 + 0.7 * noise)
     views = np.maximum(field.views, -pedestal) * field.seen
     light = views.sum(axis=(1, 2)) + 1e-3 * height * width
-    estimate = np.full(shifts.shape, max(views.mean(), 0.01) / planes, np.float32)
-    ahead, rim = estimate.copy(), shifts.rim
+    estimate, ahead, rim = np.empty(fine.shape, np.float32), np.empty(fine.shape, np.float32), fine.rim
+    estimate[: shifts.shape[0]] = ahead[: shifts.shape[0]] = max(views.mean(), 0.01) / shifts.shape[0]
     bands = [(top, min(top + _BAND, height)) for top in range(0, height, _BAND)]
 
     def improve(excess: np.ndarray, momentum: float, band: tuple[int, int]) -> np.ndarray:
@@ -43,6 +52,10 @@ def richardson_lucy(
     projections, inner = np.empty_like(padded), np.s_[:, rim:-rim, rim:-rim]
     for done in range(rounds + 1):
         progress.update(done / (rounds + 1), "Deconvolving")
+        if paired_rounds and done == paired_rounds:
+            shifts = fine
+            for volume in estimate, ahead:
+                _unpair(volume[len(guards) :])
         projections[:] = 0
         for (top, _), part in zip(bands, parallel_map(partial(improve, padded, momentum), bands), strict=True):
             projections[:, top : top + part.shape[1]] += part
@@ -52,7 +65,18 @@ def richardson_lucy(
             gains = np.clip(light / (expected.sum(axis=(1, 2)) + 1e-3 * height * width), 0.2, 5)
         _write_excess(views, projections, gains / gains.mean(), pedestal, rim, padded)
         momentum = done / (done + 3)
-    return estimate[: len(disparities)]
+    return estimate[len(guards) :]
+
+
+def _unpair(volume: np.ndarray) -> None:
+    """Shares the light of each plane of the first half between two, in place."""
+    pairs = len(volume) // 2
+    after = own = volume[pairs - 1] / 8
+    for pair in reversed(range(pairs)):
+        before = volume[max(pair - 1, 0)] / 8
+        np.add(3 * own, before, out=volume[2 * pair])
+        np.add(3 * own, after, out=volume[2 * pair + 1])
+        own, after = before, own
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -85,20 +109,24 @@ def _improve(
 
     Each plane is updated and projected while it is in the cache, so a round passes over the volume only once.
     """
-    planes, height, width = estimate.shape
-    rows, views = stop - top, len(excess)
-    canvas = np.zeros((views, rows + excess.shape[1] - height, excess.shape[2]), np.float32)
-    change, bordered = np.empty((1, rows, width), np.float32), np.zeros((1, rows + 2, width + 2), np.float32)
+    planes, (_, height, width) = len(starts), estimate.shape
+    rows, views, stride = stop - top, len(excess), excess.shape[2]
+    canvas = np.zeros((views, rows + excess.shape[1] - height, stride), np.float32)
+    change, bordered = np.empty((rows - 1) * stride + width, np.float32), np.zeros((rows + 2) * stride, np.float32)
     for z in range(planes):
         change[:] = 1
-        add_views(excess, starts[z : z + 1], weights[z : z + 1], np.uint64(top), change)
+        for v in range(views):
+            add_view(change, excess[v], starts[z, v], weights[z, v], top)
         for y in range(rows):
-            old, leading, factor, copy = estimate[z, top + y], ahead[z, top + y], change[0, y], bordered[0, y + 1, 1:]
+            old, leading = estimate[z, top + y], ahead[z, top + y]
+            factor, copy = change[y * stride :], bordered[(y + 1) * stride + 1 :]
             for x in range(width):
                 # The floor keeps clear of denormal numbers, which are a hundred times slower.
                 new = max(leading[x] * factor[x], np.float32(1e-9))
                 leading[x] = copy[x] = max(new + momentum * (new - old[x]), np.float32(0.3) * new)
                 old[x] = new
         for v in range(views):
-            add_planes(bordered, starts[z : z + 1, v], weights[z : z + 1, v], canvas[v])
+            first, own = np.int64(starts[z, v, 0]) * stride + np.int64(starts[z, v, 1]), weights[z, v]
+            target = canvas[v].reshape(-1)[first : first + rows * stride + width + 1]
+            add_run(target, bordered, stride, (own[3], own[2], own[1], own[0]))
     return canvas

@@ -1,10 +1,11 @@
 """What the networks are shown of a light field: a few volumes of bytes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
+from fiberstudio.core import separable
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.lightfield.deconvolve import richardson_lucy
 from fiberstudio.lightfield.levels import Levels, measure_levels, smoothed
@@ -42,16 +43,22 @@ def _calmed(field: LightField, levels: Levels) -> LightField:
     return replace(scaled, views=smoothed(scaled, 0.4 + 6 * levels.noise / levels.bright))
 
 
-def shared_detail(field: LightField, disparities: np.ndarray, levels: Levels, window: int) -> np.ndarray:
-    """float32 (plane, y, x): how alike the views' fine detail is around a voxel, from 0 (by chance) to 1."""
+def shared_detail(field: LightField, shifts: Shifts, levels: Levels, window: int) -> Callable[[slice], np.ndarray]:
+    """For any rows, float32 (plane, row, x): how alike the views' fine detail is there, from 0 (by chance) to 1."""
     field = levels.scaled(field)
-    shifts = Shifts(field.positions, disparities, field.shape)
-    counts, means, squares = shifts.whole_statistics(smoothed(field, 0.9) - smoothed(field, 2.7), field.seen)
+    detail, seen = shifts.pad(smoothed(field, 0.9) - smoothed(field, 2.7)), shifts.pad(field.seen)
     floor = np.float32(0.002**2 + (0.05 * levels.noise / levels.bright) ** 2)
-    for count, mean, square in zip(counts, means, squares, strict=True):
-        products = (mean**2 * count - square) / np.maximum(count - np.float32(1), 1)
-        np.divide(ndimage.uniform_filter(products, window), ndimage.uniform_filter(square, window) + floor, out=mean)
-    return np.clip(means, 0, 1, out=means)
+
+    def in_rows(rows: slice) -> np.ndarray:
+        around = slice(max(rows.start - window // 2, 0), min(rows.stop + window // 2, field.shape[0]))
+        count, total, squares, _ = shifts.statistics(detail, seen, around)
+        squares /= np.maximum(count, 1, out=count)
+        products = (total**2 / count - squares) / np.maximum(count - 1, 1)
+        products, squares = (separable.mean(each, (1, window, window)) for each in (products, squares))
+        inner = np.s_[:, rows.start - around.start : rows.stop - around.start]
+        return np.clip(products[inner] / (squares[inner] + floor), 0, 1)
+
+    return in_rows
 
 
 def gather_evidence(field: LightField, disparities: np.ndarray, *, progress: Progress = SILENT) -> np.ndarray:
@@ -62,11 +69,9 @@ def gather_evidence(field: LightField, disparities: np.ndarray, *, progress: Pro
     """
     levels = measure_levels(field)
     evidence = np.empty((len(disparities), len(CHANNELS), *field.shape), np.uint8)
-    evidence[:, 6] = [
-        np.uint8(33 - 44 * np.log(1.01 - plane)) for plane in shared_detail(field, disparities, levels, 5)
-    ]
     light = deconvolved(field, disparities, levels, progress=progress.part(0, 0.9))
     shifts = Shifts(field.positions, disparities, field.shape)
+    alike = shared_detail(field, shifts, levels, 5)
     sharp, calm, seen = map(shifts.pad, (levels.scaled(field).views, _calmed(field, levels).views, field.seen))
     blur = (disparities[1] - disparities[0]) * field.baseline
     evidence[:, 5] = np.clip(32 + 40 * np.log(blur / 0.07), 0, 255)
@@ -81,6 +86,7 @@ def gather_evidence(field: LightField, disparities: np.ndarray, *, progress: Pro
         for channel, values in enumerate([focal, 4 * light[:, rows], (least + lift) * (count > 0), 2 * spread]):
             evidence[:, channel, rows] = to_bytes(values)
         evidence[:, 4, rows] = 160 - count * np.float32(128 / len(seen))
+        evidence[:, 6, rows] = 33 - 44 * np.log(1.01 - alike(rows))
 
     shifts.for_bands(describe)
     return evidence

@@ -20,6 +20,11 @@ def example_of(field: LightField, disparities: np.ndarray, truth: np.ndarray) ->
     return np.concatenate([gather_evidence(field, disparities), visible[:, None]], axis=1)
 
 
+def plane_example_of(focal: np.ndarray, field: LightField, truth: np.ndarray) -> np.ndarray:
+    """For F, H and V, from the bytes of a focal stack."""
+    return np.stack([focal, truth & field.seen[field.central]], axis=1)
+
+
 def _patch(example: np.ndarray, shape: Shape, rng: np.random.Generator) -> np.ndarray:
     """A flipped crop, mostly near an object. Where the example is too small, background is added."""
     sides = np.array(example.shape)[[0, 2, 3]]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from fiberstudio.core import separable
 from fiberstudio.lightfield.views import LightField
 
 _SIGMA = 1.0
@@ -28,10 +29,10 @@ class Levels:
 
 def smoothed(field: LightField, sigma: float = _SIGMA) -> np.ndarray:
     """The views blurred, without darkening next to unseen pixels."""
-    views = ndimage.gaussian_filter(field.views, (0, sigma, sigma), truncate=3)
+    views = separable.gaussian(field.views, (0, sigma, sigma), truncate=3)
     if field.seen.all():
         return views
-    shares = ndimage.gaussian_filter(field.seen.astype(np.float32), (0, sigma, sigma), truncate=3)
+    shares = separable.gaussian(field.seen, (0, sigma, sigma), truncate=3)
     return np.where(field.seen, views / np.maximum(shares, 1e-3), 0)
 
 

@@ -22,6 +22,16 @@ def focal_stack(field: LightField, disparities: np.ndarray, *, progress: Progres
     return stack
 
 
+def refocused(field: LightField, disparities: np.ndarray, *, dense: bool, progress: Progress = SILENT) -> np.ndarray:
+    """The focal stack of the recorded views, or of dense views that are reconstructed from them."""
+    if not dense:
+        return focal_stack(field, disparities, progress=progress)
+    from fiberstudio.lightfield.densify import densify
+
+    views = densify(field, disparities[0], disparities[-1], progress=progress.part(0, 0.4))
+    return streamed_focal_stack(views.stream(progress.part(0.4, 1)), field.shape, disparities, progress=progress)
+
+
 def streamed_focal_stack(
     parts: Iterable[LightField], shape: tuple[int, int], disparities: np.ndarray, *, progress: Progress = SILENT
 ) -> np.ndarray:

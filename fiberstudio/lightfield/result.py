@@ -19,7 +19,7 @@ from fiberstudio.lightfield.settings import MEASURING, LightFieldSettings, parse
 from fiberstudio.lightfield.shade import as_bright
 from fiberstudio.lightfield.survey import usual_threshold
 from fiberstudio.lightfield.views import LightField
-from fiberstudio.lightfield.working_grid import places_among, plane_at
+from fiberstudio.lightfield.working_grid import resampled
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,7 @@ class Prediction:
 
     @cached_property
     def probability(self) -> np.ndarray:
-        places = places_among(self.working.disparities, self.planes)
-        return np.stack([plane_at(self.working.probability, place) for place in places])
+        return resampled(self.working.probability, self.working.disparities, self.planes)
 
     def deconvolved(self, *, progress: Progress = SILENT) -> np.ndarray:
         """Richardson-Lucy over the views, in the camera's units above the background."""

@@ -1,7 +1,8 @@
 """Moving views by fractions of a pixel (bilinear), between views and planes of disparity.
 
 The loops are compiled and free the interpreter's lock. Views carry a rim of zeros as wide as the largest shift, so
-that every row is one unbroken vector loop; unsigned indices spare it numba's test for negative ones.
+that a band of rows, with the rims between them, is one unbroken vector loop; unsigned indices spare it numba's test for
+negative ones.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ class Shifts:
         self.weights = np.stack(corners, axis=-1).astype(np.float32)
 
     def pad(self, views: np.ndarray) -> np.ndarray:
-        return np.pad(views.astype(np.float32, copy=False), [(0, 0), (self.rim,) * 2, (self.rim,) * 2])
+        return np.pad(np.ascontiguousarray(views, np.float32), [(0, 0), (self.rim,) * 2, (self.rim,) * 2])
 
     def for_bands(self, work: Callable[[slice], None]) -> None:
         """Call `work` for bands of rows, on all cores."""
@@ -39,30 +40,15 @@ class Shifts:
 
     def summed(self, padded: np.ndarray, rows: slice) -> np.ndarray:
         """(plane, row, x): the sum over the padded views of what each shows of a voxel."""
-        total = np.zeros((self.shape[0], rows.stop - rows.start, self.shape[2]), np.float32)
-        add_views(padded, self.starts, self.weights, np.uint64(rows.start), total)
+        total = np.empty((self.shape[0], rows.stop - rows.start, self.shape[2]), np.float32)
+        _sum_views(padded, self.starts, self.weights, rows.start, total)
         return total
 
     def statistics(self, padded: np.ndarray, padded_seen: np.ndarray, rows: slice) -> np.ndarray:
         """(4, plane, row, x): count, sum, sum of squares and minimum over the views that see a voxel."""
-        found = np.zeros((4, self.shape[0], rows.stop - rows.start, self.shape[2]), np.float32)
-        found[3] = _UNSEEN
-        _view_statistics(padded, padded_seen, self.starts, self.weights, np.uint64(rows.start), found)
+        found = np.empty((4, self.shape[0], rows.stop - rows.start, self.shape[2]), np.float32)
+        _view_statistics(padded, padded_seen, self.starts, self.weights, rows.start, found)
         return found
-
-    def whole_statistics(self, views: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(plane, y, x) volumes: the count, mean and mean square of the views that see a voxel."""
-        views, seen = self.pad(views), self.pad(seen)
-        counts = np.empty(self.shape, np.uint16)
-        means, squares = np.empty((2, *self.shape), np.float32)
-
-        def gather(rows: slice) -> None:
-            found = self.statistics(views, seen, rows)
-            counts[:, rows] = found[0]
-            means[:, rows], squares[:, rows] = found[1:3] / np.maximum(found[0], 1)
-
-        self.for_bands(gather)
-        return counts, means, squares
 
     def projected(self, bordered: np.ndarray) -> np.ndarray:
         """The views of a transparent volume whose planes have a border of one zero. The adjoint of `summed`."""
@@ -70,7 +56,7 @@ class Shifts:
 
         def project(view: int) -> np.ndarray:
             canvas = np.zeros((height + 2 * self.rim, width + 2 * self.rim), np.float32)
-            add_planes(bordered, self.starts[:, view], self.weights[:, view], canvas)
+            _add_planes(bordered, self.starts[:, view], self.weights[:, view], canvas)
             return canvas[self.rim : -self.rim, self.rim : -self.rim]
 
         return np.stack(list(parallel_map(project, range(self.starts.shape[1]))))
@@ -81,26 +67,46 @@ _ONE = np.uint64(1)
 
 
 @_compiled
-def add_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: np.uint64, total: np.ndarray) -> None:
-    planes, height, width = total.shape
-    for z in range(planes):
-        for v in range(len(views)):
-            a, b, c, d = weights[z, v, 0], weights[z, v, 1], weights[z, v, 2], weights[z, v, 3]
-            left = starts[z, v, 1]
-            for y in range(height):
-                row = starts[z, v, 0] + top + np.uint64(y)
-                upper, lower, out = views[v, row], views[v, row + _ONE], total[z, y]
-                if c == 0 and d == 0:
-                    for x in range(width):
-                        out[x] += a * upper[left + np.uint64(x)] + b * upper[left + np.uint64(x) + _ONE]
-                    continue
-                for x in range(width):
-                    i = left + np.uint64(x)
-                    out[x] += a * upper[i] + b * upper[i + _ONE] + c * lower[i] + d * lower[i + _ONE]
+def add_run(target: np.ndarray, source: np.ndarray, stride: int, weights: tuple[np.float32, ...]) -> None:
+    """Adds to each pixel the weighted 2 x 2 of `source` from there on. Both are flat, in rows of `stride`."""
+    (a, b, c, d), below = weights, np.uint64(stride)
+    if c == 0 and d == 0:
+        for i in range(np.uint64(len(target))):
+            target[i] += a * source[i] + b * source[i + _ONE]
+        return
+    for i in range(np.uint64(len(target))):
+        target[i] += a * source[i] + b * source[i + _ONE] + c * source[i + below] + d * source[i + below + _ONE]
 
 
 @_compiled
-def add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, canvas: np.ndarray) -> None:
+def add_view(band: np.ndarray, view: np.ndarray, start: np.ndarray, weights: np.ndarray, top: int) -> None:
+    """Adds what a padded view shows of one plane from row `top` on. `band` is flat, in rows as long as the view's."""
+    stride = view.shape[1]
+    first = (np.int64(start[0]) + top) * stride + np.int64(start[1])
+    add_run(band, view.reshape(-1)[first:], stride, (weights[0], weights[1], weights[2], weights[3]))
+
+
+@_compiled
+def _unpack(band: np.ndarray, stride: int, rows: np.ndarray) -> None:
+    for y in range(len(rows)):
+        row, own = rows[y], band[y * stride :]
+        for x in range(len(row)):
+            row[x] = own[x]
+
+
+@_compiled
+def _sum_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: int, total: np.ndarray) -> None:
+    planes, height, width = total.shape
+    band = np.empty((height - 1) * views.shape[2] + width, np.float32)
+    for z in range(planes):
+        band[:] = 0
+        for v in range(len(views)):
+            add_view(band, views[v], starts[z, v], weights[z, v], top)
+        _unpack(band, views.shape[2], total[z])
+
+
+@_compiled
+def _add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, canvas: np.ndarray) -> None:
     planes, height, width = bordered.shape
     for z in range(planes):
         a, b, c, d = weights[z, 0], weights[z, 1], weights[z, 2], weights[z, 3]
@@ -118,24 +124,25 @@ def add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, ca
 
 @_compiled
 def _view_statistics(
-    views: np.ndarray, seen: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: np.uint64, found: np.ndarray
+    views: np.ndarray, seen: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: int, found: np.ndarray
 ) -> None:
     _, planes, height, width = found.shape
-    values, shares = np.empty((1, height, width), np.float32), np.empty((1, height, width), np.float32)
-    flat_values, flat_shares = values.reshape(-1), shares.reshape(-1)
+    bands = np.empty((6, (height - 1) * views.shape[2] + width), np.float32)
+    count, total, squares, least, values, shares = bands[0], bands[1], bands[2], bands[3], bands[4], bands[5]
     for z in range(planes):
-        count, total, squares = found[0, z].reshape(-1), found[1, z].reshape(-1), found[2, z].reshape(-1)
-        least = found[3, z].reshape(-1)
+        bands[:] = 0
+        least[:] = _UNSEEN
         for v in range(len(views)):
-            values[:] = 0
-            shares[:] = 0
-            start, weight = starts[z : z + 1, v : v + 1], weights[z : z + 1, v : v + 1]
-            add_views(views[v : v + 1], start, weight, top, values)
-            add_views(seen[v : v + 1], start, weight, top, shares)
-            for i in range(height * width):
-                whole = np.float32(flat_shares[i] > 0.999)
-                value = flat_values[i] * whole
+            add_view(values, views[v], starts[z, v], weights[z, v], top)
+            add_view(shares, seen[v], starts[z, v], weights[z, v], top)
+            for i in range(len(values)):
+                whole = np.float32(shares[i] > np.float32(0.999))
+                value = values[i] * whole
                 count[i] += whole
                 total[i] += value
                 squares[i] += value * value
                 least[i] = min(least[i], value + (np.float32(1) - whole) * _UNSEEN)
+            values[:] = 0
+            shares[:] = 0
+        for kind in range(4):
+            _unpack(bands[kind], views.shape[2], found[kind, z])

@@ -52,8 +52,16 @@ def occupied_disparities(field: LightField) -> tuple[float, float]:
     reach = int(0.25 * max(coarse.shape))
     disparities = np.arange(-reach, reach + 1) / coarse.baseline
     shifts = Shifts(coarse.positions, disparities, coarse.shape)
-    coverage = shifts.summed(shifts.pad(coarse.seen), slice(0, coarse.shape[0])) / len(coarse.seen)
-    agreement = shared_detail(coarse, disparities, levels, 13) * (coverage > 0.75)
+    alike, seen, agreement = (
+        shared_detail(coarse, shifts, levels, 13),
+        shifts.pad(coarse.seen),
+        np.empty(shifts.shape, np.float32),
+    )
+
+    def compare(rows: slice) -> None:
+        agreement[:, rows] = alike(rows) * (shifts.summed(seen, rows) > 0.75 * len(seen))
+
+    shifts.for_bands(compare)
     # A fiber agrees with itself, and so does haze, at any disparity: only a peak in depth counts.
     best = agreement.max(axis=0)
     sure = (best > max(0.8 * best.max(), 0.35)) & (np.maximum(agreement[0], agreement[-1]) < 0.7 * best)
@@ -117,8 +125,8 @@ def with_depths(bright: LightField, settings: LightFieldSettings, progress: Prog
         progress.update(0, "Finding the range of depths")
         settings = settings.model_copy(update={"disparity": propose_disparities(bright)})
         progress.note(f"Disparity {settings.disparity} was chosen from the views.")
-    if settings.binning is None and settings.route == "volume":
+    if settings.binning is None:
         settings = settings.model_copy(update={"binning": propose_binning(bright)})
         if settings.binning != 1:
-            progress.note(f"The objects are wide, so the network sees them binned by {settings.binning}.")
+            progress.note(f"The objects are wide, so they are segmented binned by {settings.binning}.")
     return settings

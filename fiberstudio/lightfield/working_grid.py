@@ -1,4 +1,4 @@
-"""The voxels that the volume network works on. They follow from the views, never from the planes that are asked for."""
+"""The voxels that the networks work on. They follow from the views, never from the planes that are asked for."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from fiberstudio.lightfield.views import LightField
 _STEPS = np.array([0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 4, 8])
 _BLUR_A_PLANE = 0.45
 """In pixels: how far a point should spread from one plane to the next."""
+_COARSEST_FOR_PLANES = 0.25
+"""F, H and V see only the focal stack, and take objects for too deep where few views meet coarser planes."""
 _STRIDE = 8
 """The network's answer is the same only for volumes that start a multiple of this many planes apart."""
 _FEWEST_PLANES = 32
@@ -37,8 +39,10 @@ class WorkingGrid:
     """The multiples that cover the range which was asked for."""
 
     @classmethod
-    def covering(cls, disparities: np.ndarray, field: LightField, binning: int) -> "WorkingGrid":
-        step = round_step(field.baseline) * binning
+    def covering(
+        cls, disparities: np.ndarray, field: LightField, binning: int, *, for_planes: bool = False
+    ) -> "WorkingGrid":
+        step = min(round_step(field.baseline), _COARSEST_FOR_PLANES if for_planes else np.inf) * binning
         first, last = np.floor(disparities[0] / step + 1e-6), np.ceil(disparities[-1] / step - 1e-6)
         grid = cls(step, binning, range(int(first), int(last) + 1))
         check_size(max(len(grid.wanted), len(grid._padded) / binning**2), field)
@@ -79,3 +83,8 @@ def plane_at(volume: np.ndarray, place: float) -> np.ndarray:
     if share := np.float32(place % 1):
         return ((1 - share) * volume[int(place)] + share * volume[int(place) + 1] + np.float32(0.5)).astype(np.uint8)
     return volume[int(place)]
+
+
+def resampled(volume: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """A volume of bytes with a plane for each known disparity, at the wanted ones."""
+    return np.stack([plane_at(volume, place) for place in places_among(known, wanted)])

@@ -32,8 +32,10 @@ class VolumePredictor:
 
     def __init__(self, net: VolumeNet, device: str, zero: int, step: float) -> None:
         _keep_freed_memory()
-        self._device, self._zero, self._step = choose_device(device), zero, step
+        self._device, self._zero = choose_device(device), zero
         self._dtype = self._device.half_precision or torch.float32
+        values = ((torch.arange(256) - zero) * step).to(self._dtype)
+        self._bits = values.view(torch.int16 if self._dtype.itemsize == 2 else torch.int32).numpy()
         with self._device.in_use():
             self._net = net.eval().to(self._device.name, self._dtype)
 
@@ -66,8 +68,8 @@ class VolumePredictor:
             return whole
 
         def down_to_fine(first: int, stop: int) -> Tensor:
-            cubes = torch.from_numpy(_folded_bytes(evidence, first, stop, width, depth, self._zero))[None]
-            values = cubes.to(self._device.name).to(self._dtype).sub_(self._zero).mul_(self._step)
+            cubes = _folded_values(evidence, self._bits, first, stop, width, depth, self._zero)
+            values = torch.from_numpy(cubes)[None].view(self._dtype).to(self._device.name)
             return net.fine(net.stem(values).relu_()).relu_()
 
         def down_to_middle(first: int, stop: int) -> Tensor:
@@ -96,18 +98,30 @@ class VolumePredictor:
 
 
 @compiled
-def _folded_bytes(evidence: np.ndarray, first: int, stop: int, width: int, depth: int, zero: int) -> np.ndarray:
-    """These rows of cubes, as `_folded` orders them. Rows and columns are continued, and further planes are empty."""
+def _folded_values(
+    evidence: np.ndarray, bits: np.ndarray, first: int, stop: int, width: int, depth: int, zero: int
+) -> np.ndarray:
+    """These rows of cubes, as `_folded` orders them. Rows and columns are continued, and further planes are empty.
+
+    Each byte is looked up in `bits`, the network's floats seen as integers, since NumPy has no bfloat16.
+    """
     planes, channels, rows, columns = evidence.shape
-    cubes = np.empty((stop - first, width, depth, 8 * channels), np.uint8)
-    for y in range(2 * first, 2 * stop):
-        for z in range(2 * depth):
-            for channel in range(channels):
-                line = evidence[min(z, planes - 1), channel, min(y, rows - 1)]
-                for right in range(2):
-                    out = cubes[y // 2 - first, :, z // 2, (y % 2 * 4 + right * 2 + z % 2) * channels + channel]
-                    for x in range(width):
-                        out[x] = line[min(2 * x + right, columns - 1)] if z < planes else zero
+    cubes = np.empty((stop - first, width, depth, 8 * channels), bits.dtype)
+    lines = np.full((8 * channels, width), zero, np.uint8)
+    for y in range(first, stop):
+        for z in range(depth):
+            for corner in range(8):
+                row, right, plane = min(2 * y + corner // 4, rows - 1), corner // 2 % 2, 2 * z + corner % 2
+                for channel in range(channels):
+                    line, source = lines[corner * channels + channel], evidence[min(plane, planes - 1), channel, row]
+                    inside = (columns - right + 1) // 2 if plane < planes else 0
+                    for x in range(np.uint64(inside)):
+                        line[x] = source[np.uint64(2) * x + np.uint64(right)]
+                    line[inside:] = source[columns - 1] if plane < planes else zero
+            for x in range(width):
+                cube = cubes[y - first, x, z]
+                for index in range(len(cube)):
+                    cube[index] = bits[lines[index, x]]
     return cubes
 
 

@@ -89,6 +89,13 @@ def _tissue_scene(dice: _Dice, shape: Shape, seed: int) -> Scene:
     )
 
 
+def _wide_scene(dice: _Dice, shape: Shape, seed: int) -> Scene:
+    """One or two bodies that fill much of the view, as an embryo does."""
+    scene, radius = _tissue_scene(dice, shape, seed), dice.between(12, 36)
+    flattening = dice.between(0.06, 0.25) * radius
+    return replace(scene, radius=radius, flattening=flattening, fill=0.6 * radius**2 / flattening / shape[0] / shape[1])
+
+
 def _varied_camera(dice: _Dice, baseline: float, flaws: float) -> Camera:
     """`flaws` is the chance of each of the faults that real lenses have and most simulations lack."""
     return Camera(
@@ -109,10 +116,10 @@ def _varied_camera(dice: _Dice, baseline: float, flaws: float) -> Camera:
     )
 
 
-def varied_capture(seed: int, positions: np.ndarray, shape: Shape) -> Capture:
+def varied_capture(seed: int, positions: np.ndarray, shape: Shape, *, is_wide: bool = False) -> Capture:
     dice = _Dice(seed)
-    is_tissue = dice.rng.random() < (0.3 if len(positions) < 10 else 0.1)
-    scene = (_tissue_scene if is_tissue else _varied_scene)(dice, shape, seed)
+    is_tissue = is_wide or dice.rng.random() < (0.3 if len(positions) < 10 else 0.1)
+    scene = (_wide_scene if is_wide else _tissue_scene if is_tissue else _varied_scene)(dice, shape, seed)
     baseline = float(np.sqrt(np.mean(np.sum(positions**2, axis=1))))
     camera = _varied_camera(dice, baseline, 0.75 if is_tissue else 0.15)
     if camera.opacity == 1:

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
+from fiberstudio.core import separable
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.tiles import Box, Shape, box_start, grow_box
-from fiberstudio.tracing import separable
 from fiberstudio.tracing.clumps import quantile, split_clump
 
 # In radii.
@@ -169,7 +169,8 @@ def _foreground(image: np.ndarray, scale: Scale, heights: Heights, without: np.n
         base = low[z].clip(0)
         np.greater(image[z], np.maximum(base + HALF_HEIGHT * (top[z] - base), heights.floor), out=plane)
         if plane.any():
-            _fill_holes(plane, *ndimage.label(~plane), LARGEST_HOLE * scale.radius**2)
+            holes, count = ndimage.label(~plane)
+            _fill_holes(plane, holes, count, LARGEST_HOLE * scale.radius**2)
     del top, low
     mask = separable.gaussian(mask, scale.spans(OUTLINE_SMOOTHING)) > 0.5
     return np.asarray(mask if without is None else mask & is_thick & ~without)

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
 
+from fiberstudio.core import separable
 from fiberstudio.core.compiled import compiled
-from fiberstudio.tracing import separable
 
 # In radii.
 DISTANCE_SMOOTHING = 0.07
@@ -80,8 +80,8 @@ def _saddles(basins: np.ndarray, relief: np.ndarray, count: int) -> dict[int, di
 
 
 @compiled
-def _highest_passes(basins: np.ndarray, relief: np.ndarray) -> dict[tuple[Any, Any], float]:
-    passes = {}
+def _highest_passes(basins: np.ndarray, relief: np.ndarray) -> dict[Any, Any]:
+    passes: dict[Any, Any] = {}
     for z, y, x in np.ndindex(basins.shape):
         here = z, y, x
         for there in (max(z - 1, 0), y, x), (z, max(y - 1, 0), x), (z, y, max(x - 1, 0)):

@@ -20,6 +20,7 @@ from fiberstudio.project.models import list_models
 from fiberstudio.workflows.lightfield import networks as lightfield_networks
 from fiberstudio.workflows.lightfield import results as lightfield_results
 from fiberstudio.workflows.lightfield.captures import read_capture, read_frame
+from fiberstudio.workflows.lightfield.experiments import run_experiments
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.study import train_model
 from fiberstudio.workflows.lightfield.training import Course
@@ -91,16 +92,18 @@ def test_segment_writes_the_stack_the_mask_and_the_objects(capture, tmp_path):
     assert json.loads((tmp_path / "run.json").read_text())["model_hashes"]["volume"]
 
 
-def test_volumes_and_depths_do_not_depend_on_the_planes(capture):
+@pytest.mark.parametrize("route", ["volume", "planes"])
+def test_volumes_and_depths_do_not_depend_on_the_planes(capture, route):
     views, truth = read_capture(capture[0]), capture[1]
     found = []
     for planes in "-4:4:0.125", "-4:4:1", "-5:4:3", None:
-        result = reconstruct(views, LightFieldSettings(disparity=planes, pixel_size=0.5, depth_scale=2))
+        result = reconstruct(views, LightFieldSettings(route=route, disparity=planes, pixel_size=0.5, depth_scale=2))
         assert result.columns["z_um"] == pytest.approx([-4, 0, 4], abs=0.3)
         assert result.columns["volume_voxels"].all()
         found.append(result.columns["volume_um3"])
     np.testing.assert_allclose(found[1:], [found[0]] * 3, rtol=0.05)
-    assert found[0].sum() == pytest.approx(truth.sum() / 8, rel=0.15)
+    if route == "volume":
+        assert found[0].sum() == pytest.approx(truth.sum() / 8, rel=0.15)
 
 
 def test_dark_objects_are_found_inside_a_bright_field_stop(spheres):
@@ -319,7 +322,7 @@ def test_leaving_one_out_trains_without_that_scene(scenes, tmp_path, monkeypatch
     seen, train = [], lightfield_study.train_networks
 
     def spying(examples, *rest, **options):
-        seen.append([int(example[:, -1].sum()) for example in examples])
+        seen.append([int(example[:, -1].sum()) for example in examples.planes])
         return train(examples, *rest, **options)
 
     monkeypatch.setattr(lightfield_study, "train_networks", spying)
@@ -327,6 +330,23 @@ def test_leaving_one_out_trains_without_that_scene(scenes, tmp_path, monkeypatch
     sizes = [np.count_nonzero(tifffile.imread(scenes / name / "truth.tif")) for name in ("s0", "s1")]
     assert seen == [sizes[1:], sizes[:1]]
     assert pl.read_csv(tmp_path / "scores.csv")["name"].unique().sort().to_list() == ["s0", "s1"]
+
+
+def test_the_papers_experiments_go_on_after_a_stop_and_draw_their_figures(tmp_path):
+    scenes = 2, (24, 40, 40)
+    course, stages = Course(0.0001), []
+    stopping = Progress(lambda _, stage: stage.startswith("Batch size") and stopping.cancel())
+    with pytest.raises(Cancelled):
+        run_experiments(scenes, course, tmp_path, progress=stopping)
+    table = run_experiments(scenes, course, tmp_path, progress=Progress(lambda _, stage: stages.append(stage)))
+    assert not any(stage.startswith("Without") for stage in stages)
+    shipped = table.filter(networks="shipped", method="vote", kind="cells")
+    assert shipped["views"].to_list() == ["ideal", "reconstructed"] and shipped["dice"].min() > 0.6
+    assert shipped["paper_recall"].to_list() == [0.63, 0.48]
+    trials = pl.read_csv(tmp_path / "trials.csv")
+    assert trials["batch_size"].n_unique() == trials["learning_rate"].n_unique() == 3
+    names = {"scores.png", "curves.png", "overlay_cells-1.png", "overlay_particles-2.png"}
+    assert {path.name for path in tmp_path.glob("*.png")} == names and not list(tmp_path.glob("*.checkpoints"))
 
 
 def test_cotton_planes_match_the_authors(real_data):

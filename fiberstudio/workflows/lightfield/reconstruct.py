@@ -13,12 +13,12 @@ from fiberstudio.lightfield.capture import Capture, Lenslets, light_field, plane
 from fiberstudio.lightfield.evidence import gather_evidence
 from fiberstudio.lightfield.planes import focal_bytes
 from fiberstudio.lightfield.record import LightFieldRun
-from fiberstudio.lightfield.refocus import focal_stack, streamed_focal_stack
+from fiberstudio.lightfield.refocus import refocused
 from fiberstudio.lightfield.result import Prediction, Reconstruction, WorkingVolume, find_objects
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.lightfield.survey import bright_objects, is_blank, widest_range, with_depths, with_shade
 from fiberstudio.lightfield.views import LightField
-from fiberstudio.lightfield.working_grid import WorkingGrid, check_size
+from fiberstudio.lightfield.working_grid import WorkingGrid, check_size, resampled
 from fiberstudio.project.captures import find_network, network_hashes
 from fiberstudio.workflows.lightfield.captures import lenslets_of
 from fiberstudio.workflows.lightfield.networks import merge_three, predict_three, predict_volume
@@ -105,23 +105,33 @@ def _by_volume_network(
 ) -> _Answers:
     disparities = parse_disparities(settings.disparity or "")
     grid = WorkingGrid.covering(disparities, field, settings.binning or 1)
-    stack = _refocus(field, disparities, "volume", progress.part(0, 0.1))
-    evidence = gather_evidence(bright.binned(grid.binning), grid.binned_disparities, progress=progress.part(0.1, 0.6))
+    check_size(len(disparities), field)
+    evidence = gather_evidence(bright.binned(grid.binning), grid.binned_disparities, progress=progress.part(0, 0.55))
     path = find_network(settings.model, "volume")
     probability = grid.unbinned(
-        predict_volume(path, evidence, settings.device, progress=progress.part(0.6, 1)), field.shape
+        predict_volume(path, evidence, settings.device, progress=progress.part(0.55, 0.95)), field.shape
     )
+    del evidence  # The focal stack takes its place in memory.
+    stack = _refocus(field, disparities, "volume", progress.part(0.95, 1))
     return stack, WorkingVolume.of(probability, grid.disparities, grid.step, bright), {}
 
 
 def _by_three_networks(
     field: LightField, bright: LightField, settings: LightFieldSettings, progress: Progress
 ) -> _Answers:
-    disparities, refocused = parse_disparities(settings.disparity or ""), 0.85 if settings.route == "paper" else 0.1
-    stack = _refocus(bright, disparities, settings.route, progress.part(0, refocused))
-    probability, three = _merged(focal_bytes(stack, bright), settings, progress.part(refocused, 1))
-    shown = stack if bright is field else focal_stack(field, disparities, progress=progress)
-    return shown, WorkingVolume.of(probability, disparities, settings.step, bright), three
+    disparities, share = parse_disparities(settings.disparity or ""), 0.85 if settings.route == "paper" else 0.1
+    grid = WorkingGrid.covering(disparities, field, settings.binning or 1, for_planes=True)
+    binned, own = bright.binned(grid.binning), grid.binned_disparities
+    # Where the networks see the views as they are, one pass gives their planes and those that were asked for.
+    is_shown = binned is field
+    planes, places = np.unique(np.concatenate([own, disparities] if is_shown else [own]).round(9), return_inverse=True)
+    stack = _refocus(binned, planes, settings.route, progress.part(0, share))
+    probability, three = _merged(focal_bytes(stack[places[: len(own)]], binned), settings, progress.part(share, 1))
+    shown = stack[places[len(own) :]] if is_shown else _refocus(field, disparities, "planes", progress.part(1, 1))
+    three = {
+        name: resampled(grid.unbinned(each, field.shape), grid.disparities, disparities) for name, each in three.items()
+    }
+    return shown, WorkingVolume.of(grid.unbinned(probability, field.shape), grid.disparities, grid.step, bright), three
 
 
 def _of_ready_stack(stack: np.ndarray, settings: LightFieldSettings, progress: Progress) -> _Answers:
@@ -140,9 +150,4 @@ def _merged(
 def _refocus(field: LightField, disparities: np.ndarray, route: str, progress: Progress) -> np.ndarray:
     check_size(len(disparities), field)
     progress.update(0, "Refocusing")
-    if route != "paper":
-        return focal_stack(field, disparities, progress=progress)
-    from fiberstudio.lightfield.densify import densify
-
-    dense = densify(field, disparities[0], disparities[-1], progress=progress.part(0, 0.4))
-    return streamed_focal_stack(dense.stream(progress.part(0.4, 1)), field.shape, disparities, progress=progress)
+    return refocused(field, disparities, dense=route == "paper", progress=progress)

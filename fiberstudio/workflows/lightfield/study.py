@@ -16,18 +16,18 @@ from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.capture import light_field
-from fiberstudio.lightfield.examples import example_of
-from fiberstudio.lightfield.planes import focal_bytes
+from fiberstudio.lightfield.examples import example_of, plane_example_of
+from fiberstudio.lightfield.planes import focal_bytes, merged_by_mean
+from fiberstudio.lightfield.refocus import refocused
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
 from fiberstudio.metrics.mask_scores import best_threshold_mask, mask_scores
 from fiberstudio.project.captures import find_network, network_name
 from fiberstudio.project.models import new_model_path
 from fiberstudio.project.training_folder import training_folder
 from fiberstudio.workflows.lightfield.examples import simulated_examples, stored
-from fiberstudio.workflows.lightfield.networks import merge_three
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scene_folders
-from fiberstudio.workflows.lightfield.training import PRESETS, Course, train_networks
+from fiberstudio.workflows.lightfield.training import Course, Examples, train_networks
 
 
 def _has(model: str, network: str) -> bool:
@@ -43,17 +43,18 @@ def _masks(scene: KnownScene, base: LightFieldSettings, progress: Progress) -> I
     settings = scene.settings(base)
     planes = settings.changed(route="paper" if settings.route == "paper" else "planes", merge="vote")
     result = reconstruct(scene.capture, planes, progress=progress.part(0, 0.3))
-    level, focal = (result.run.settings.threshold or 0) * 255, focal_bytes(result.focal_stack, result.field)
+    level = (result.run.settings.threshold or 0) * 255
     yield "thresholded focal stack", best_threshold_mask(result.focal_stack, scene.truth)
     yield "thresholded deconvolution", best_threshold_mask(result.deconvolved(), scene.truth)
     yield from ((name.upper(), volume > level) for name, volume in result.networks.items())
     yield "vote", result.mask
-    for rule in ("mean", "learned") if _has(settings.model, "merge") else ("mean",):
-        merged = merge_three(settings.model, focal, result.networks, rule, base.device, progress=SILENT)
-        yield rule, merged > level
+    yield "mean", merged_by_mean(result.networks) > level
+    if _has(settings.model, "merge"):
+        learned = planes.changed(merge="learned")
+        yield "learned", reconstruct(scene.capture, learned, progress=progress.part(0.3, 0.6)).mask
     if _has(settings.model, "volume"):
         volume = settings.changed(route="volume", merge=None)
-        yield "volume", reconstruct(scene.capture, volume, progress=progress.part(0.5, 1)).mask
+        yield "volume", reconstruct(scene.capture, volume, progress=progress.part(0.6, 1)).mask
 
 
 def score_scene(scene: KnownScene, settings: LightFieldSettings, *, progress: Progress = SILENT) -> pl.DataFrame:
@@ -72,18 +73,31 @@ def evaluate_scenes(data: Path, settings: LightFieldSettings, *, progress: Progr
     return pl.concat([score_scene(load_scene(folder), settings, progress=part) for folder, part in parts])
 
 
-def _scene_example(folder: Path) -> np.ndarray:
+def _scene_example(folder: Path, *, for_planes: bool, dense: bool) -> np.ndarray:
     scene = load_scene(folder)
     field = light_field(scene.capture, scene.settings(LightFieldSettings()), None)
-    return example_of(field, parse_disparities(scene.description.disparity), scene.truth)
+    disparities = parse_disparities(scene.description.disparity)
+    if not for_planes:
+        return example_of(field, disparities, scene.truth)
+    return plane_example_of(focal_bytes(refocused(field, disparities, dense=dense), field), field, scene.truth)
 
 
-def _scene_examples(folders: Sequence[Path], work: Path, progress: Progress) -> list[np.ndarray]:
-    examples = []
-    for index, folder in enumerate(folders):
-        progress.update(index / len(folders), f"Reading {folder.name}")
-        examples.append(stored(work / f"scene-{index}.npy", partial(_scene_example, folder)))
-    return examples
+def _examples(data: Sequence[Path] | int, course: Course, work: Path, progress: Progress) -> Examples:
+    """From folders of scenes, or a number of simulated ones. Only those that the course's networks need."""
+
+    def made(for_planes: bool, progress: Progress) -> list[np.ndarray]:
+        if not any((network != "volume") == for_planes for network in course.shares):
+            return []
+        if isinstance(data, int):
+            return simulated_examples(data, work, for_planes=for_planes, progress=progress)
+        examples = []
+        for index, folder in enumerate(data):
+            progress.update(index / len(data), f"Reading {folder.name}")
+            make = partial(_scene_example, folder, for_planes=for_planes, dense=course.dense)
+            examples.append(stored(work / f"scene-{'planes' if for_planes else 'volume'}-{index}.npy", make))
+        return examples
+
+    return Examples(made(False, progress.part(0, 0.5)), made(True, progress.part(0.5, 1)))
 
 
 def train_model(
@@ -92,17 +106,14 @@ def train_model(
     """`data` is a folder of scenes, or a number of scenes to simulate. After a stop, the same call goes on."""
     folders = [] if isinstance(data, int) else scene_folders(data)
     course = replace(course, data=f"{len(folders)} scenes" if folders else f"{data} simulated scenes")
-    paths = [new_model_path(network_name(name, each), replace=replacing) for each in PRESETS[course.preset].shares]
+    paths = [new_model_path(network_name(name, each), replace=replacing) for each in course.shares]
     path = paths[0].with_name(Path(name).name.removesuffix(MODEL_SUFFIX) + MODEL_SUFFIX)
     files = [identify(folder / file).digest for folder in folders for file in ("views.tif", "truth.tif", "scene.json")]
     plan = hashlib.sha256(repr((course, files)).encode()).hexdigest()[:16]
     with training_folder(path, plan, replace=True) as held:
         work = held / plan
         work.mkdir(exist_ok=True)
-        if isinstance(data, int):
-            examples = simulated_examples(data, work, progress=progress.part(0, 0.2))
-        else:
-            examples = _scene_examples(folders, work, progress.part(0, 0.2))
+        examples = _examples(data if isinstance(data, int) else folders, course, work, progress.part(0, 0.2))
         drafts = train_networks(examples, work / path.stem, course, work, progress=progress.part(0.2, 1))
         for draft, target in zip(drafts, paths, strict=True):
             draft.replace(target)
@@ -118,12 +129,12 @@ def leave_one_out(
     folders = scene_folders(data)
     if len(folders) < 2:
         raise InputError(f"{data}: leaving one scene out needs at least two. Add more.")
-    tables = []
+    tables, course = [], replace(course, dense=settings.route == "paper")
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        examples = _scene_examples(folders, Path(scratch), progress.part(0, 0.05))
+        examples = _examples(folders, course, Path(scratch), progress.part(0, 0.05))
         for index, part in enumerate(progress.part(0.05, 1).parts(len(folders))):
             work = Path(scratch) / f"without-{index}"
-            others = examples[:index] + examples[index + 1 :]
+            others = Examples(*([*own[:index], *own[index + 1 :]] for own in examples))
             train_networks(others, work / "model", course, work, progress=part.part(0, 0.9))
             trained = settings.changed(model=str(work / "model"))
             tables.append(score_scene(load_scene(folders[index]), trained, progress=part.part(0.9, 1)))

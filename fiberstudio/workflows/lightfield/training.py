@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fiberstudio.core.fitting import Batch, FitSettings
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.fitting import Batch, FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.lightfield.examples import PLANE_AXIS, plane_batches, volume_batches
 from fiberstudio.lightfield.planes import merge_evidence
@@ -72,18 +74,43 @@ class Course:
     device: str = "auto"
     data: str = ""
     """For the cards: what the examples are."""
+    networks: tuple[str, ...] = ()
+    """Default: all of the preset's."""
+    dense: bool = False
+    """F, H and V learn from the focal stack of the scenes' dense views."""
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    """Planes in a batch of F, H or V. Like `learning_rate`, it overrides the preset."""
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The networks in the order of training, each with its share of the time."""
+        offered = PRESETS[self.preset].shares
+        if unknown := set(self.networks) - offered.keys():
+            raise SettingError(f"The preset has no network {min(unknown)!r}. Choose from {', '.join(offered)}.")
+        if "merge" in self.networks and not PLANE_AXIS.keys() <= set(self.networks):
+            raise SettingError("The network merge learns from f, h and v. Name them too.")
+        chosen = {name: share for name, share in offered.items() if name in (self.networks or offered)}
+        return {name: share / sum(chosen.values()) for name, share in chosen.items()}
+
+
+class Examples(NamedTuple):
+    volume: Sequence[np.ndarray]
+    planes: Sequence[np.ndarray]
+    """For F, H, V and their merge."""
 
 
 def train_networks(
-    examples: Sequence[np.ndarray], model: Path, course: Course, work: Path, *, progress: Progress = SILENT
-) -> list[Path]:
+    examples: Examples, model: Path, course: Course, work: Path, *, progress: Progress = SILENT
+) -> dict[Path, FitHistory]:
     """Writes the networks of `model`, a path without suffix. `work` holds the checkpoints that a new run resumes."""
-    start, written = 0.0, []
-    for network, share in PRESETS[course.preset].shares.items():
-        part = progress.part(start, start + share)
+    start, written = 0.0, {}
+    for network, share in course.shares.items():
+        part, own = progress.part(start, start + share), examples.volume if network == "volume" else examples.planes
         if network == "merge":
-            examples = _merge_examples(examples[:_MOST_FOR_MERGE], str(model), course.device, work, part)
-        written.append(_train(network, examples, model, course, work / network, part))
+            own = _merge_examples(own[:_MOST_FOR_MERGE], str(model), course.device, work, part)
+        path = model.with_name(f"{network_name(model.name, network)}{MODEL_SUFFIX}")
+        written[path] = _train(network, own, path, course, work / network, part)
         start += share
     return written
 
@@ -99,9 +126,9 @@ def _merge_examples(
     return [stored(work / f"merge-{index}.npy", partial(make, each)) for index, each in enumerate(examples)]
 
 
-def _card(network: str, model: Path, course: Course) -> ModelCard:
+def _card(network: str, name: str, course: Course) -> ModelCard:
     return ModelCard(
-        name=network_name(model.name, network),
+        name=name,
         purpose="lightfield",
         architecture=PRESETS[course.preset].plane_architecture if network in PLANE_AXIS else "volume",
         in_channels=IN_CHANNELS[network],
@@ -111,35 +138,36 @@ def _card(network: str, model: Path, course: Course) -> ModelCard:
 
 
 def _train(
-    network: str, examples: Sequence[np.ndarray], model: Path, course: Course, folder: Path, progress: Progress
-) -> Path:
+    network: str, examples: Sequence[np.ndarray], path: Path, course: Course, folder: Path, progress: Progress
+) -> FitHistory:
     from fiberstudio.nn.architectures import build
     from fiberstudio.nn.weights import load_module
     from fiberstudio.workflows.training.driver import Batches, Driver
 
     preset = PRESETS[course.preset]
     held_out = min(round(len(examples) / 5), _MOST_HELD_OUT)
+    count = course.batch_size or preset.planes_a_batch
 
-    def batches(chosen: Sequence[np.ndarray], seed: int) -> Iterator[Batch]:
+    def batches(chosen: Sequence[np.ndarray], seed: int, count: int = count) -> Iterator[Batch]:
         if network in PLANE_AXIS:
-            return plane_batches(chosen, PLANE_AXIS[network], seed, preset.planes_a_batch, preset.plane_side)
+            return plane_batches(chosen, PLANE_AXIS[network], seed, count, preset.plane_side)
         return volume_batches(chosen, seed)
 
-    card = _card(network, model, course)
+    card = _card(network, path.stem, course)
     module, card = load_module(find_network(course.init, network)) if course.init else (build(card), card)
     # Muon's steps grow with the size of a kernel, and three-dimensional ones are large.
     rate = preset.settings.learning_rate * (0.3 if course.init else 1) * (1 if network in PLANE_AXIS else 0.5)
-    changes = {"minutes": course.minutes * preset.shares[network], "device": course.device, "learning_rate": rate}
+    minutes, rate = course.minutes * course.shares[network], course.learning_rate or rate
+    changes = {"minutes": minutes, "device": course.device, "learning_rate": rate}
     settings = FitSettings.model_validate({**preset.settings.model_dump(), **changes})
     voxels = sum(example[:, 0].size for example in examples[held_out:])
     fed = Batches(
         partial(batches, examples[held_out:]),
-        validation=list(islice(batches(examples[:held_out], 0), 12)) if held_out else [],
-        epoch_steps=max(voxels // (preset.planes_a_batch * preset.plane_side**2), 1),
+        validation=list(islice(batches(examples[:held_out], 0, preset.planes_a_batch), 12)) if held_out else [],
+        epoch_steps=max(voxels // (count * preset.plane_side**2), 1),
     )
-    name = network_name(model.name, network)
-    record = {"name": name, "description": _DESCRIPTIONS[network], "data": course.data, "parent": course.init}
+    record = {"name": path.stem, "description": _DESCRIPTIONS[network], "data": course.data, "parent": course.init}
     driver = Driver(module, card.model_copy(update={**record, "training": {}}), fed, settings, folder)
-    path = model.with_name(f"{name}.safetensors")
-    driver.save(driver.first(progress), path, half=True)
-    return path
+    history = driver.first(progress)
+    driver.save(history, path, half=True)
+    return history

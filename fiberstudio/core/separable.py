@@ -1,7 +1,7 @@
 """Separable filters of float32 (z, y, x) images, equal to those of `scipy.ndimage` with mirrored borders.
 
 scipy walks along one line at a time. These combine whole rows with vector instructions, which is several times as fast
-for the short windows that nuclei need.
+for the short windows that nuclei and light fields need.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,8 +12,6 @@ import numpy as np
 from fiberstudio.core.compiled import compiled
 
 _SUM, _LEAST, _MOST = range(3)
-_TRUNCATE = 4.0
-"""Sigmas."""
 
 
 def minimum(image: np.ndarray, window: Sequence[int]) -> np.ndarray:
@@ -33,20 +31,21 @@ def mean(image: np.ndarray, window: Sequence[int]) -> np.ndarray:
     return _filtered(image, (np.full(side, 1 / side, np.float32) for side in window), _SUM)
 
 
-def gaussian(image: np.ndarray, sigmas: Iterable[float]) -> np.ndarray:
-    return _filtered(image, map(_bell, sigmas), _SUM)
+def gaussian(image: np.ndarray, sigmas: Iterable[float], truncate: float = 4.0) -> np.ndarray:
+    return _filtered(image, (_bell(sigma, truncate) for sigma in sigmas), _SUM)
 
 
 @lru_cache(maxsize=32)
-def _bell(sigma: float) -> np.ndarray:
-    reach = int(_TRUNCATE * sigma + 0.5)
+def _bell(sigma: float, truncate: float) -> np.ndarray:
+    reach = int(truncate * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1)) ** 2)
     return np.asarray(weights / weights.sum(), np.float32)
 
 
 def _filtered(image: np.ndarray, kernels: Iterable[np.ndarray], rule: int) -> np.ndarray:
     out = np.empty(image.shape, np.float32)
-    _filter_planes(np.ascontiguousarray(image, np.float32), *kernels, rule, out)
+    deep, down, across = kernels
+    _filter_planes(np.ascontiguousarray(image, np.float32), deep, down, across, rule, out)
     return out
 
 

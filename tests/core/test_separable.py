@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from fiberstudio.tracing import separable
+from fiberstudio.core import separable
 from fiberstudio.tracing.clumps import quantile
 
 
