@@ -27,7 +27,7 @@ def scatter_bodies(dice: Dice, depths: np.ndarray, side: int, zoom: float, *, al
         (_nuclei, 0.14, 0.45),
         (_cells, 0.1, 0.25),
         (_spindles, 0.25, 0.6),
-        (_specks, 0.2, 0.15),
+        (_specks, 0.25, 0.15),
     ):
         if dice.chance(by_itself if alone else among_fibers):
             kind(bodies, dice, depths - depths[0], extent, zoom)

@@ -21,9 +21,11 @@ from fiberstudio.simulate.visibility import Exposure, layer_visibility, visibili
 
 SIDE = 160
 SLICES = 2 * NEAR + 1
-STACK_SHARE = 0.17
+STACK_SHARE = 0.16
 """Of specimens. A stack gives several examples."""
 SLICES_TAKEN = 4
+_SPARSE_SHARE = 0.2
+"""Of stacks: deep ones with a few bright fibers, whose out-of-focus light nothing else hides."""
 _SEEN_ALONE = 0.1
 """The share of a stack's slices that are shown without their neighbours."""
 _THICKEST_SECTION = 3.0
@@ -46,9 +48,11 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     stack = dice.chance(STACK_SHARE) if stack is None else stack
     depth = 1 if not stack else int(dice.between(2, 7)) if dice.chance(0.12) else int(dice.between(9, 2 * FAR + 3))
     z_step = dice.scale(1.7, 4.5) if dice.chance(0.75) else dice.scale(4.5, 18)
-    specimen = random_specimen(dice, (depth, SIDE, SIDE), z_step)
+    if is_sparse := stack and dice.chance(_SPARSE_SHARE):
+        depth, z_step = int(dice.between(2 * FAR, 3.5 * FAR)), dice.scale(1.7, 4.5)
+    specimen = random_specimen(dice, (depth, SIDE, SIDE), z_step, sparse=is_sparse)
     tissue, zoom = specimen.tissue, specimen.zoom
-    structure, bodies, blurs = _structure(specimen, dice)
+    structure, bodies, blurs = _structure(specimen, dice, sparse=is_sparse)
     shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(SIDE, dice.scale(25, 120) * zoom))
     light = np.maximum(structure, 0) * shading
     if not specimen.is_plain and dice.chance(0.5):
@@ -86,7 +90,7 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     )
     # Files often lack the z step, and then one is assumed.
     told = z_step * (dice.scale(0.6, 1.6) if dice.chance(0.2) else 1) if stack else None
-    taken = dice.random.choice(depth, min(depth, SLICES_TAKEN), replace=False).tolist()
+    taken = dice.random.choice(depth, min(depth, SLICES_TAKEN * (1 + is_sparse)), replace=False).tolist()
     # Registration leaves part of a pixel.
     drift = np.outer(np.arange(depth), dice.random.normal(0, 0.3, 2)) + dice.random.normal(0, 0.3, (depth, 2))
     shifts = np.rint(drift * dice.chance(0.15)).astype(int)
@@ -122,7 +126,7 @@ def _on_pixels(levels: LocalLevels) -> list[np.ndarray]:
     return [each.repeat(CELL, 1).repeat(CELL, 2) for each in levels]
 
 
-def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, Bodies, list[float]]:
+def _structure(specimen: Specimen, dice: Dice, *, sparse: bool) -> tuple[np.ndarray, Bodies, list[float]]:
     """The noise-free image, the bodies in each slice, and the sigma that each layer is blurred by."""
     tissue, zoom = specimen.tissue, specimen.zoom
     depth = tissue.shape[0]
@@ -140,7 +144,9 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, Bodies, list
     if depth == 1 and not specimen.is_plain:
         fibers += _felt(specimen, dice)
     bodies = Bodies(*np.zeros((3, *fibers.shape), np.float32))
-    if not specimen.is_plain and dice.chance(0.8 if specimen.is_empty else 0.5 if depth > 1 else 0.9):
+    if not specimen.is_plain and dice.chance(
+        0.15 if sparse else 0.8 if specimen.is_empty else 0.5 if depth > 1 else 0.9
+    ):
         bodies = scatter_bodies(dice, depths, SIDE, zoom, alone=specimen.is_empty)
 
     rest = np.zeros_like(fibers)
@@ -158,7 +164,7 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, Bodies, list
     bodies = Bodies(*(each_of[::each] for each_of in bodies))
     if is_real:
         padded = np.pad(fibers + rest, ((0, 0), (_RIM, _RIM), (_RIM, _RIM)), "edge")
-        lens = _random_lens(dice, tissue.psf_sigma)
+        lens = _random_lens(dice, tissue.psf_sigma, aberrated=sparse)
         width = specimen.layers[0].muscle.period if specimen.layers else tissue.fiber_width
         seen = image_through(lens, padded, spacing, np.arange(depth) * each, width)
         return np.ascontiguousarray(seen[:, _RIM:-_RIM, _RIM:-_RIM]), bodies, blurs
@@ -172,10 +178,10 @@ def _structure(specimen: Specimen, dice: Dice) -> tuple[np.ndarray, Bodies, list
     return fibers + rest, bodies, blurs
 
 
-def _random_lens(dice: Dice, sigma: float) -> Lens:
+def _random_lens(dice: Dice, sigma: float, *, aberrated: bool) -> Lens:
     microscopes: tuple[Microscope, ...] = ("confocal", "spinning-disk", "widefield", "two-photon")
-    microscope = microscopes[dice.random.choice(4, p=(0.42, 0.18, 0.28, 0.12))]
-    spherical = dice.maybe(0.7, 0.3, 2.2) * (1 if dice.chance(0.5) else -1)
+    microscope = microscopes[dice.random.choice(4, p=(0.2, 0.1, 0.65, 0.05) if aberrated else (0.42, 0.18, 0.28, 0.12))]
+    spherical = (dice.between(0.5, 2.2) if aberrated else dice.maybe(0.7, 0.3, 2.2)) * (1 if dice.chance(0.5) else -1)
     resolution = max(FWHM_PER_SIGMA * sigma * dice.between(0.7, 1) / (1 + 0.2 * abs(spherical)), 1.1)
     return Lens(microscope, resolution, dice.between(0.65, 0.93), dice.scale(0.7, 4), spherical)
 

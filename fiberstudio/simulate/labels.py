@@ -16,6 +16,8 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
 _BODY_WEIGHT = 4
+_SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
+"""One fiber more or less matters most where there are few: a slice with this much ridge or muscle is half way."""
 
 
 class Labels(NamedTuple):
@@ -39,7 +41,8 @@ class Labels(NamedTuple):
         weights[field.WIDTH] = self.cells[_PRESENT] * (1 - muscle)
         weights[field.COS :] = np.maximum(muscle, 0.4 * self.cells[_PRESENT])
         on_bodies = on_cells(bodies) * (on_cells(self.centerline) < 0.02)
-        return np.concatenate([1 + _BODY_WEIGHT * on_bodies[None], weights])
+        sparseness = _SPARSE_COVER / (_SPARSE_COVER + self.centerline.mean() + 0.1 * muscle.mean())
+        return np.concatenate([1 + _BODY_WEIGHT * on_bodies[None] + _SPARSE_WEIGHT * sparseness, weights])
 
     def hide(self, hidden: np.ndarray) -> None:
         self.centerline[:] *= 1 - hidden

@@ -87,6 +87,11 @@ def _deposit(image: np.ndarray, y: float, x: float, amount: float) -> None:
 
 
 @compiled
+def _profile_at(across: np.ndarray, widths: float) -> float:
+    return across[min(int(abs(widths) * (TABLE - 1) + 0.5), TABLE - 1)]
+
+
+@compiled
 def _jitter(fiber: int, stripe: int, purpose: int) -> float:
     """From -1 to 1, and the same in every plane."""
     mixed = (fiber * 73856093 + stripe * 19349663 + purpose * 83492791) & 0xFFFFFFF
@@ -116,8 +121,10 @@ def _shine_fibers(
             along_y, along_x = dy / run, dx / run
             samples = int(length / SAMPLE_STEP) + 1
             # A steep fiber's cross-section also stretches along its own course in the plane.
-            smear = here[WIDTH] * abs(dz) / length
-            smears = int(smear / SAMPLE_STEP) + 1
+            smear = here[WIDTH] * abs(dz) / length * (1 + 0.7 * abs(dz) / length)
+            smears, lit = int(smear / SAMPLE_STEP) + 1, 0.0
+            for piece in range(smears):
+                lit += _profile_at(across, ((piece + 0.5) / smears - 0.5) * smear / here[WIDTH])
             skew = 1.5 * lens.disorder * (there[PHASE] - here[PHASE]) / length
             for sample in range(samples):
                 share = (sample + 0.5) / samples
@@ -126,7 +133,7 @@ def _shine_fibers(
                 blurred = math.sqrt(width**2 + (lens.defocus * off_focus) ** 2)
                 amount = here[BRIGHTNESS] + share * (there[BRIGHTNESS] - here[BRIGHTNESS])
                 amount *= math.exp(-0.5 * (off_focus / sigma_z) ** 2) * width / blurred
-                amount *= length / samples * SAMPLE_STEP / smears
+                amount *= length / samples * SAMPLE_STEP / lit
                 phase = here[PHASE] + share * (there[PHASE] - here[PHASE])
                 stripe_gain, shift, slant, wobble = 1.0, 0.0, 0.0, 0.0
                 if not math.isnan(phase):
@@ -138,7 +145,7 @@ def _shine_fibers(
                 reach = int(blurred / SAMPLE_STEP)
                 for side in range(-reach, reach + 1):
                     lateral = side * SAMPLE_STEP
-                    part = amount * across[int(abs(lateral) / blurred * (TABLE - 1) + 0.5)]
+                    part = amount
                     if not math.isnan(phase):
                         # Real stripes are beaded and wavy.
                         ragged = lens.disorder * math.sin(8 * lateral * (there[PHASE] - here[PHASE]) / length + wobble)
@@ -149,7 +156,8 @@ def _shine_fibers(
                         ahead = ((piece + 0.5) / smears - 0.5) * smear
                         y = here[Y] + share * dy + (lateral + shift) * along_x + ahead * along_y
                         x = here[X] + share * dx - (lateral + shift) * along_y + ahead * along_x
-                        _deposit(light, y + 1, x + 1, part)
+                        radius = math.sqrt(lateral * lateral + ahead * ahead)
+                        _deposit(light, y + 1, x + 1, part * _profile_at(across, radius / blurred))
 
 
 @compiled

@@ -15,11 +15,11 @@ from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.simulate.variety import Dice, random_tissue, ruled
 
 _SHARES = {
-    "layers": (0.25, 0.2),
+    "layers": (0.25, 0.24),
     "myofibrils": (0.08, 0.15),
-    "neurites": (0.1, 0.23),
-    "matrix": (0.14, 0.07),
-    "filaments": (0.11, 0.23),
+    "neurites": (0.1, 0.21),
+    "matrix": (0.12, 0.07),
+    "filaments": (0.13, 0.21),
     "vessels": (0.08, 0.02),
     "cell": (0.12, 0.05),
     "nothing": (0.12, 0.05),
@@ -57,14 +57,22 @@ class Specimen:
         return tissue.density > 0.5 or (tissue.density > 0.33 and (tissue.clearance < 1.25 or pitch < 0.8))
 
 
-def random_specimen(dice: Dice, shape: Shape, z_step: float) -> Specimen:
+def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = False) -> Specimen:
+    """A `sparse` one has a few well-lit fibers."""
     stack = shape[0] > 1
     kind = str(dice.random.choice(list(_SHARES), p=[shares[stack] for shares in _SHARES.values()]))
+    if sparse:
+        kind = "filaments" if dice.chance(0.6) else "neurites"
     # An analysis brings most fibers to the model's scale, but thick ones may lie among thin ones.
     zoom = dice.scale(1.2, 2 if stack else 3.2) if dice.chance(0.1 if stack else 0.17) else 1.0
     tissue = random_tissue(dice, kind, shape, zoom, z_step)
+    if sparse:
+        few = {"density": dice.scale(0.006, 0.05), "debris": dice.maybe(0.2, 0.05, 0.5)}
+        tissue = tissue.model_copy(update={**few, "photons": dice.scale(40, 4000)})
     # Only a plain sheet could be mistaken for a grating, so a ragged one stays muscle whatever the model is told.
-    doubts_stripes = dice.chance({"filaments": 0.25, "layers": 0.04 * bool(tissue.flicker)}.get(kind, 0.04))
+    doubts_stripes = dice.chance(
+        {"filaments": 0.06 if stack else 0.35, "layers": 0.04 * bool(tissue.flicker)}.get(kind, 0.04)
+    )
     if kind == "nothing" or dice.chance({"layers": 0.8, "cell": 0.2}.get(kind, 0)):
         tissue = tissue.model_copy(update={"density": 0.0, "debris": tissue.debris * dice.chance(0.4)})
         strands = shining = _NO_STRANDS
@@ -96,18 +104,23 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float) -> Specimen:
 
 def _fibers(dice: Dice, tissue: Tissue, kind: str, zoom: float, doubts_stripes: bool) -> tuple[Strands, Strands]:
     """The fibers to label, and what shines."""
-    is_plain = not tissue.flicker
-    if kind == "filaments" and dice.chance(0.6 if doubts_stripes else 0.25 if is_plain else 0.05):
+    is_plain, is_stack = not tissue.flicker, tissue.shape[0] > 1
+    if kind == "filaments" and dice.chance(0.75 if doubts_stripes else 0.25 if is_plain and not is_stack else 0.04):
         strands = ruled(dice, tissue, even=doubts_stripes)
     else:
         strands = grow(tissue)
-    if kind not in ("myofibrils", "cell") and zoom == 1 and dice.chance(0.16):
-        thick = dice.scale(7, 26)
+    if (
+        kind not in ("myofibrils", "cell")
+        and zoom == 1
+        and dice.chance(0.1 if is_stack else 0.4 if kind == "vessels" else 0.2)
+    ):
+        thick = dice.scale(7, 16 if is_stack else 24)
         settings = {"fiber_width": thick, "fiber_length": 20 * thick, "bend_length": 30 * thick, "branching": 0.0}
-        strands = _together(
-            strands, grow(tissue.model_copy(update={**settings, "seed": tissue.seed + 2, "density": 0.12}))
-        )
-    if kind == "neurites" and tissue.shape[0] > 1 and dice.chance(0.4):
+        settings["density"] = min(3 * tissue.density, 0.14)
+        others = grow(tissue.model_copy(update={**settings, "seed": tissue.seed + 2}))
+        others.rows[:, BRIGHTNESS] *= dice.scale(0.3, 1.5)
+        strands = _together(strands, others)
+    if kind == "neurites" and is_stack and dice.chance(0.4):
         trunk = {"fiber_width": dice.scale(5, 12), "fiber_length": 300.0, "bend_length": 200.0, "branching": 0.0}
         trunks = grow(tissue.model_copy(update={**trunk, "seed": tissue.seed + 3, "density": 0.02, "tilt": 15.0}))
         trunks.rows[:, BRIGHTNESS] *= dice.scale(1, 4)
@@ -126,7 +139,7 @@ def _fibers(dice: Dice, tissue: Tissue, kind: str, zoom: float, doubts_stripes: 
         return strands, hollowed(strands, dice)
     if kind in ("filaments", "cell") and dice.chance(0.12):
         return strands, _with_z_bodies(strands, tissue, dice)
-    is_bundle = dice.chance({"neurites": 0, "matrix": 0.4}.get(kind, 0.15)) and tissue.shape[0] == 1
+    is_bundle = dice.chance({"neurites": 0, "matrix": 0.4}.get(kind, 0.15)) and not is_stack
     return strands, frayed(strands, dice, zoom) if is_bundle else strands
 
 

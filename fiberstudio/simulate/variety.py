@@ -67,11 +67,11 @@ def random_tissue(dice: Dice, kind: str, shape: Shape, zoom: float, z_step: floa
         "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
         **looks.get(kind, _filaments)(dice),
     }
-    if kind in ("filaments", "myofibrils", "layers") and dice.chance(0.2):
+    if dice.chance({"filaments": 0.3, "myofibrils": 0.2, "layers": 0.2}.get(kind, 0)):
         # As clean as a test pattern.
         settings |= dict.fromkeys(("swelling", "flicker", "gaps", "haze", "debris", "stripe_disorder"), 0.0)
         settings |= {"width_spread": 0.03, "flatness": dice.scale(2, 12), "psf_sigma": dice.scale(0.3, 0.8)}
-        settings |= {"photons": dice.scale(30, 1e5), "brightness_spread": dice.between(0, 0.3)}
+        settings |= {"photons": dice.scale(20, 1e4), "brightness_spread": dice.between(0, 0.3)}
         settings["mean_angle"] *= dice.chance(0.7)
     for length in settings.keys() & {"fiber_length", "fiber_width", "bend_length", "striation_period", "psf_sigma_z"}:
         settings[length] *= zoom
@@ -94,14 +94,14 @@ def ruled(dice: Dice, tissue: Tissue, *, even: bool) -> Strands:
     """Long straight fibers side by side, one set or a grid. Close and `even` ones look like a sheet's stripes."""
     depth, side, _ = tissue.shape
     arcs = np.arange(-0.75 * side, 0.75 * side, 2.0)
-    pitch = tissue.apparent_width * dice.scale(1.7, 5 if even else 10)
+    pitch = max(tissue.apparent_width * dice.scale(1.7, 3 if even else 10), even * dice.scale(5, 14))
     may_be_even = even or pitch > max(13, 3.5 * tissue.apparent_width)
     unevenness = dice.maybe(0.3, 0.02, 0.2) if may_be_even else dice.between(0.12, 0.25)
     z = dice.between(0, depth - 1) * tissue.z_step
     spread, lines = dice.maybe(0.5, 0.03, 0.3), []
     for turn in (0, dice.between(50, 90))[: 1 + dice.chance(0.25)]:
         angle = math.radians(tissue.mean_angle + turn)
-        along = arcs[arcs < dice.between(0.1, 1.2) * side]
+        along = arcs[(arcs > dice.between(-1.2, -0.15) * side) & (arcs < dice.between(0.1, 1.2) * side)]
         for offset in np.arange(dice.between(-1.0, -0.2) * side, 0.75 * side, pitch):
             offset += unevenness * pitch * dice.between(-1.5, 1.5)
             y = side / 2 - along * math.sin(angle) + offset * math.cos(angle)
