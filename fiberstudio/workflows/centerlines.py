@@ -15,6 +15,7 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, box_within, clip_box, grow_box
 from fiberstudio.filters.levels import is_empty
+from fiberstudio.filters.turned_views import TurnedViews
 from fiberstudio.project.models import find_model
 from fiberstudio.workflows.prepared import Prepared
 
@@ -49,6 +50,12 @@ class Finder:
     @property
     def _needs_levels(self) -> bool:
         return bool(self.describer or (self.refiner and self.refiner.card.local_levels))
+
+    @property
+    def _views(self) -> TurnedViews | None:
+        if self.describer is None or self.prepared.z_step is not None:
+            return None
+        return TurnedViews(self.prepared.grid.shape[1:], self.describer.multiple, self.describer.margin)
 
     def context(self, box: Box) -> Box:
         """The working voxels that the map of `box` depends on."""
@@ -85,9 +92,12 @@ class Finder:
                 continue
             height, width = box_shape(seen)[1:]
             if describer:
-                found, cells = describer.with_field(
-                    input_planes(folded, own, depth, prepared.z_step, prepared.doubts_stripes)
-                )
+                if views := self._views:
+                    alone = partial(single_answer, describer, prepared.doubts_stripes)
+                    found, cells = views.answer(alone, planes(own), seen[1:], (seen if refiner else box)[1:])
+                else:
+                    inputs = input_planes(folded, own, depth, prepared.z_step, prepared.doubts_stripes)
+                    found, cells = describer.with_field(inputs)
                 found = found[:height, :width]
                 if on_field:
                     on_field(
@@ -109,7 +119,8 @@ class Finder:
         """What the networks are given for the map of `box`, starting where their strides need it."""
         networks = [network for network in (self.model, self.refiner) if network]
         if self.model:
-            reach = max(sum(network.margin for network in networks), self.describer.margin if self.describer else 0)
+            described = self._views.reach if self._views else self.describer.margin if self.describer else 0
+            reach = max(self.model.margin, described) + (self.refiner.margin if self.refiner else 0)
             margin: Shape = (max(FAR * bool(self.describer), self.model.card.in_channels // 2), reach, reach)
         else:
             from fiberstudio.tracing.thinning import CONTEXT
@@ -117,6 +128,12 @@ class Finder:
             margin = CONTEXT
         multiple = max([1, *(network.multiple for network in (*networks, self.describer) if network)])
         return _aligned(self.prepared, box, margin, multiple)
+
+
+def single_answer(model: "Predictor", doubts_stripes: bool, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centerline map and the field of one equalized plane that has no neighbours."""
+    folded = model.fold(plane)
+    return model.with_field(input_planes(lambda _: folded, 0, 1, None, doubts_stripes))
 
 
 def neighbours(z: int, channels: int, depth: int, prepared: Prepared) -> Iterator[int]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fiberstudio.core.contrast import LocalLevels, equalize, local_levels
-from fiberstudio.core.field import MODEL_WIDTH, input_planes
+from fiberstudio.core.field import MODEL_WIDTH
 from fiberstudio.core.frame import SQUARE_WITHIN, Frame, Shifts
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
@@ -17,6 +17,7 @@ from fiberstudio.filters.registration import detail_of, directions_of, shifts_of
 from fiberstudio.filters.scale import Likeness, Look
 from fiberstudio.project.models import find_model
 from fiberstudio.tracing.waves import measured_waves
+from fiberstudio.workflows.centerlines import single_answer
 from fiberstudio.workflows.prepared import Prepared
 
 _WINDOW = 320
@@ -135,8 +136,7 @@ def _answer(native: Prepared, plane: np.ndarray) -> tuple[LocalLevels, np.ndarra
     model = load_predictor(find_model("default"), native.recipe.device)
     levels = local_levels(plane[None], planar=True)
     equalized = equalize(plane, levels.floored(_FIRST_FLOOR * levels.spread.max()), 0)
-    folded = model.fold(equalized)
-    return levels, equalized, *model.with_field(input_planes(lambda _: folded, 0, 1, None, native.doubts_stripes))
+    return levels, equalized, *single_answer(model, native.doubts_stripes, equalized)
 
 
 def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
