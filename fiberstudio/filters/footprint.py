@@ -22,10 +22,18 @@ _BESIDE = 0.5
 _MEDIAN_SIDE = 5
 _CLEAR_GLOW = {1: 7.0, 7: 4.0, 13: 3.0}
 """In units of the unevenness left after averaging over so many cells. A dim image needs more, for the same outline."""
-_FAINTEST_GLOW = 0.01, 0.03
-"""Of the bright level: from no say in the outline to all of it."""
-_LIT_FIBERS = 0.92, 0.96
-"""The same for the share of fibers that the glow reaches. Light that misses many is uneven illumination."""
+_BRIGHTER_GAPS = 0.75
+"""A quantile. Beside the fibers on a cell's edge, half of the gaps are dark."""
+_FAINTEST_GLOW = 0.015
+"""Of the bright level."""
+_STRONG_GLOW = 0.34, 0.48
+"""Of the fibers' brightness, in the brighter gaps: from a mere halo to a body of cytoplasm, which needs no margin."""
+_WIDE_GLOW = 0.86, 0.95
+"""The same for the lit share of the gaps, however faint the light."""
+_EDGE_RISE = 1.25, 1.6
+"""The same for the factor by which it brightens just inside its edge. What rises slowly is uneven illumination."""
+_INSIDE = 3
+"""Cells."""
 _NARROWEST_GAP = 0.037 * GRID_SIDE
 """A radius in cells. Narrower gaps in a glowing tissue belong to it."""
 _EDGE = 0.45
@@ -34,17 +42,17 @@ _SPECK_SHARE = 0.02
 
 def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -> np.ndarray:
     """All three are on the same square cells; `lengths` is the fiber in each, in cells. Fill is no edge."""
-    away = ndimage.distance_transform_edt(lengths == 0)
-    spacing = _spacing(lengths, imaged)
-    among_fibers, beside = (
-        _among(away / spacing, spacing, imaged),
-        (away <= min(_BESIDE * spacing, _NARROWEST_GAP)) & imaged,
-    )
-    glow, say = _glow(picture, lengths, beside & (away >= np.median(away[beside])), imaged)
-    if say == 0:
-        return into_fill(among_fibers, imaged)
-    glowing = _without_gaps((lengths > 0) | glow, imaged)
-    return say * _depth_inside(glowing, imaged) + (1 - say) * _depth_inside(among_fibers, imaged) > 0
+    fibers = lengths > 0
+    away, spacing = ndimage.distance_transform_edt(~fibers), _spacing(lengths, imaged)
+    beside = (away <= min(_BESIDE * spacing, _NARROWEST_GAP)) & imaged
+    gaps = beside & (away >= np.median(away[beside]))
+    diffuse = ndimage.median_filter(picture, _MEDIAN_SIDE)
+    (glow, rise), darkest = _glow(diffuse, fibers, gaps, imaged), np.quantile(diffuse[imaged], 0.01)
+    strength = (np.quantile(diffuse[gaps], _BRIGHTER_GAPS) - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
+    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)))
+    # The more surely the glow is the tissue, the less margin the fibers get.
+    margin = spacing * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
+    return into_fill(_without_gaps(fibers | glow | _among(away, max(margin, 0.1), imaged), imaged), imaged)
 
 
 def into_fill(image: np.ndarray, imaged: np.ndarray) -> np.ndarray:
@@ -54,14 +62,6 @@ def into_fill(image: np.ndarray, imaged: np.ndarray) -> np.ndarray:
     return np.asarray(
         image[tuple(ndimage.distance_transform_edt(~imaged, return_distances=False, return_indices=True))]
     )
-
-
-def _depth_inside(mask: np.ndarray, imaged: np.ndarray) -> np.ndarray:
-    """The signed distance from the outline. A blend of two such maps is an outline between the two."""
-    mask = into_fill(mask, imaged)
-    if mask.all():
-        return np.full(mask.shape, GRID_SIDE / 4)
-    return np.asarray(ndimage.distance_transform_edt(mask) - ndimage.distance_transform_edt(~mask))
 
 
 def _spacing(lengths: np.ndarray, imaged: np.ndarray) -> float:
@@ -75,35 +75,34 @@ def _spacing(lengths: np.ndarray, imaged: np.ndarray) -> float:
 
 
 def _among(away: np.ndarray, spacing: float, imaged: np.ndarray) -> np.ndarray:
-    """`away` is from the nearest fiber, in spacings."""
-    near, known = (
+    """Where fibers lie about this close together. `away` is from the nearest one."""
+    near, around = (
         ndimage.gaussian_filter(each * 1.0, _BLUR * spacing, mode="constant", truncate=2.5)
-        for each in (np.clip(_REACH + 0.5 - away, 0, 1) * imaged, imaged)
+        for each in (np.clip(_REACH + 0.5 - away / spacing, 0, 1) * imaged, imaged)
     )
-    return np.asarray((near > _COVERED * known) | (away <= _BESIDE))
+    return np.asarray(near > _COVERED * around)
 
 
-def _glow(picture: np.ndarray, lengths: np.ndarray, gaps: np.ndarray, imaged: np.ndarray) -> tuple[np.ndarray, float]:
-    """The lit area that holds the fibers, and how surely even the gaps among them are brighter than the background."""
-    fibers = lengths > 0
-    without_fibers = ndimage.median_filter(picture, _MEDIAN_SIDE)
-    best, best_say = fibers, 0.0
+def _glow(
+    without_fibers: np.ndarray, fibers: np.ndarray, gaps: np.ndarray, imaged: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The lit areas that hold fibers, and how much they brighten inside their edge. None if lost in the noise."""
     for side, clear in _CLEAR_GLOW.items():
         diffuse = ndimage.uniform_filter(without_fibers, side)
-        floor, darkest = np.quantile(diffuse[gaps], 0.4), np.quantile(diffuse[imaged], 0.01)
+        diffuse -= np.quantile(diffuse[imaged], 0.01)
         # From the smallest differences, since the larger ones are structure.
         steps = np.abs(diffuse - np.roll(diffuse, _MEDIAN_SIDE + side - 1, axis=(0, 1)))
-        noise = 5.6 * np.quantile(steps[imaged], 0.1) + 1e-9
-        lit = (diffuse > (darkest + floor) / 2) & imaged
-        say = np.interp((floor - darkest) / noise, (0.7 * clear, clear), (0, 1))
-        say *= np.interp(floor - darkest, _FAINTEST_GLOW, (0, 1)) * np.interp(
-            lengths[lit].sum() / lengths.sum(), _LIT_FIBERS, (0, 1)
-        )
-        if say > best_say:
+        least = max(_EDGE * clear * 5.6 * np.quantile(steps[imaged], 0.1), _FAINTEST_GLOW)
+        floor = np.quantile(diffuse[gaps], _BRIGHTER_GAPS)
+        if _EDGE * floor >= least:
             # Dense fibers brighten the middle of a tissue, so its edge is found by its dimmer parts.
-            lit = (diffuse > darkest + _EDGE * (np.quantile(diffuse[lit], 0.1) - darkest)) & imaged
-            best, best_say = ndimage.binary_propagation(lit & fibers, mask=lit), float(say)
-    return best, best_say
+            edge = max(_EDGE * np.quantile(diffuse[(diffuse > floor / 3) & imaged], 0.1), least)
+            lit = (diffuse > edge) & imaged
+            glow = ndimage.binary_propagation(lit & fibers, mask=lit)
+            rim = glow & ndimage.binary_dilation(~glow & imaged)
+            inside = ndimage.maximum_filter(diffuse, 2 * _INSIDE + side)[rim]
+            return glow, float(np.median(inside) / edge) if rim.any() else 0.0
+    return np.zeros_like(fibers), 0.0
 
 
 def _without_gaps(occupied: np.ndarray, imaged: np.ndarray) -> np.ndarray:
