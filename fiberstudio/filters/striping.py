@@ -13,8 +13,12 @@ STRIPS, STRIP, GROUP = 8, 64, 8
 WIDEST_BAND = 24
 MOST_EXEMPT = 0.1
 """The share of a row that may clearly lack its offset. A fiber ends somewhere, and banding does not."""
-CLEAR = 1.6
-"""An offset against the median deviation from it along its row. Chance gives a fifth of this."""
+CLEAR = 2.5
+"""Standard errors that an offset must reach in three quarters of its row, and may lack in none."""
+BANDED_SHARE, WHITE = 0.15, 0.4
+"""If so many rows have an offset, and neighbours correlate by less than a lens would leave, then every row has one."""
+_QUIET_SIDE = 15
+"""Rows over which a stretch's own structure is judged."""
 STRONGEST = 0.25
 """Of the bright level. Anything stronger is the specimen."""
 FAINTEST = 0.005
@@ -63,15 +67,28 @@ def _line_offsets(groups: np.ndarray, span: float) -> np.ndarray:
     padded = np.pad(np.where(known, groups, np.median(groups[known])).T, ((0, 0), (WIDEST_BAND,) * 2), "reflect")
     # One long line is much quicker to filter than many.
     around = ndimage.median_filter(padded.ravel(), 2 * WIDEST_BAND + 1).reshape(padded.shape)
-    excess = np.ma.masked_array((padded - around)[:, WIDEST_BAND:-WIDEST_BAND].T, ~known)
-    offsets = np.ma.median(excess, axis=1).filled(0)
-    exempt = (np.abs(excess) < np.abs(offsets)[:, None] / 3).mean(axis=1).filled(1)
-    is_specimen = ndimage.maximum_filter1d(np.abs(offsets), WIDEST_BAND // 2) > STRONGEST * span
-    scatter = np.ma.median(np.abs(excess - offsets[:, None]), axis=1).filled(np.inf)
-    is_banding = (
-        (exempt < MOST_EXEMPT)
-        & (np.abs(offsets) > CLEAR * scatter)
-        & (np.abs(offsets) > FAINTEST * span)
-        & ~is_specimen
+    excess = np.where(known, (padded - around)[:, WIDEST_BAND:-WIDEST_BAND].T, 0)
+    rough = np.ma.median(np.ma.masked_array(excess, ~known), axis=1).filled(0)
+    # An offset shows best, and misleads most, where the specimen is quiet.
+    squares = (excess - rough[:, None]) ** 2 * known
+    variances = ndimage.uniform_filter1d(squares, _QUIET_SIDE, axis=0).clip(0) + (FAINTEST * span / 2) ** 2
+    weights = known / variances
+    offsets, _ = _weighted_mean(excess, weights)
+    parts = [_weighted_mean(*each) for each in zip(np.hsplit(excess, 4), np.hsplit(weights, 4), strict=True)]
+    means, errors = np.moveaxis(np.array(parts), 1, 0)
+    means *= np.sign(offsets)
+    is_shown = (means > np.maximum(CLEAR * errors, np.abs(offsets) / 2)).sum(axis=0) >= 3
+    is_clear = (
+        is_shown & (means + CLEAR * errors > 0.8 * np.abs(offsets)).all(axis=0) & (np.abs(offsets) > FAINTEST * span)
     )
-    return np.where(is_banding, offsets, 0).astype(np.float32)
+    exempt, _ = _weighted_mean(np.abs(excess) < np.abs(offsets)[:, None] / 3, weights)
+    is_specimen = ndimage.maximum_filter1d(np.abs(offsets), WIDEST_BAND // 2) > STRONGEST * span
+    is_white = offsets[1:] @ offsets[:-1] < WHITE * (offsets @ offsets)
+    is_banding = (is_clear & (exempt < MOST_EXEMPT)) | (is_white and is_clear.mean() > BANDED_SHARE)
+    return np.where(is_banding & ~is_specimen, offsets, 0).astype(np.float32)
+
+
+def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row, with its standard error if the weights are inverse variances."""
+    totals = weights.sum(axis=1) + 1e-30
+    return (values * weights).sum(axis=1) / totals, totals**-0.5
