@@ -27,7 +27,7 @@ def scatter_bodies(dice: Dice, depths: np.ndarray, side: int, zoom: float, *, al
         (_nuclei, 0.14, 0.45),
         (_cells, 0.1, 0.25),
         (_spindles, 0.25, 0.6),
-        (_specks, 0.25, 0.15),
+        (_specks, 0.08, 0.15),
     ):
         if dice.chance(by_itself if alone else among_fibers):
             kind(bodies, dice, depths - depths[0], extent, zoom)
@@ -130,7 +130,7 @@ def _spindles(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoo
 
 
 def _specks(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
-    side, brightness, size = bodies.light.shape[1], dice.scale(2, 60), dice.scale(1.2, 7)
+    side, brightness, size = bodies.light.shape[1], dice.scale(2, 60), dice.scale(4, 9)
     for _ in range(int(dice.scale(1.5, 14) * (1 + extent / 30))):
         radius = size * dice.scale(0.7, 1.4) * zoom**0.5
         box, radii = _outline(dice, side, radius, dice.scale(1, 1.5), pointed=0)

@@ -25,6 +25,7 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     """`photons` are counted for a light of 1. `burnt` images are clipped hard at both ends."""
     random, side = dice.random, light.shape[1]
     light = light * _seams(dice, side) if dice.chance(0.11) else light
+    light = light + _dust(dice, light.shape) if dice.chance(0.16) else light
     noise = random.standard_normal(light.shape, np.float32)
     read = dice.maybe(0.6, 0.03, 0.4) / math.sqrt(photons)
     if photons < _MANY_PHOTONS and len(light) == 1:
@@ -55,6 +56,17 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     if dice.chance(0.1):
         _fill(images, dice)
     return Recording(images.astype(np.float32), black, white)
+
+
+def _dust(dice: Dice, shape: tuple[int, ...]) -> np.ndarray:
+    """Small bright specks. Fibers and muscle go on beneath them, and so do their labels."""
+    dust, radius = np.zeros(shape, np.float32), dice.scale(1.2, 5)
+    y, x = np.ogrid[: shape[1], : shape[2]]
+    for _ in range(min(math.ceil(dice.scale(0.001, 0.02) * dust.size / (3 * radius**2 * min(shape[0], 3))), 40)):
+        z, row, column = dice.random.uniform(0, shape)
+        disc = (y - row) ** 2 + (x - column) ** 2 < (radius * dice.scale(0.7, 1.3)) ** 2
+        dust[max(int(z) - 1, 0) : int(z) + 2, disc] = dice.scale(0.5, 2)
+    return dice.scale(2, 40) * ndimage.gaussian_filter(dust, dice.scale(0.6, 1.5), truncate=3, axes=(1, 2))
 
 
 def _seams(dice: Dice, side: int) -> np.ndarray:

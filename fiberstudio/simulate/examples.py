@@ -64,13 +64,14 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     burnt = tissue.branching > 0.3 and dice.chance(0.5 if stack else 0.12)
     recording = record(light, dice, photons, zoom * (dice.scale(1, 3.5) if specimen.is_empty else 1), burnt=burnt)
 
-    levels = local_levels(
-        recording.images, planar=not stack, ceiling=dice.scale(1.5, 5) if dice.chance(0.7) else math.inf
-    )
+    ceiling = dice.scale(1.5, 5) if dice.chance(0.7) else math.inf
     # The floor follows the whole volume's fibers, which may be brighter than those here.
     typical = min(1.0, max(recording.white - max(recording.black, 0), 0.05))
-    levels = levels.floored(
-        typical * (dice.maybe(0.85, 0.03, 0.45) if dice.chance(0.9) else dice.scale(0.45, 2)) + 1e-4
+    floor = typical * (dice.maybe(0.9, 0.06, 0.6) if dice.chance(0.85) else dice.scale(0.6, 2)) + 1e-4
+    # What is labelled follows the levels without noise, so that a dim image has the fibers of a bright one.
+    levels, true_levels = (
+        local_levels(np.asarray(each, np.float32), planar=not stack, ceiling=ceiling).floored(floor)
+        for each in (recording.images, light.clip(recording.black, recording.white))
     )
     exposure = Exposure(
         structure,
@@ -81,7 +82,7 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
         photons,
         max(recording.black, 0),
         recording.white,
-        *_on_pixels(levels),
+        *_on_pixels(true_levels),
     )
     planes = (
         [equalize(plane, levels, z) for z, plane in enumerate(recording.images)]
@@ -98,7 +99,8 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     for z, labels in zip(taken, _labels(specimen, exposure, blurs, taken), strict=True):
         labels.hide(np.maximum(bodies.hidden[z], np.isnan(recording.images[z])))
         compact = (
-            each.astype(np.float16) for each in (labels.centerline, labels.field, labels.weights(bodies.compact[z]))
+            each.astype(np.float16)
+            for each in (labels.centerline, labels.field, labels.weights(bodies.compact[z], exposure.noisiness(z)))
         )
         moved = [np.roll(plane, shift - shifts[z], (0, 1)) for plane, shift in zip(planes, shifts, strict=True)]
         near = [moved[min(max(z + offset, 0), depth - 1)] for offset in range(-NEAR, NEAR + 1)]

@@ -16,6 +16,8 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
 _BODY_WEIGHT = 4
+_NOISY_FIBER, _NOISY_MUSCLE = 1.6, 0.9
+"""In noise a model is less sure of everything, and would find less. To even that out, a miss there costs more."""
 _SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
 """One fiber more or less matters most where there are few: a slice with this much ridge or muscle is half way."""
 
@@ -33,7 +35,7 @@ class Labels(NamedTuple):
     def field(self) -> np.ndarray:
         return np.concatenate([self.cells[field.SHARES].clip(0, 1), self.cells[field.PERIOD : FIELD_CHANNELS]])
 
-    def weights(self, bodies: np.ndarray) -> np.ndarray:
+    def weights(self, bodies: np.ndarray, noisiness: np.ndarray) -> np.ndarray:
         """Sizes and directions exist only where there is something. A line on a body is the likeliest mistake."""
         weights = np.ones((FIELD_CHANNELS, *self.cells.shape[1:]), np.float32)
         muscle = self.cells[field.TERRITORY].clip(0, 1)
@@ -42,7 +44,12 @@ class Labels(NamedTuple):
         weights[field.COS :] = np.maximum(muscle, 0.4 * self.cells[_PRESENT])
         on_bodies = on_cells(bodies) * (on_cells(self.centerline) < 0.02)
         sparseness = _SPARSE_COVER / (_SPARSE_COVER + self.centerline.mean() + 0.1 * muscle.mean())
-        return np.concatenate([1 + _BODY_WEIGHT * on_bodies[None] + _SPARSE_WEIGHT * sparseness, weights])
+        noisiness, on_ridges = on_cells(noisiness), np.minimum(4 * on_cells(self.centerline), 1)
+        weights[field.SHARES] += _NOISY_MUSCLE * noisiness * muscle
+        of_ridges = (1 + _BODY_WEIGHT * on_bodies + _SPARSE_WEIGHT * sparseness) * (
+            1 + _NOISY_FIBER * noisiness * on_ridges
+        )
+        return np.concatenate([of_ridges[None], weights])
 
     def hide(self, hidden: np.ndarray) -> None:
         self.centerline[:] *= 1 - hidden

@@ -34,7 +34,13 @@ class Exposure:
     white: float
     background: np.ndarray
     spread: np.ndarray
-    """The local levels that a model sees the image through, for each voxel."""
+    """The local levels that a model would see it through, for each voxel."""
+
+    def noisiness(self, z: int) -> np.ndarray:
+        """From 0 to 1 for each pixel: how far shot noise comes up to the local contrast."""
+        return _ramp(
+            np.sqrt((self.background[z].clip(0) / self.spread[z] + 1) / (self.spread[z] * self.photons)), 0.2, 0.55
+        )
 
 
 def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float) -> np.ndarray:
@@ -68,11 +74,11 @@ def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float
     level, spread = np.maximum(centre - at(exposure.background), contrast), at(exposure.spread)
     shade = np.arcsinh(2 * level / spread) - np.arcsinh(2 * (level - contrast) / spread)
     # The eye follows a wide or a straight fiber at a lower contrast than a thin and curly one.
-    faintest = np.clip(0.1 * (60 * zoom / tissue.bend_length) ** 0.5 * (3 / tissue.fiber_width) ** 0.5, 0.045, 0.18)
-    stands_out = _ramp(shade / (faintest if depth == 1 and not tissue.striation_period else 0.045), 1, 2.5)
+    faintest = np.clip(0.13 * (60 * zoom / tissue.bend_length) ** 0.5 * (3 / tissue.fiber_width) ** 0.5, 0.055, 0.22)
+    stands_out = _ramp(shade / (faintest if depth == 1 and not tissue.striation_period else 0.05), 1, 2.5)
     # In a stack, the neighbouring slices tell a fiber from what outshines it here.
     own_share = _ramp(share, 0.2, 0.38) if depth == 1 else _ramp(share, 0.07, 0.18)
-    seen = own_share * _ramp(clarity, 1.6, 3.4) * stands_out
+    seen = own_share * _ramp(clarity, 1.3, 2.6) * stands_out
     # Nothing shows within a wide saturated patch.
     seen *= np.minimum(at(light, 4 * side), at(light, -4 * side)) < exposure.white
     if depth == 1:
