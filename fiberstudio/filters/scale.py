@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from fiberstudio.core import field
-from fiberstudio.core.contrast import CELL, LocalLevels
+from fiberstudio.core.contrast import CELL, local_levels
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
 from fiberstudio.core.sarcomeres import LENGTHS_UM
 
+WORKING_WIDTH = 3.6
+"""Pixels. Wider fibers are shrunk to this, about what a lens gives, so an enlarged image is seen like its original."""
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
-ENLARGED_BELOW = 0.7
+ENLARGED_BELOW = 0.75
 """Of the model's sizes. Enlarging costs time, so what is finer is brought up to this and no further."""
 NOT_RESAMPLED = 0.06
 FINEST_Z_STEP = 1.8
@@ -31,12 +34,18 @@ _LONGEST_LIKELY_UM = 3.5
 _MASK_WIDTH = 5.0
 _RIDGE_AREA = 3.0
 """Of the model's ridge, for each pixel of length."""
+_CALMED_PEAK = 0.75
+"""What smoothing by one pixel leaves of a typical fiber's height."""
 _MUSCLE_WEIGHT = 3.0
 _CONFIRMED = (0.03, 0.15), (0.15, 1.0)
 """Muscle counts for less where its stripes explain little of the image: it is then often seen at a wrong scale."""
 _LEAST_COVER = 0.02
-_NEAR_NOISE = 6.0
-"""Sigmas. The brightest of a cell's pixels lies three above the background by chance."""
+_NEAR_NOISE = 4.0
+"""Sigmas."""
+_FAR_BRIGHTER = 5.0
+_OUTSHONE_SIGMAS = 10.0, 16.0
+_OUTSHINING_COVER = 1.0, 2.5
+"""Of the fibers' own. Specks on a dim tissue cover less."""
 _FADED = 0.4
 _FLAT_TOP = 0.985
 _STRAIGHT = 0.98
@@ -60,7 +69,7 @@ class Sizes:
 
     @property
     def ideal_shrink(self) -> float:
-        by_width = self.width / MODEL_WIDTH if self.width else 1.0
+        by_width = self.width / WORKING_WIDTH if self.width else 1.0
         share = self.striated if self.period and self.width else float(bool(self.period))
         return float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
 
@@ -105,7 +114,6 @@ class Look(NamedTuple):
         cls,
         shrink: float,
         image: np.ndarray,
-        levels: LocalLevels,
         ridge: np.ndarray,
         cells: np.ndarray,
         waves: np.ndarray,
@@ -122,10 +130,13 @@ class Look(NamedTuple):
         smooth = on_cells(ridge).sum((1, 3)) / _RIDGE_AREA * sure * (1 - cells[field.TERRITORY])
         striated = np.clip(2.5 * cells[field.MUSCLE] - 1.25, 0, 1) * FIELD_CELL**2 / periods
         striated *= np.interp(explained, *_CONFIRMED)
-        background = levels.background[0].repeat(CELL // FIELD_CELL, 0).repeat(CELL // FIELD_CELL, 1)
+        # Noise would add to the peaks and take from the background, and so make a dim image seem of more contrast.
+        calm = ndimage.gaussian_filter(image, 1.0, truncate=2)
+        background = local_levels(calm[None], planar=True).background[0]
+        background = background.repeat(CELL // FIELD_CELL, 0).repeat(CELL // FIELD_CELL, 1)
         peaks = np.nan_to_num(on_cells(image).max((1, 3)))
         at_top = peaks >= _FLAT_TOP * peaks.max(initial=0)
-        heights = (peaks - background[:rows, :columns]).clip(0)
+        heights = np.nan_to_num(on_cells(calm).max((1, 3)) - background[:rows, :columns]).clip(0) / _CALMED_PEAK
         directions = cells[field.COS] + 1j * cells[field.SIN]
         widths = MODEL_WIDTH * np.exp(cells[field.WIDTH])
         return cls(
@@ -162,6 +173,18 @@ class Look(NamedTuple):
         if weights.sum() <= _FEWEST_PIXELS:
             return None
         return float(np.quantile(self.heights, share, weights=weights, method="inverted_cdf"))
+
+    def outshining(self, typical: float, noise: float) -> float:
+        """The height of bodies beside which fibers of this `typical` height are mere background; 0 if there are none.
+
+        That is where the fibers are few and near the noise, as the cytoplasm around stained nuclei is.
+        """
+        far_brighter = self.heights[self.heights > _FAR_BRIGHTER * typical]
+        if not len(far_brighter):
+            return 0.0
+        cover = len(far_brighter) / len(self.heights) / (sum(self.covers) + 1e-9)
+        faint = np.interp(typical * self.shrink / (noise + 1e-9), _OUTSHONE_SIGMAS, (1, 0))
+        return float(np.median(far_brighter) * faint * np.interp(cover, _OUTSHINING_COVER, (0, 1)))
 
     def is_near_noise(self, noise: float) -> bool:
         """Whether there are fibers to speak of, and few sigmas above noise that is this strong in the input."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fiberstudio.core.contrast import LocalLevels, equalize, local_levels
+from fiberstudio.core.contrast import equalize, local_levels
 from fiberstudio.core.field import MODEL_WIDTH
 from fiberstudio.core.frame import SQUARE_WITHIN, Frame, Shifts
 from fiberstudio.core.grid import Grid
@@ -58,8 +58,8 @@ def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, noise: float 
         plane = view.scaled(box)[0]
         if noise:
             plane += np.random.default_rng(0).normal(0, noise / shrink, plane.shape).astype(np.float32)
-        levels, equalized, ridge, cells = _answer(native, plane)
-        return Look.of(shrink, plane, levels, ridge, cells, measured_waves(equalized, cells))
+        equalized, ridge, cells = _answer(native, plane)
+        return Look.of(shrink, plane, ridge, cells, measured_waves(equalized, cells))
 
     # A coarse window takes longer to read.
     looks = [look(box) for box in windows(view.grid, spots, pixels=_PIXELS_LOOKED_AT / max(shrink / 1.5, 1) ** 2)]
@@ -129,16 +129,16 @@ def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[S
     return shifts_of(steps * view.grid.step[1:]), Likeness(float(np.quantile(likeness, 0.75)), ends)
 
 
-def _answer(native: Prepared, plane: np.ndarray) -> tuple[LocalLevels, np.ndarray, np.ndarray, np.ndarray]:
-    """The levels, the equalized plane, its centerline map and its field."""
+def _answer(native: Prepared, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The equalized plane, its centerline map and its field."""
     from fiberstudio.nn.predict import load_predictor
 
     model = load_predictor(find_model("default"), native.recipe.device)
     levels = local_levels(plane[None], planar=True)
     equalized = equalize(plane, levels.floored(_FIRST_FLOOR * levels.spread.max()), 0)
-    return levels, equalized, *single_answer(model, native.doubts_stripes, equalized)
+    return equalized, *single_answer(model, native.doubts_stripes, equalized)
 
 
 def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
-    _, equalized, ridge, cells = _answer(native, plane)
+    equalized, ridge, cells = _answer(native, plane)
     return directions_of(ridge, cells, measured_waves(equalized, cells)[0])[: plane.shape[0], : plane.shape[1]]

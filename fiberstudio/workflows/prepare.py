@@ -23,8 +23,10 @@ from fiberstudio.filters.survey import MOST_VOXELS, survey
 from fiberstudio.workflows.looking import best_look, beyond_measure, look_at, register, windows, working_grid
 from fiberstudio.workflows.prepared import Prepared
 
-FLOOR = 0.25
+FLOOR = 0.3
 """Of the typical fiber's height above its background."""
+_TYPICAL_SHARE = 0.75
+"""Of the fibers stay under that height. The median would rise in a dim image, which hides the faintest."""
 _BRIGHT_SHARE = 0.97
 """Of the fibers stay under the bright level."""
 _CEILING = 1.3
@@ -143,10 +145,11 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
             found = best_look(native, spots, progress).sizes
         sizes = replace(found, width=width or found.width, period=found.period if period is None else None)
     look = look_at(native, spots, sizes.shrink)
-    typical, bright = look.height(0.5), look.height(_BRIGHT_SHARE)
+    typical, bright = look.height(_TYPICAL_SHARE), look.height(_BRIGHT_SHARE)
     if not (typical and bright):
         return replace(native, sizes=sizes)
     native = replace(native, unmeasurable=beyond_measure(native, spots, look))
+    typical = max(typical, look.outshining(typical, levels.noise / abs(levels.span)))
     # The fibers set the level: not specks and nuclei, which may be brighter, nor ripples in a black background.
     level = float(np.clip(1.0, bright, 2 * bright))
     levels = replace(levels, bright=levels.background + level * levels.span)
