@@ -15,7 +15,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
 from fiberstudio.tracing.settings import TraceSettings
 
-CONTEXT = (6, 8, 8)
+CONTEXT = (8, 8, 8)
 """Voxels of the map around a block that decide the links inside it."""
 
 SOFTENED_PEAK = 0.86
@@ -33,6 +33,11 @@ FLAT_BIAS = 0.12
 SHOULDER_REACH = 4
 SHOULDER_DIP = 0.6
 """Two bumps within that many slices are one crest unless the map between them falls below this share."""
+SMEARED = 2.6, 3.6
+"""Five slices' sum over their highest, from a ridge as thin as it was taught to one that is smeared in depth."""
+UNSURE = 0.95, 0.75
+"""The same for that highest value."""
+GATHERED_GAIN = 1.25
 LINK_REACH = 2
 """Pixels between two points that may be linked."""
 LINK_AGREEMENT = math.cos(math.radians(45))
@@ -57,6 +62,8 @@ class Crests(NamedTuple):
 
 def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress: Progress) -> Crests:
     """The crests inside `box` that rise above the floor. Overwrites `ridges`, which is float32 (z, y, x)."""
+    if not (settings.planar or settings.from_mask):
+        gather_in_depth(ridges)
     for plane in ridges:
         soften(plane)
     bounds = np.array([[part.start, part.stop] for part in box])
@@ -78,6 +85,30 @@ def _slice_beside(ridges: np.ndarray, z: int, way: int) -> np.ndarray:
         return ridges[min(max(z + way, 0), len(ridges) - 1)]
     last, inner = ridges[z], ridges[z - way]
     return np.minimum(np.float32(math.exp(-1 / RIDGE_SIGMA_Z**2)) * last**2 / (inner + np.float32(1e-6)), 0.8 * last)
+
+
+@compiled
+def gather_in_depth(ridges: np.ndarray) -> None:
+    """In place. Unsure of a thick fiber's depth, a model spreads a low and bumpy ridge over several slices.
+
+    Smoothing along z gives that one crest, and the gain gives back some of its height. Sure ridges stay as they are.
+    """
+    depth, height, width = ridges.shape
+    slab, zero, one = np.empty((depth + 4, width), np.float32), np.float32(0), np.float32(1)
+    for y in range(height if depth > 1 else 0):
+        for z in range(depth + 4):
+            source, copy = ridges[min(max(z - 2, 0), depth - 1), y], slab[z]
+            for x in range(width):
+                copy[x] = source[x]
+        for z in range(depth):
+            a, b, c, d, e, out = slab[z], slab[z + 1], slab[z + 2], slab[z + 3], slab[z + 4], ridges[z, y]
+            for x in range(width):
+                near, far = b[x] + d[x], a[x] + e[x]
+                highest = max(max(max(a[x], b[x]), max(d[x], e[x])), c[x]) + np.float32(1e-3)
+                smeared = ((c[x] + near + far) / highest - np.float32(SMEARED[0])) / np.float32(SMEARED[1] - SMEARED[0])
+                unsure = (np.float32(UNSURE[0]) - highest) / np.float32(UNSURE[0] - UNSURE[1])
+                binomial = np.float32(GATHERED_GAIN / 16) * (np.float32(6) * c[x] + np.float32(4) * near + far)
+                out[x] = c[x] + min(max(smeared, zero), one) * min(max(unsure, zero), one) * (binomial - c[x])
 
 
 @compiled
