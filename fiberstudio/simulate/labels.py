@@ -16,6 +16,8 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
 _BODY_WEIGHT = 4
+_STRIPE_WEIGHT = 0.4
+"""Of that."""
 _NOISY_FIBER, _NOISY_MUSCLE = 1.6, 0.9
 """In noise a model is less sure of everything, and would find less. To even that out, a miss there costs more."""
 _SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
@@ -36,13 +38,13 @@ class Labels(NamedTuple):
         return np.concatenate([self.cells[field.SHARES].clip(0, 1), self.cells[field.PERIOD : FIELD_CHANNELS]])
 
     def weights(self, bodies: np.ndarray, noisiness: np.ndarray) -> np.ndarray:
-        """Sizes and directions exist only where there is something. A line on a body is the likeliest mistake."""
+        """Sizes and directions exist only where there is something. Lines on bodies and stripes are the worst mistakes."""
         weights = np.ones((FIELD_CHANNELS, *self.cells.shape[1:]), np.float32)
         muscle = self.cells[field.TERRITORY].clip(0, 1)
         weights[field.PERIOD] = muscle
         weights[field.WIDTH] = self.cells[_PRESENT] * (1 - muscle)
         weights[field.COS :] = np.maximum(muscle, 0.4 * self.cells[_PRESENT])
-        on_bodies = on_cells(bodies) * (on_cells(self.centerline) < 0.02)
+        on_bodies = np.maximum(on_cells(bodies), _STRIPE_WEIGHT * muscle) * (on_cells(self.centerline) < 0.02)
         sparseness = _SPARSE_COVER / (_SPARSE_COVER + self.centerline.mean() + 0.1 * muscle.mean())
         noisiness, on_ridges = on_cells(noisiness), np.minimum(4 * on_cells(self.centerline), 1)
         weights[field.SHARES] += _NOISY_MUSCLE * noisiness * muscle

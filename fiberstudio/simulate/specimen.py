@@ -15,11 +15,11 @@ from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.simulate.variety import Dice, random_tissue, ruled
 
 _SHARES = {
-    "layers": (0.25, 0.24),
+    "layers": (0.26, 0.32),
     "myofibrils": (0.08, 0.15),
-    "neurites": (0.1, 0.21),
+    "neurites": (0.1, 0.17),
     "matrix": (0.12, 0.07),
-    "filaments": (0.13, 0.21),
+    "filaments": (0.12, 0.17),
     "vessels": (0.08, 0.02),
     "cell": (0.12, 0.05),
     "nothing": (0.12, 0.05),
@@ -71,7 +71,7 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         tissue = tissue.model_copy(update={**few, "photons": dice.scale(40, 4000)})
     # Only a plain sheet could be mistaken for a grating, so a ragged one stays muscle whatever the model is told.
     doubts_stripes = dice.chance(
-        {"filaments": 0.06 if stack else 0.35, "layers": 0.04 * bool(tissue.flicker)}.get(kind, 0.04)
+        {"filaments": 0.06 if stack else 0.35, "layers": 0.08 * bool(tissue.flicker)}.get(kind, 0.04)
     )
     if kind == "nothing" or dice.chance({"layers": 0.8, "cell": 0.2}.get(kind, 0)):
         tissue = tissue.model_copy(update={"density": 0.0, "debris": tissue.debris * dice.chance(0.4)})

@@ -12,7 +12,7 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.patches import flipped, stacked
 from fiberstudio.simulate.examples import Example, training_examples
 
-_POOL = 4000
+_POOL = 8000
 _FIRST_TRAINING_SEED = 10**6
 
 AsBatch = Callable[[Example, np.random.Generator], Batch]
