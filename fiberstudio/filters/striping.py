@@ -24,6 +24,8 @@ STRONGEST = 0.25
 FAINTEST = 0.005
 SHORTEST_ROW = 128
 _CHECKED_SIDE = 2048
+_FEWEST_LINES = 4
+"""So few may pass by chance."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarra
     """`read` gives float32. The volume is read through only if one slice around `spot` shows striping."""
     size = np.minimum(box_shape(whole), (1, _CHECKED_SIDE, _CHECKED_SIDE))
     corner = (spot - size // 2).clip(0, box_shape(whole) - size)
-    if not any(_offsets(read, box_between(corner, corner + size), axis, span).any() for axis in (1, 2)):
+    checked = box_between(corner, corner + size)
+    if sum(np.count_nonzero(_offsets(read, checked, axis, span)) for axis in (1, 2)) < _FEWEST_LINES:
         return None
     return Striping(_offsets(read, whole, 1, span), _offsets(read, whole, 2, span))
 

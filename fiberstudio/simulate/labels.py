@@ -38,7 +38,7 @@ class Labels(NamedTuple):
         return np.concatenate([self.cells[field.SHARES].clip(0, 1), self.cells[field.PERIOD : FIELD_CHANNELS]])
 
     def weights(self, bodies: np.ndarray, noisiness: np.ndarray) -> np.ndarray:
-        """Sizes and directions exist only where there is something. Lines on bodies and stripes are the worst mistakes."""
+        """Sizes and directions exist only where there is something. Lines on bodies or stripes cost most."""
         weights = np.ones((FIELD_CHANNELS, *self.cells.shape[1:]), np.float32)
         muscle = self.cells[field.TERRITORY].clip(0, 1)
         weights[field.PERIOD] = muscle
