@@ -16,8 +16,10 @@ _SMALLEST_WINDOW = 5.0
 _WINDOWS = _SMALLEST_WINDOW * 1.35 ** np.arange(14)
 _REACH, _BLUR, _COVERED = 2.0, 2.5, 0.65
 """Tissue is where most of the area around, within a sigma of so many spacings, is within so many of a fiber."""
+_SPARSE = 0.04 * GRID_SIDE
+"""Cells. Fibers much further apart outline nothing but chance, so their margin soon takes in the whole frame."""
 _BESIDE = 0.5
-"""Spacings from a fiber that are tissue in any case."""
+"""Spacings from a fiber within which the glow is judged."""
 
 _MEDIAN_SIDE = 5
 _CLEAR_GLOW = {1: 7.0, 7: 4.0, 13: 3.0}
@@ -52,7 +54,10 @@ def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -
     is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)))
     # The more surely the glow is the tissue, the less margin the fibers get.
     margin = spacing * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
-    return into_fill(_without_gaps(fibers | glow | _among(away, max(margin, 0.1), imaged), imaged), imaged)
+    margin *= max(margin / _SPARSE, 1) ** 3
+    return into_fill(
+        _without_gaps(fibers | glow | _among(away, np.clip(margin, 0.1, GRID_SIDE), imaged), imaged), imaged
+    )
 
 
 def into_fill(image: np.ndarray, imaged: np.ndarray) -> np.ndarray:
@@ -76,6 +81,8 @@ def _spacing(lengths: np.ndarray, imaged: np.ndarray) -> float:
 
 def _among(away: np.ndarray, spacing: float, imaged: np.ndarray) -> np.ndarray:
     """Where fibers lie about this close together. `away` is from the nearest one."""
+    if spacing * _REACH > away.max():
+        return imaged
     near, around = (
         ndimage.gaussian_filter(each * 1.0, _BLUR * spacing, mode="constant", truncate=2.5)
         for each in (np.clip(_REACH + 0.5 - away / spacing, 0, 1) * imaged, imaged)

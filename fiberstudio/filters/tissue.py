@@ -17,6 +17,7 @@ _FEWEST_FIBERS = 10
 """Fewer outline nothing, and the whole image counts."""
 _FIBERS_UNDER_SURFACE = 60
 """The top and bottom at each place are those of about this many fibers around it."""
+_STRAY_SHARE = 0.015
 _LEAST_COVER = 0.7
 """A window with less tissue in it holds too few fibers to tell where the surfaces are."""
 _LEAST_ELONGATION = 0.2
@@ -72,22 +73,27 @@ def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int,
 
 def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
     """The z between which the fibers lie, everywhere: a closing, by those windows that lie mostly on tissue."""
+    # One stray twig must not set the depth of all around it.
+    there = np.isfinite(top)
+    high, low = np.quantile(top[there], _STRAY_SHARE), np.quantile(bottom[there], 1 - _STRAY_SHARE)
+    highest, lowest = top.min(), bottom.max()
+    top, bottom = np.where(there, top.clip(high, low), top), np.where(there, bottom.clip(high, low), bottom)
     cover = ndimage.uniform_filter(footprint.astype(np.float32), window, mode="constant")
     well_covered = cover >= _LEAST_COVER * cover.max()
 
     def envelope(heights: np.ndarray) -> np.ndarray:
-        highest = ndimage.maximum_filter(heights, window, mode="nearest")
-        usable = well_covered & np.isfinite(highest)
+        outermost = ndimage.maximum_filter(heights, window, mode="nearest")
+        usable = well_covered & np.isfinite(outermost)
         if not usable.any():
             return np.full_like(heights, heights.max())
-        closed = ndimage.minimum_filter(np.where(usable, highest, np.inf), window, mode="nearest")
+        closed = ndimage.minimum_filter(np.where(usable, outermost, np.inf), window, mode="nearest")
         nearest = ndimage.distance_transform_edt(np.isinf(closed), return_distances=False, return_indices=True)
         return np.asarray(closed[tuple(nearest)])
 
     upper, lower = -envelope(-top), envelope(bottom)
     # The outermost of n fibers falls short of the surface by a small multiple of thickness / n.
     shortfall = (lower - upper) * 3 / _FIBERS_UNDER_SURFACE
-    return np.maximum(upper - shortfall, top.min()), np.minimum(lower + shortfall, bottom.max())
+    return np.maximum(upper - shortfall, highest), np.minimum(lower + shortfall, lowest)
 
 
 def _long_axis(footprint: np.ndarray, imaged: np.ndarray) -> float | None:
@@ -130,7 +136,12 @@ def find_outline(
         # A window of side w meets (count x w^2 + length x w) / area fibers.
         length, wanted = total_length / cell, _FIBERS_UNDER_SURFACE * footprint.sum()
         window = (np.sqrt(length**2 + 4 * fiber_count * wanted) - length) / (2 * fiber_count)
-        top, bottom = (_resized(z, cells[1:]) for z in _surfaces(top, bottom, footprint, int(window) | 1))
+        # Few fibers show no shape: the surfaces flatten.
+        window *= 1 + (2 * _FIBERS_UNDER_SURFACE / fiber_count) ** 2
+        top, bottom = (
+            _resized(z, cells[1:])
+            for z in _surfaces(top, bottom, footprint, int(min(window, 2 * max(rows, columns))) | 1)
+        )
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
         mask = np.array([mask[0] & (first <= layer) & (layer <= last) for layer in range(cells[0])])
     return Outline(mask & recorded, _long_axis(whole, imaged))
