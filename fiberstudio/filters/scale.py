@@ -48,6 +48,7 @@ _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
 _FADED = 0.4
 _FLAT_TOP = 0.985
+_HIDDEN_LENGTH = 1.4
 _STRAIGHT = 0.98
 """An alignment."""
 _THINNEST_STRIPE = 0.2
@@ -158,6 +159,11 @@ class Look(NamedTuple):
         return float(self.smooth @ self.widths) / area, float(self.striated @ self.periods) / area
 
     @property
+    def length(self) -> float:
+        """Of fiber, for each of the image's pixels."""
+        return float(self.smooth.sum() + self.striated.sum()) / (max(len(self.smooth), 1) * FIELD_CELL**2 * self.shrink)
+
+    @property
     def sizes(self) -> Sizes:
         smooth, striated = float(self.smooth.sum()), float(self.striated.sum())
         # The harmonic mean favours thin fibers, which shrinking would erase, where thick ones are still found.
@@ -200,11 +206,15 @@ class Look(NamedTuple):
         weights = self.smooth + self.striated
         return bool(weights @ self.at_top > weights.sum() / 2)
 
-    def explains_more_than(self, finer: "Look", pixel_um: float | None) -> bool:
-        """Up close, long stripes look like fibers; from afar, a myofibril or a bundle looks like one thick fiber."""
+    def explains_more_than(self, finer: "Look", longest: float, pixel_um: float | None) -> bool:
+        """Up close, long stripes look like fibers; from afar, a myofibril or a bundle looks like one thick fiber.
+
+        `longest` is the greatest `length` of any closer look.
+        """
         (smooth, muscle), (finer_smooth, finer_muscle) = self.covers, finer.covers
         if muscle <= 1.5 * finer_muscle + 0.3 * finer_smooth + 0.005:
-            return smooth > 4 * (finer_smooth + finer_muscle) + 0.01
+            # A whole cell is no thick fiber if a closer look finds a greater length of thin ones.
+            return smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
         # From afar, thin parallel fibers look like stripes too. No real muscle is that straight.
         is_straight = abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions))
         is_grating = is_straight and 2 * finer_muscle < finer_smooth < _THINNEST_STRIPE * muscle

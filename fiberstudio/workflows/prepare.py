@@ -23,7 +23,7 @@ from fiberstudio.filters.survey import MOST_VOXELS, survey
 from fiberstudio.workflows.looking import best_look, beyond_measure, look_at, register, windows, working_grid
 from fiberstudio.workflows.prepared import Prepared
 
-FLOOR = 0.3
+FLOOR = 0.45
 """Of the typical fiber's height above its background."""
 _TYPICAL_SHARE = 0.75
 """Of the fibers stay under that height. The median would rise in a dim image, which hides the faintest."""
