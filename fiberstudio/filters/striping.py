@@ -21,6 +21,8 @@ _QUIET_SIDE = 15
 """Rows over which a stretch's own structure is judged."""
 STRONGEST = 0.25
 """Of the bright level. Anything stronger is the specimen."""
+_WIDEST_SCATTER = 7.0
+"""The same, of the median offset in a banded image: an empty field has no bright level to speak of."""
 FAINTEST = 0.005
 SHORTEST_ROW = 128
 _CHECKED_SIDE = 2048
@@ -85,9 +87,10 @@ def _line_offsets(groups: np.ndarray, span: float) -> np.ndarray:
         is_shown & (means + CLEAR * errors > 0.8 * np.abs(offsets)).all(axis=0) & (np.abs(offsets) > FAINTEST * span)
     )
     exempt, _ = _weighted_mean(np.abs(excess) < np.abs(offsets)[:, None] / 3, weights)
-    is_specimen = ndimage.maximum_filter1d(np.abs(offsets), WIDEST_BAND // 2) > STRONGEST * span
-    is_white = offsets[1:] @ offsets[:-1] < WHITE * (offsets @ offsets)
-    is_banding = (is_clear & (exempt < MOST_EXEMPT)) | (is_white and is_clear.mean() > BANDED_SHARE)
+    is_banded = is_clear.mean() > BANDED_SHARE and abs(offsets[1:] @ offsets[:-1]) < WHITE * (offsets @ offsets)
+    strongest = max(STRONGEST * span, is_banded * _WIDEST_SCATTER * np.median(np.abs(offsets)))
+    is_specimen = ndimage.maximum_filter1d(np.abs(offsets), WIDEST_BAND // 2) > strongest
+    is_banding = is_banded | (is_clear & (exempt < MOST_EXEMPT))
     return np.where(is_banding & ~is_specimen, offsets, 0).astype(np.float32)
 
 

@@ -12,10 +12,7 @@ from itertools import product
 import numpy as np
 from PIL import Image
 
-from fiberstudio.core.field import COS, FIELD_CELL, FIELD_CHANNELS, SIN
-
-TURNS = tuple(map(math.radians, (-15, 15, 45)))
-"""With the network's own symmetry: every 30 degrees. A mirror leaves the set as it is."""
+from fiberstudio.core.field import COS, FIELD_CELL, FIELD_CHANNELS, SIN, VIEW_TURNS
 
 Area = tuple[slice, slice]
 
@@ -44,7 +41,7 @@ class TurnedViews:
         corner = np.array([seen[1].start, seen[0].start]) - np.array(self.shape[::-1]) / 2
         ridge = np.zeros(plane.shape, np.float32)
         field = np.zeros((FIELD_CHANNELS, *(-(-size // FIELD_CELL) for size in plane.shape)), np.float32)
-        for turn in TURNS:
+        for turn in VIEW_TURNS:
             to_image = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
             start, stop = self._canvas(to_image, area)
             view = _resampled(image, (stop - start)[::-1], to_image, to_image @ start - corner)
@@ -54,7 +51,7 @@ class TurnedViews:
             its_field[[COS, SIN]] = np.tensordot(to_image @ to_image, its_field[[COS, SIN]], 1)
             for total, channel in zip(field, its_field, strict=True):
                 total += _resampled(Image.fromarray(channel), total.shape, to_image.T, offset / FIELD_CELL, linear=True)
-        return (ridge / np.float32(len(TURNS))).clip(0, 1), field / np.float32(len(TURNS))
+        return (ridge / np.float32(len(VIEW_TURNS))).clip(0, 1), field / np.float32(len(VIEW_TURNS))
 
     def _canvas(self, to_image: np.ndarray, area: Area) -> tuple[np.ndarray, np.ndarray]:
         """The (x, y) corners of the part of a view that `area` needs, counted from the image's centre."""

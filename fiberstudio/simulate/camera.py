@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from fiberstudio.core.field import VIEW_TURNS
 from fiberstudio.simulate.variety import Dice
 
 _MANY_PHOTONS = 30
@@ -24,7 +25,11 @@ class Recording(NamedTuple):
 def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool) -> Recording:
     """`photons` are counted for a light of 1. `burnt` images are clipped hard at both ends."""
     random, side = dice.random, light.shape[1]
-    light = light * _seams(dice, side) if dice.chance(0.11) else light
+    # A single image is shown to the model in turned views, where rows and seams run aslant.
+    turn = dice.random.choice(VIEW_TURNS) if len(light) == 1 and dice.chance(0.85) else 0.0
+    y, x = np.ogrid[:side, :side]
+    lines = np.stack([y * math.cos(turn) + x * math.sin(turn), x * math.cos(turn) - y * math.sin(turn)]) + side
+    light = light * _seams(dice, lines) if dice.chance(0.11) else light
     light = light + _dust(dice, light.shape) if dice.chance(0.16) else light
     noise = random.standard_normal(light.shape, np.float32)
     read = dice.maybe(0.6, 0.03, 0.4) / math.sqrt(photons)
@@ -35,8 +40,8 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
         images = np.maximum(light + np.sqrt(light / photons) * noise + (noise**2 - 1) / (6 * photons), 0)
         images += read * noise[::-1, ::-1, ::-1]
     if dice.chance(0.09):
-        rows = random.standard_normal((len(light), side, 1), np.float32)
-        images += dice.scale(0.01, 0.14) * ndimage.gaussian_filter1d(rows, dice.scale(0.2, 1.2), axis=1)
+        rows = ndimage.gaussian_filter1d(random.standard_normal((len(light), 3 * side)), dice.scale(0.2, 1.2), axis=1)
+        images += dice.scale(0.01, 0.1) * np.stack([np.interp(lines[0], np.arange(3 * side), each) for each in rows])
     if dice.chance(0.06):
         # Interference in a scanner's electronics, about as strong as the noise.
         waves = dice.random.normal(0, 1, 2)
@@ -69,13 +74,17 @@ def _dust(dice: Dice, shape: tuple[int, ...]) -> np.ndarray:
     return dice.scale(2, 40) * ndimage.gaussian_filter(dust, dice.scale(0.6, 1.5), truncate=3, axes=(1, 2))
 
 
-def _seams(dice: Dice, side: int) -> np.ndarray:
-    """The tiles of a mosaic differ in brightness, and are brighter or darker where they overlap."""
-    gain = np.ones((side, side), np.float32)
-    for lines in (gain, gain.T):
-        for start in dice.random.integers(0, side, dice.random.integers(1, 3)):
-            width = int(dice.scale(2, 20)) if dice.chance(0.7) else side
-            lines[start : start + width] *= dice.scale(1.1, 1.8) ** (1 if dice.chance(0.75) else -1)
+def _seams(dice: Dice, lines: np.ndarray) -> np.ndarray:
+    """The tiles of a mosaic differ in brightness, and are brighter or darker where they overlap.
+
+    `lines` are each pixel's row and column on the detector.
+    """
+    gain = np.ones(lines.shape[1:], np.float32)
+    for places in lines:
+        for start in dice.random.uniform(places.min(), places.max(), dice.random.integers(1, 3)):
+            width = dice.scale(2, 20) if dice.chance(0.7) else math.inf
+            inside = np.minimum(places - start, start + width - places).clip(0, 1)
+            gain *= dice.scale(1.1, 1.6) ** (inside * (1 if dice.chance(0.75) else -1))
     return gain
 
 

@@ -39,6 +39,8 @@ class Muscle:
     cover: float = 1.0
     """About the share of the frame that the layer covers."""
     patch: float = 12.0
+    is_block: bool = False
+    """Whether it is a rectangle along the myofibrils, and no patch."""
     edge: float = 0.3
     """Over which it fades out."""
 
@@ -228,6 +230,11 @@ def _slope(surface: np.ndarray, direction: np.ndarray) -> np.ndarray:
 def _domain(muscle: Muscle, side: int, dice: Dice) -> np.ndarray:
     if muscle.cover >= 1:
         return np.ones((side, side), np.float32)
+    if muscle.is_block:
+        y, x = np.ogrid[:side, :side]
+        place = (x - side / 2 - 1j * (y - side / 2)) * np.exp(-1j * math.radians(muscle.angle))
+        insides = [dice.between(0.1, 0.7) * side + way * part for part in (place.real, place.imag) for way in (-1, 1)]
+        return np.clip(np.min(insides, axis=0), 0, 1).astype(np.float32)
     size = muscle.patch * muscle.period
     cloud = dice.clouds(side, size)
     if dice.chance(0.6):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _SHARES = {
     "nothing": (0.12, 0.05),
 }
 """Of each kind, among single images and among stacks."""
+_IN_REGISTER: dict[str, Any] = {"layout": "sheet", "lane": 40, "filled": 1, "striated": 1}
+_IN_REGISTER |= dict.fromkeys(("gap", "register", "wave", "skew"), 0.0)
 _NO_STRANDS = Strands(np.empty((0, 6), np.float32), np.zeros(1, np.int64))
 
 
@@ -86,7 +89,7 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
             strands, shining = _within(strands, layers[0].domain), _within(shining, layers[0].domain)
     if kind == "layers" or (kind == "myofibrils" and tissue.flicker and dice.chance(0.3)):
         period = tissue.striation_period or zoom * (
-            dice.scale(6.6, 11.5) if dice.chance(0.82) else dice.scale(4.3, 6.6)
+            dice.scale(6.6, 12.5) if dice.chance(0.82) else dice.scale(4.3, 6.6)
         )
         muscles = _muscles(dice, period, (shape[0] - 1) * z_step, plain=not tissue.flicker)
         if kind == "myofibrils":
@@ -205,6 +208,9 @@ def _muscles(dice: Dice, period: float, extent: float, *, plain: bool) -> list[M
         brightness_spread=0.0 if plain else dice.between(0.05, 0.5),
     )
     angle, spread, tilt = dice.between(0, 180), dice.scale(5, 90), dice.between(0, 38) * dice.chance(0.55)
+    # Test patterns are drawn square, whether of sheets or of ruled lines.
+    is_block = plain and dice.chance(0.5)
+    angle, spread = (angle * dice.chance(0.6), 0.0) if is_block else (angle, spread)
     count = dice.random.choice([1, 2, 3, 4], p=(0.6, 0.3, 0.1, 0) if plain else (0.3, 0.32, 0.23, 0.15))
     muscles = []
     for index in range(count):
@@ -236,4 +242,6 @@ def _muscles(dice: Dice, period: float, extent: float, *, plain: bool) -> list[M
                 brightness=dice.scale(0.45, 1.4) if index else 1.0,
             )
         )
+    if is_block:
+        return [replace(muscles[0], is_block=True, cover=0.5, **(_IN_REGISTER if dice.chance(0.7) else {}))]
     return muscles

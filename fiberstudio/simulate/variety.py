@@ -67,7 +67,7 @@ def random_tissue(dice: Dice, kind: str, shape: Shape, zoom: float, z_step: floa
         "photons": dice.scale(6, 120) if dice.chance(0.75) else dice.scale(100, 5000),
         **looks.get(kind, _filaments)(dice),
     }
-    if dice.chance({"filaments": 0.3, "myofibrils": 0.2, "layers": 0.2}.get(kind, 0)):
+    if dice.chance({"filaments": 0.3, "myofibrils": 0.2, "layers": 0.24}.get(kind, 0)):
         # As clean as a test pattern.
         settings |= dict.fromkeys(("swelling", "flicker", "gaps", "haze", "debris", "stripe_disorder"), 0.0)
         settings |= {"width_spread": 0.03, "flatness": dice.scale(2, 12), "psf_sigma": dice.scale(0.3, 0.8)}
@@ -95,7 +95,7 @@ def ruled(dice: Dice, tissue: Tissue, *, even: bool) -> Strands:
     depth, side, _ = tissue.shape
     arcs = np.arange(-0.75 * side, 0.75 * side, 2.0)
     pitch = max(tissue.apparent_width * dice.scale(1.7, 3 if even else 10), even * dice.scale(5, 14))
-    may_be_even = even or pitch > max(13, 3.5 * tissue.apparent_width)
+    may_be_even = even or pitch > max(15, 3.5 * tissue.apparent_width)
     unevenness = dice.maybe(0.3, 0.02, 0.2) if may_be_even else dice.between(0.12, 0.25)
     z = dice.between(0, depth - 1) * tissue.z_step
     spread, lines = dice.maybe(0.5, 0.03, 0.3), []

@@ -38,6 +38,8 @@ SMEARED = 2.6, 3.6
 UNSURE = 0.95, 0.75
 """The same for that highest value."""
 GATHERED_GAIN = 1.25
+COARSEST_SMEARED = 6.0
+"""A z step in pixels. No fiber is five such slices thick."""
 LINK_REACH = 2
 """Pixels between two points that may be linked."""
 LINK_AGREEMENT = math.cos(math.radians(45))
@@ -62,7 +64,7 @@ class Crests(NamedTuple):
 
 def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress: Progress) -> Crests:
     """The crests inside `box` that rise above the floor. Overwrites `ridges`, which is float32 (z, y, x)."""
-    if not (settings.planar or settings.from_mask):
+    if settings.z_step < COARSEST_SMEARED and not (settings.planar or settings.from_mask):
         gather_in_depth(ridges)
     for plane in ridges:
         soften(plane)
