@@ -14,6 +14,9 @@ from PIL import Image
 
 from fiberstudio.core.field import COS, FIELD_CELL, FIELD_CHANNELS, SIN, VIEW_TURNS
 
+_OFF_TIES = 2.0**-12
+"""Pixels. A diagonal would sample exactly between two pixels, where rounding errors decide the byte."""
+
 Area = tuple[slice, slice]
 
 
@@ -44,7 +47,7 @@ class TurnedViews:
         for turn in VIEW_TURNS:
             to_image = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
             start, stop = self._canvas(to_image, area)
-            view = _resampled(image, (stop - start)[::-1], to_image, to_image @ start - corner)
+            view = _resampled(image, (stop - start)[::-1], to_image, to_image @ start - corner + _OFF_TIES)
             its_ridge, its_field = network(view)
             offset = to_image.T @ corner - start
             ridge += _resampled(Image.fromarray(its_ridge), ridge.shape, to_image.T, offset)
