@@ -48,7 +48,7 @@ _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
 _FADED = 0.4
 _FLAT_TOP = 0.985
-_HIDDEN_LENGTH = 1.4
+_HIDDEN_LENGTH = 1.15
 _STRAIGHT = 0.98
 """An alignment."""
 _THINNEST_STRIPE = 0.2

@@ -7,7 +7,7 @@ from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.measure import measure
-from tests.drawn import scattered, tracing_of
+from tests.drawn import line, network_of, scattered, tracing_of
 
 WIDE = Frame((1, 600, 900))
 DEEP = Frame((20, 600, 900), planar=False)
@@ -115,3 +115,15 @@ def test_only_a_rim_margin_removes_fibers_and_the_frame_is_no_rim():
     assert inner.summary["tissue_area_px2"] == pytest.approx(200 * 900, 0.03)
     assert np.abs(inner.network.points[:, 1] - 299.5).max() == pytest.approx(100, abs=4)
     assert inner.network.points[:, 2].min() == 0
+
+
+def test_a_bright_cell_is_outlined_closely_though_hairs_stand_off_it():
+    hairs = [
+        line((300 + 140 * np.sin(a), 450 + 140 * np.cos(a)), (300 + 175 * np.sin(a), 450 + 175 * np.cos(a)))
+        for a in range(4)
+    ]
+    inner = scattered(WIDE, 250, ellipse(0, 140, 140))
+    network = network_of([*map(inner.polyline, range(len(inner))), *hairs], WIDE)
+    truth = ellipse(0, 150, 150)(*(3 * np.indices((1, 200, 300)) + 1))
+    image = 0.6 * truth + np.random.default_rng(0).normal(0, 0.01, truth.shape)
+    assert overlap(measure(tracing_of(network, np.float32(image))), truth) > 0.9

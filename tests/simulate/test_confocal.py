@@ -4,6 +4,8 @@ from scipy import ndimage
 
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.examples import training_examples
+from fiberstudio.simulate.geometry import Strands
+from fiberstudio.simulate.optics import focal_plane
 from fiberstudio.simulate.targets import ridge_target
 from fiberstudio.simulate.tissue import Tissue
 
@@ -49,3 +51,10 @@ def test_training_labels_lie_on_bright_pixels():
     ]
     assert len(brighter) > 20
     assert np.mean(brighter) > 0.9
+
+
+def test_a_vertical_fiber_is_round():
+    rows = np.array([[z, 24, 24 + z / 1000, 1, 12, np.nan] for z in range(-40, 41, 4)], np.float32)
+    tissue = Tissue(shape=(1, 48, 48), haze=0, flatness=8)
+    light = focal_plane(Strands(rows, np.array([0, len(rows)])), np.empty((0, 8)), tissue, 0)
+    assert (light > light.max() / 2).sum() == pytest.approx(np.pi * 6**2, rel=0.1)

@@ -101,3 +101,13 @@ def test_a_short_bridge_in_a_mask_connects_its_fibers_and_a_spur_is_no_fiber(gap
     summary = analyze(mask, Recipe(from_mask=True, min_length=shortest)).summary
     assert summary["cluster_count"] == 1
     assert summary["fiber_count"] == (4 if shortest == 0.1 else 3), "the spur counts only if it is long enough"
+
+
+def test_a_low_ridge_that_is_smeared_in_depth_is_one_fiber():
+    z, y, x = np.indices((21, 24, 120))
+    bumps = 1 + 0.25 * np.sin(2.4 * z + x / 6)
+    ridge = 0.42 * bumps * np.exp(-(((z - 10) / 3.5) ** 2) - (y - 12) ** 2 / 2.9) * (np.abs(x - 60) < 50)
+    network = trace_ridges(ridge, Frame(ridge.shape, (3.0, 1.0, 1.0), planar=False))
+    assert len(network) == 1
+    assert np.ptp(network.points[:, 2]) > 90
+    assert np.abs(network.points[:, 0] - 10).max() < 1

@@ -161,3 +161,19 @@ def test_an_image_too_dim_to_count_fibers_in_gives_no_length_but_a_reason(tmp_pa
     assert result.summary["total_length_um"] is None
     assert "dim" in result.summary["empty_because"]
     assert (result.save(tmp_path) / "overview.png").exists()
+
+
+def test_faint_cytoplasm_around_bright_nuclei_is_no_fiber():
+    random, (y, x) = np.random.default_rng(0), np.indices((256, 256))
+    light = np.full(y.shape, 400.0)
+    for down, at, slope in random.uniform((20, 20, -1), (236, 236, 1), (12, 3)):
+        light += 900 * (np.hypot((x - at) / 11, (y - down) / 8) < 1)
+        light += 45 * np.exp(-(((y - down - slope * (x - at)) / 3) ** 2) - ((x - at) / 30) ** 4) * (slope > 0.3)
+    assert analyze(random.normal(ndimage.gaussian_filter(light, 1), 12)).summary["fiber_count"] == 0
+
+
+def test_a_long_cell_full_of_thin_fibers_is_not_one_thick_fiber():
+    fibers = SimulatedVolume(Tissue(shape=(1, 640, 640), seed=25, density=0.12, mean_angle=0, spread=10)).read()[0]
+    cell = ndimage.gaussian_filter(np.abs(np.indices(fibers.shape)[0] - 320) < 22, 2, output=float)
+    image = np.random.default_rng(0).poisson(5 + cell * (fibers.astype(float) - 20))
+    assert analyze(image).tracing.run.estimates.shrink < 2
