@@ -68,17 +68,19 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
     work = partial(_trace_block, finder=finder, settings=settings, picture=picture, muscle=muscle)
     with finder.model.sharing_cores(_workers(todo)) if finder.model else nullcontext():
         parts = _on_blocks(work, todo, progress.part(0, 0.8))
+    # Before linking, which needs the memory that the waves' evidence takes.
+    muscle = muscle and muscle.corrected()
+    del work
     found = time.perf_counter()
     lines = whole_lines(parts, settings, progress.part(0.8, 0.88))
     sarcomeres = Sarcomeres() if finder.model else None
     if muscle:
         progress.update(0.88, "Following the muscle")
-        muscle = muscle.corrected()
         # A model without a field decides the fibers by itself.
         lines = with_sheets(lines, muscle, settings) if finder.model is finder.describer else lines
         measure = partial(_measure_block, prepared=prepared, lines=lines, bounds=bounds_of(lines), muscle=muscle)
         sarcomeres = concatenated(_on_blocks(measure, todo, progress.part(0.9, 0.97)))
-        del measure, muscle, work
+        del measure, muscle
     progress.update(0.97, "Finding junctions")
     if not prepared.recipe.from_mask:
         as_recorded(lines, settings, 1 / prepared.gains, prepared.levels.background)
