@@ -212,7 +212,7 @@ class Look(NamedTuple):
         `longest` is the greatest `length` of any closer look.
         """
         (smooth, muscle), (finer_smooth, finer_muscle) = self.covers, finer.covers
-        if muscle <= 1.5 * finer_muscle + 0.3 * finer_smooth + 0.005:
+        if muscle <= 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005:
             # A whole cell is no thick fiber if a closer look finds a greater length of thin ones.
             return smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
         # From afar, thin parallel fibers look like stripes too. No real muscle is that straight.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.memory import release_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Block, Box, box_start, grow_box
 from fiberstudio.tracing.lines import COLUMNS, IN_SHEET, INTENSITY, STRENGTH, Lines, Z, concatenate, smooth
@@ -82,6 +83,7 @@ def join_blocks(parts: list[BlockChains]) -> Lines:
     order = np.argsort(np.concatenate([part.keys for part in chains]))
     lines = concatenate([part.lines for part in chains])
     del chains, rows, keys
+    release_freed_memory()
     return lines.take(order)
 
 

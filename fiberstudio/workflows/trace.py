@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from fiberstudio.core.field import FIELD_CELL, MUSCLE
+from fiberstudio.core.memory import release_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe, Region
 from fiberstudio.core.result import RunRecord, Tracing
@@ -78,6 +79,7 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
         progress.update(0.88, "Following the muscle")
         # A model without a field decides the fibers by itself.
         lines = with_sheets(lines, muscle, settings) if finder.model is finder.describer else lines
+        release_freed_memory()
         measure = partial(_measure_block, prepared=prepared, lines=lines, bounds=bounds_of(lines), muscle=muscle)
         sarcomeres = concatenated(_on_blocks(measure, todo, progress.part(0.9, 0.97)))
         del measure, muscle
