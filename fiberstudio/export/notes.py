@@ -6,6 +6,9 @@ from fiberstudio.core.result import Estimates
 from fiberstudio.core.volume import Volume
 
 TOO_DIM = "The amount of fiber was not measured: the image is so dim that noise hides much of it. Record more light."
+BLURRED = (
+    "Muscle was not measured: the image is too blurred to resolve its sarcomeres. Record it at a higher resolution."
+)
 SATURATED = "Widths and intensities were not measured: most fibers are saturated. Record less light."
 
 

@@ -21,7 +21,7 @@ def _is_empty(column: str, unmeasurable: dict[Unmeasurable, str]) -> bool:
 
 
 def emptied_summary(summary: dict[str, Any], unmeasurable: dict[Unmeasurable, str]) -> dict[str, Any]:
-    reasons = list(unmeasurable.values())
+    reasons = list(dict.fromkeys(unmeasurable.values()))
     if summary["sarcomere_count"] == 0 and "sarcomeres" not in unmeasurable:
         reasons.append(TOO_FEW_STRIPES)
     emptied = {name: None if _is_empty(name, unmeasurable) else value for name, value in summary.items()}

@@ -89,9 +89,10 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
     network = network_of(lines, settings, grid, frame)
     del lines
     unmeasurable = dict(prepared.unmeasurable)
-    if sarcomeres and (doubt := why_not_sarcomeres(sarcomeres, frame)):
+    if sarcomeres and (doubt := unmeasurable.get("sarcomeres") or why_not_sarcomeres(sarcomeres, frame)):
         sarcomeres, unmeasurable["sarcomeres"] = Sarcomeres(), doubt
-    for reason in unmeasurable.values():
+    reasons = dict.fromkeys(unmeasurable.values())
+    for reason in reasons:
         progress.note(f"{volume.name}: {reason}")
     network = connect(network)
     run = RunRecord(
@@ -103,7 +104,7 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
         device=finder.model.device.name if finder.model else "cpu",
         precision=finder.model.precision if finder.model else None,
         timings={"prepare": prepared.seconds, "find": found - started, "link": time.perf_counter() - found},
-        notes=(*prepared.notes, *unmeasurable.values()),
+        notes=(*prepared.notes, *reasons),
         unmeasurable=unmeasurable,
     )
     return Tracing(volume.name, network, picture.thumbnail, run, sarcomeres=sarcomeres)

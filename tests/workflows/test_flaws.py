@@ -173,7 +173,14 @@ def test_faint_cytoplasm_around_bright_nuclei_is_no_fiber():
 
 
 def test_a_long_cell_full_of_thin_fibers_is_not_one_thick_fiber():
-    fibers = SimulatedVolume(Tissue(shape=(1, 640, 640), seed=25, density=0.12, mean_angle=0, spread=10)).read()[0]
+    fibers = SimulatedVolume(Tissue(shape=(1, 640, 640), seed=25, density=0.3, mean_angle=0, spread=10)).read()[0]
     cell = ndimage.gaussian_filter(np.abs(np.indices(fibers.shape)[0] - 320) < 22, 2, output=float)
     image = np.random.default_rng(0).poisson(5 + cell * (fibers.astype(float) - 20))
     assert analyze(image).tracing.run.estimates.shrink < 2
+
+
+def test_muscle_too_blurred_to_resolve_gives_no_sarcomere_length_but_a_reason():
+    image = muscle.simulated_muscle(Muscle(disorder=0.9, register=0.4, beading=0.6, lane=0.7), 320, photons=400)[0]
+    sharp, blurred = (analyze(ndimage.gaussian_filter(image * 1.0, (0, each, each))).summary for each in (0.7, 2.6))
+    assert sharp["sarcomere_length_px"] == pytest.approx(9, rel=0.05)
+    assert blurred["sarcomere_length_px"] is None and "blurred" in blurred["empty_because"]
