@@ -17,6 +17,7 @@ MOST_BY_CHANCE = 80
 """More stripes than this that are not regular enough may still be muscle, whose share is then unknown and not 0."""
 LEAST_SIGNIFICANCE = 3.2
 """In sigmas, of the stripes' agreement with those two sarcomeres on. Mere texture has none."""
+LEAST_ORDER_IN_BLUR = 0.5
 FINEST_PIXELS = 3.5
 """Stripes that are closer than this in the input cannot be told from aliases."""
 
@@ -34,6 +35,16 @@ def why_not_sarcomeres(sarcomeres: Sarcomeres, frame: Frame) -> str | None:
             f"{LENGTHS_UM[0]:g} to {LENGTHS_UM[1]:g} um long. If this is muscle, correct the pixel size."
         )
     return None
+
+
+def is_biased_by_blur(sarcomeres: Sarcomeres) -> bool:
+    """In a blurred image. Where their lengths vary, only the longer sarcomeres still show."""
+    return is_striated(sarcomeres) and _order(sarcomeres) < LEAST_ORDER_IN_BLUR
+
+
+def _order(sarcomeres: Sarcomeres) -> float:
+    power = sarcomeres.regularity[:, POWER].sum(dtype=np.float64)
+    return float(np.clip(_agreements(sarcomeres).sum() / max(power, 1e-9), 0, 1))
 
 
 def _agreements(sarcomeres: Sarcomeres) -> np.ndarray:
@@ -56,8 +67,7 @@ def sarcomere_measures(sarcomeres: Sarcomeres | None, unit: str) -> dict[str, An
     names = f"sarcomere_length_{unit}", f"sarcomere_length_sd_{unit}", "sarcomere_count", "sarcomere_order"
     if sarcomeres is None or not is_striated(sarcomeres):
         return dict(zip(names, (None, None, None if sarcomeres is None else 0, None), strict=True))
-    lengths, power = sarcomeres.lengths.astype(np.float64), sarcomeres.regularity[:, POWER].sum(dtype=np.float64)
-    order = float(np.clip(_agreements(sarcomeres).sum() / max(power, 1e-9), 0, 1))
+    lengths, order = sarcomeres.lengths.astype(np.float64), _order(sarcomeres)
     return dict(zip(names, (float(np.median(lengths)), float(lengths.std(ddof=1)), len(lengths), order), strict=True))
 
 

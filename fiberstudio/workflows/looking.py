@@ -12,7 +12,7 @@ from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Unmeasurable
 from fiberstudio.core.tiles import Box, box_between, parallel_map
-from fiberstudio.export.notes import BLURRED, SATURATED, TOO_DIM
+from fiberstudio.export.notes import SATURATED, TOO_DIM
 from fiberstudio.filters.registration import detail_of, directions_of, shifts_of, slice_steps, without_slant
 from fiberstudio.filters.scale import Likeness, Look
 from fiberstudio.filters.sharpness import is_blurred
@@ -98,20 +98,23 @@ def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress
 
 
 def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unmeasurable, str]:
-    """What the image that gave this look is too dim, blurred or saturated to tell."""
+    """What the image that gave this look is too dim or too saturated to tell."""
     levels = native.levels
     reasons: dict[Unmeasurable, str] = {}
     noise = levels.noise / abs(levels.span)
     if look.is_near_noise(noise) and look.fades_in(look_at(native, spots, look.shrink, noise=noise)):
         reasons["amount"] = TOO_DIM
-    if (sizes := look.sizes).period and sizes.striated > 0.5:
-        view = replace(native, grid=working_grid(native.frame, look.shrink))
-        if is_blurred([view.scaled(box)[0] for box in windows(view.grid, spots)[:4]], sizes.period / look.shrink):
-            reasons["amount"] = reasons["sarcomeres"] = BLURRED
     # Resampling would round off the flat tops.
     if noise and levels.saturated_share and (look if look.shrink == 1 else look_at(native, spots, 1.0)).is_clipped:
         reasons["brightness"] = SATURATED
     return reasons
+
+
+def blurs_its_stripes(native: Prepared, spots: np.ndarray, look: Look) -> bool:
+    sizes, view = look.sizes, replace(native, grid=working_grid(native.frame, look.shrink))
+    if not sizes.period or sizes.striated < 0.5:
+        return False
+    return is_blurred([view.scaled(box)[0] for box in windows(view.grid, spots)[:4]], sizes.period / look.shrink)
 
 
 def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[Shifts, Likeness]:

@@ -20,7 +20,15 @@ from fiberstudio.filters.levels import Levels, image_levels, mask_levels, take_s
 from fiberstudio.filters.scale import Likeness, Sizes, mask_shrink, mask_width, slices_to_merge
 from fiberstudio.filters.striping import find_striping
 from fiberstudio.filters.survey import MOST_VOXELS, survey
-from fiberstudio.workflows.looking import best_look, beyond_measure, look_at, register, windows, working_grid
+from fiberstudio.workflows.looking import (
+    best_look,
+    beyond_measure,
+    blurs_its_stripes,
+    look_at,
+    register,
+    windows,
+    working_grid,
+)
 from fiberstudio.workflows.prepared import Prepared
 
 FLOOR = 0.45
@@ -148,7 +156,9 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
     typical, bright = look.height(_TYPICAL_SHARE), look.height(_BRIGHT_SHARE)
     if not (typical and bright):
         return replace(native, sizes=sizes)
-    native = replace(native, unmeasurable=beyond_measure(native, spots, look))
+    native = replace(
+        native, unmeasurable=beyond_measure(native, spots, look), is_blurred=blurs_its_stripes(native, spots, look)
+    )
     typical = max(typical, look.outshining(typical, levels.noise / abs(levels.span)))
     # The fibers set the level: not specks and nuclei, which may be brighter, nor ripples in a black background.
     level = float(np.clip(1.0, bright, 2 * bright))

@@ -44,6 +44,8 @@ class Prepared:
     """
     doubts_stripes: bool = False
     """The user or the pixel size says that stripes here are no sarcomeres."""
+    is_blurred: bool = False
+    """So much that stripes make no peak in the spectrum."""
     as_recorded: bool = False
     """Nothing is mended, and NaN is read as the background."""
     unmeasurable: dict[Unmeasurable, str] = field(default_factory=dict)

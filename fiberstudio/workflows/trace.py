@@ -31,9 +31,10 @@ from fiberstudio.core.tiles import (
     grow_box,
     parallel_map,
 )
+from fiberstudio.export.notes import BLURRED
 from fiberstudio.filters.picture import Picture
 from fiberstudio.io.identity import identify
-from fiberstudio.metrics.sarcomeres import why_not_sarcomeres
+from fiberstudio.metrics.sarcomeres import is_biased_by_blur, why_not_sarcomeres
 from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.connect import connect
 from fiberstudio.tracing.lines import Lines
@@ -89,7 +90,9 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
     network = network_of(lines, settings, grid, frame)
     del lines
     unmeasurable = dict(prepared.unmeasurable)
-    if sarcomeres and (doubt := unmeasurable.get("sarcomeres") or why_not_sarcomeres(sarcomeres, frame)):
+    if sarcomeres and prepared.is_blurred and is_biased_by_blur(sarcomeres):
+        sarcomeres, unmeasurable["sarcomeres"], unmeasurable["amount"] = Sarcomeres(), BLURRED, BLURRED
+    if sarcomeres and (doubt := why_not_sarcomeres(sarcomeres, frame)):
         sarcomeres, unmeasurable["sarcomeres"] = Sarcomeres(), doubt
     reasons = dict.fromkeys(unmeasurable.values())
     for reason in reasons:

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks import flaws, muscle, robustness
+from benchmarks import flaws, muscle, references, robustness
 from fiberstudio import Recipe, analyze
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.filters.channels import likeliest_by_name
+from fiberstudio.filters.sharpness import is_blurred
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
@@ -179,8 +180,17 @@ def test_a_long_cell_full_of_thin_fibers_is_not_one_thick_fiber():
     assert analyze(image).tracing.run.estimates.shrink < 2
 
 
-def test_muscle_too_blurred_to_resolve_gives_no_sarcomere_length_but_a_reason():
-    image = muscle.simulated_muscle(Muscle(disorder=0.9, register=0.4, beading=0.6, lane=0.7), 320, photons=400)[0]
-    sharp, blurred = (analyze(ndimage.gaussian_filter(image * 1.0, (0, each, each))).summary for each in (0.7, 2.6))
-    assert sharp["sarcomere_length_px"] == pytest.approx(9, rel=0.05)
+def test_real_muscle_too_blurred_to_resolve_gives_no_sarcomere_length_but_a_reason(real_data):
+    tissue = references.read_image(real_data / "cardiac/tissue.tif")[:, 250:762, 400:912].astype(float)
+    sharp, blurred = (analyze(ndimage.gaussian_filter(tissue, (0, each, each))).summary for each in (0.7, 2.3))
+    assert sharp["sarcomere_length_px"] == pytest.approx(8.3, rel=0.03)
     assert blurred["sarcomere_length_px"] is None and "blurred" in blurred["empty_because"]
+
+
+@pytest.mark.parametrize(("sigma", "specks", "expected"), [(0.7, 0, False), (0.7, 40, False), (3, 0, True)])
+def test_blur_shows_in_the_spectrum_and_specks_are_no_blur(sigma, specks, expected):
+    ragged = Muscle(disorder=0.9, register=0.4, beading=0.6, lane=0.7)
+    image = muscle.simulated_muscle(ragged, 256, photons=400)[0][0].astype(float)
+    spots = np.zeros_like(image)
+    spots.flat[np.random.default_rng(0).integers(image.size, size=specks)] = 2e5
+    assert is_blurred([ndimage.gaussian_filter(image, sigma) + ndimage.gaussian_filter(spots, 2.5)], 9) == expected
