@@ -54,7 +54,7 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
     `details` are columns through the stack, whose pixels are `shrink` of the input's.
     """
     steps, likeness = np.zeros((len(details[0]) - 1, 2)), np.zeros(len(details[0]) - 1)
-    is_proven = np.zeros(len(steps), bool)
+    peaks, is_proven = np.zeros_like(steps), np.zeros(len(steps), bool)
     shape = [fft.next_fast_len(max(each.shape[axis] for each in details) + LARGEST_STEP, True) for axis in (1, 2)]
     lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
     # Stripes match as well a whole period further on, so the nearer of two peaks is preferred.
@@ -65,7 +65,7 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
         surface = fft.irfft2((upper.conj() * lower).sum(0), shape)[np.ix_(lags % shape[0], lags % shape[1])]
         peak = np.array(np.unravel_index((surface * prior)[1:-1, 1:-1].argmax(), (len(lags) - 2,) * 2)) + 1
         likeness[z] = surface[tuple(peak)] / math.sqrt(powers[z] * powers[z + 1])
-        step = lags[peak] + [
+        step = peaks[z] = lags[peak] + [
             _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1]]),
             _vertex(surface[peak[0], peak[1] - 1 : peak[1] + 2]),
         ]
@@ -75,6 +75,11 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
                 steps[z], is_proven[z] = step, wins - losses > _LEAST_SIGNIFICANCE * math.sqrt(wins + losses)
     if is_proven.mean() < _UNSTEADY_SHARE:
         steps[~is_proven] = 0
+    else:
+        # A steady drift goes on through the slices whose patches disagree, if their own peak is about the same.
+        steady = np.median(steps[is_proven], 0)
+        goes_on = np.hypot(*(peaks - steady).T) < np.hypot(*steady) / 2
+        steps[goes_on] = peaks[goes_on]
     # Where the tissue ends, a slice holds little more than the blur of its neighbour.
     steps[likeness < _LEAST_SHARE_OF_LIKENESS * np.quantile(likeness, 0.75)] = 0
     return steps, likeness

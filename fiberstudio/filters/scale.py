@@ -48,7 +48,8 @@ _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
 _FADED = 0.4
 _FLAT_TOP = 0.985
-_HIDDEN_LENGTH = 1.15
+_HIDDEN_LENGTH = 0.5
+"""Of the length seen from afar. Where a closer look finds more, thin fibers set the scale."""
 _STRAIGHT = 0.98
 """An alignment."""
 _THINNEST_STRIPE = 0.2
@@ -213,7 +214,6 @@ class Look(NamedTuple):
         """
         (smooth, muscle), (finer_smooth, finer_muscle) = self.covers, finer.covers
         if muscle <= 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005:
-            # A whole cell is no thick fiber if a closer look finds a greater length of thin ones.
             return smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
         # From afar, thin parallel fibers look like stripes too. No real muscle is that straight.
         is_straight = abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions))

@@ -17,6 +17,9 @@ _FEWEST_FIBERS = 10
 """Fewer outline nothing, and the whole image counts."""
 _FIBERS_UNDER_SURFACE = 60
 """The top and bottom at each place are those of about this many fibers around it."""
+_FEW_FIBERS = 2 * _FIBERS_UNDER_SURFACE
+_LIT, _FEWEST_LIT = 0.6, 6
+"""A slice shows something if so many cells reach this share of the bright level."""
 _STRAY_SHARE = 0.015
 _LEAST_COVER = 0.7
 """A window with less tissue in it holds too few fibers to tell where the surfaces are."""
@@ -96,6 +99,26 @@ def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window
     return np.maximum(upper - shortfall, highest), np.minimum(lower + shortfall, lowest)
 
 
+def _window(footprint: np.ndarray, count: int, length: float) -> int:
+    """The side in cells of a window that meets enough of these fibers to show the surfaces."""
+    # A window of side w meets (count x w^2 + length x w) / area fibers.
+    side = (np.sqrt(length**2 + 4 * count * _FIBERS_UNDER_SURFACE * footprint.sum()) - length) / (2 * count)
+    # Few fibers show no shape: the surfaces flatten.
+    return int(min(side * (1 + (_FEW_FIBERS / count) ** 2), 2 * max(footprint.shape))) | 1
+
+
+def _towards_lit_slices(
+    top: np.ndarray, bottom: np.ndarray, thumbnail: Thumbnail, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where one fiber more or less would move the surfaces, they go by the slices that show anything bright."""
+    say = np.interp(count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0))
+    lit = np.flatnonzero([say > 0 and (plane > _LIT).sum() >= _FEWEST_LIT for plane in thumbnail.voxels])
+    if not len(lit):
+        return top, bottom
+    first, last = (lit[[0, -1]] + 0.5) * thumbnail.step[0] - 0.5
+    return top + say * np.minimum(first - top, 0), bottom + say * np.maximum(last - bottom, 0)
+
+
 def _long_axis(footprint: np.ndarray, imaged: np.ndarray) -> float | None:
     """The mean direction of the outline's free edges. Moments would follow the frame where it cuts the tissue."""
     if min(footprint.shape) < 2:
@@ -133,15 +156,10 @@ def find_outline(
     footprint = whole & imaged
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
-        # A window of side w meets (count x w^2 + length x w) / area fibers.
-        length, wanted = total_length / cell, _FIBERS_UNDER_SURFACE * footprint.sum()
-        window = (np.sqrt(length**2 + 4 * fiber_count * wanted) - length) / (2 * fiber_count)
-        # Few fibers show no shape: the surfaces flatten.
-        window *= 1 + (2 * _FIBERS_UNDER_SURFACE / fiber_count) ** 2
-        top, bottom = (
-            _resized(z, cells[1:])
-            for z in _surfaces(top, bottom, footprint, int(min(window, 2 * max(rows, columns))) | 1)
-        )
+        surfaces = _surfaces(top, bottom, footprint, _window(footprint, fiber_count, total_length / cell))
+        top, bottom = (_resized(z, cells[1:]) for z in surfaces)
+        if whole.all():
+            top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count)
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
         mask = np.array([mask[0] & (first <= layer) & (layer <= last) for layer in range(cells[0])])
     return Outline(mask & recorded, _long_axis(whole, imaged))

@@ -22,8 +22,11 @@ class Recording(NamedTuple):
     """The light beyond which the images are clipped."""
 
 
-def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool) -> Recording:
-    """`photons` are counted for a light of 1. `burnt` images are clipped hard at both ends."""
+def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt: bool, empty: bool) -> Recording:
+    """`photons` are counted for a light of 1. `burnt` images are clipped hard at both ends.
+
+    An `empty` one has nothing to label, and so may be enlarged.
+    """
     random, side = dice.random, light.shape[1]
     # A single image is shown to the model in turned views, where rows and seams run aslant.
     turn = dice.random.choice(VIEW_TURNS) if len(light) == 1 and dice.chance(0.85) else 0.0
@@ -48,6 +51,8 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
         y, x = np.indices((side, side)) * (waves / np.hypot(*waves) * 2 * math.pi / dice.scale(2.5, 9))[:, None, None]
         images += min(dice.scale(0.3, 1.2) * (read + 0.1 / math.sqrt(photons)), 0.06) * np.sin(y + x, dtype=np.float32)
     images = _processed(images, dice, zoom)
+    if empty and dice.chance(0.6):
+        images = _enlarged(images, dice.scale(1.3, 4.5))
     black, white = -math.inf, math.inf
     sample = images[:, ::3, ::3]
     if dice.chance(0.6 if burnt else 0.2):
@@ -98,6 +103,14 @@ def _processed(images: np.ndarray, dice: Dice, zoom: float) -> np.ndarray:
     if len(images) == 1 and dice.chance(0.1):
         images = images - dice.between(0.3, 0.9) * ndimage.gaussian_filter(images, dice.scale(2, 6), axes=(1, 2))
     return images
+
+
+def _enlarged(images: np.ndarray, factor: float) -> np.ndarray:
+    """One corner, in the same frame. Enlarged noise has grain of the size of fibers and stripes."""
+    side = images.shape[1]
+    corner = 0, 0, side / factor, side / factor
+    planes = (Image.fromarray(plane.astype(np.float32)) for plane in images)
+    return np.stack([plane.resize((side, side), Image.Resampling.LANCZOS, corner) for plane in planes])
 
 
 def _in_few_bits(images: np.ndarray, dice: Dice) -> np.ndarray:

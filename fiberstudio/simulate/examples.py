@@ -62,12 +62,13 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     light *= np.exp(fading, dtype=np.float32)[:, None, None]
     photons = tissue.photons / zoom ** dice.between(0, 1.5) * dice.scale(0.5, 1)
     burnt = tissue.branching > 0.3 and dice.chance(0.5 if stack else 0.12)
-    recording = record(light, dice, photons, zoom * (dice.scale(1, 3.5) if specimen.is_empty else 1), burnt=burnt)
+    recording = record(light, dice, photons, zoom, burnt=burnt, empty=specimen.is_empty)
 
     ceiling = dice.scale(1.5, 5) if dice.chance(0.7) else math.inf
     # The floor follows the whole volume's fibers, which may be brighter than those here.
     typical = min(1.0, max(recording.white - max(recording.black, 0), 0.05))
     floor = typical * (dice.maybe(0.9, 0.06, 0.6) if dice.chance(0.85) else dice.scale(0.6, 2)) + 1e-4
+    floor *= 0.05 if specimen.is_empty and dice.chance(0.5) else 1
     # What is labelled follows the levels without noise, so that a dim image has the fibers of a bright one.
     levels, true_levels = (
         local_levels(np.asarray(each, np.float32), planar=not stack, ceiling=ceiling).floored(floor)
@@ -147,7 +148,7 @@ def _structure(specimen: Specimen, dice: Dice, *, sparse: bool) -> tuple[np.ndar
         fibers += _felt(specimen, dice)
     bodies = Bodies(*np.zeros((3, *fibers.shape), np.float32))
     if not specimen.is_plain and dice.chance(
-        0.15 if sparse else 0.8 if specimen.is_empty else 0.5 if depth > 1 else 0.9
+        0.15 if sparse else 0.65 if specimen.is_empty else 0.5 if depth > 1 else 0.9
     ):
         bodies = scatter_bodies(dice, depths, SIDE, zoom, alone=specimen.is_empty)
 

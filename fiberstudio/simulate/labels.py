@@ -47,7 +47,7 @@ class Labels(NamedTuple):
         on_bodies = np.maximum(on_cells(bodies), _STRIPE_WEIGHT * muscle) * (on_cells(self.centerline) < 0.02)
         sparseness = _SPARSE_COVER / (_SPARSE_COVER + self.centerline.mean() + 0.1 * muscle.mean())
         noisiness, on_ridges = on_cells(noisiness), np.minimum(4 * on_cells(self.centerline), 1)
-        weights[field.SHARES] += _NOISY_MUSCLE * noisiness * muscle
+        weights[field.SHARES] += _NOISY_MUSCLE * noisiness * muscle + _SPARSE_WEIGHT * sparseness**2
         of_ridges = (1 + _BODY_WEIGHT * on_bodies + _SPARSE_WEIGHT * sparseness) * (
             1 + _NOISY_FIBER * noisiness * on_ridges
         )

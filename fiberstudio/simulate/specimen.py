@@ -16,14 +16,14 @@ from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.simulate.variety import Dice, random_tissue, ruled
 
 _SHARES = {
-    "layers": (0.26, 0.32),
+    "layers": (0.25, 0.32),
     "myofibrils": (0.08, 0.15),
     "neurites": (0.1, 0.17),
-    "matrix": (0.12, 0.07),
-    "filaments": (0.12, 0.17),
+    "matrix": (0.11, 0.07),
+    "filaments": (0.11, 0.17),
     "vessels": (0.08, 0.02),
     "cell": (0.12, 0.05),
-    "nothing": (0.12, 0.05),
+    "nothing": (0.15, 0.05),
 }
 """Of each kind, among single images and among stacks."""
 _IN_REGISTER: dict[str, Any] = {"layout": "sheet", "lane": 40, "filled": 1, "striated": 1}

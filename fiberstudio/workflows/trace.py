@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from fiberstudio.core.field import FIELD_CELL, MUSCLE
+from fiberstudio.core.grid import Grid
 from fiberstudio.core.memory import release_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe, Region
@@ -17,64 +18,65 @@ from fiberstudio.core.result import RunRecord, Tracing
 from fiberstudio.core.sarcomeres import Sarcomeres, concatenated
 from fiberstudio.core.tiles import (
     WHOLE,
-    Answer,
     Block,
     Box,
     Shape,
-    blocks,
     box_between,
     box_shape,
     box_start,
     box_within,
     clip_box,
-    core_count,
     grow_box,
-    parallel_map,
 )
 from fiberstudio.export.notes import BLURRED
 from fiberstudio.filters.picture import Picture
+from fiberstudio.filters.scale import Likeness, slices_to_merge
 from fiberstudio.io.identity import identify
 from fiberstudio.metrics.sarcomeres import is_biased_by_blur, why_not_sarcomeres
 from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.connect import connect
-from fiberstudio.tracing.lines import Lines
+from fiberstudio.tracing.lines import WIDTH, Lines
 from fiberstudio.tracing.muscle_field import MuscleField, sure_share
-from fiberstudio.tracing.ridges import CONTEXT
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 from fiberstudio.tracing.stripes import MARGIN as STRIPE_MARGIN
 from fiberstudio.tracing.stripes import bounds_of, lines_in, measure_stripes
+from fiberstudio.tracing.thick import COARSER, hints_at_thick, with_thick
 from fiberstudio.tracing.trace import as_recorded, network_of, sarcomeres_of, whole_lines
+from fiberstudio.workflows.blockwise import LARGEST_CELL, on_blocks, plan_blocks, workers_for
 from fiberstudio.workflows.centerlines import Finder
 from fiberstudio.workflows.prepared import Prepared
 
-BLOCK_VOXELS = 64 * 2**20
 THUMBNAIL_SIDE = 1500
 THUMBNAIL_CELLS = 40e6
-LARGEST_CELL = 32
 LONGEST_GAP = 100.0
-PREVIEW_CONTEXT = 96
-"""Working pixels traced around a preview, so that fibers which leave it are joined as in the full run."""
+ALL_MUSCLE = 0.9
+"""Of the say in the scale. What is thick there is a sheet."""
 
 
 def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) -> Tracing:
     """With a `box` of input voxels, only that part is traced, and the record's recipe leaves out the rest."""
     started = time.perf_counter()
     volume, grid, frame, finder = prepared.volume, prepared.grid, prepared.frame, Finder.of(prepared)
-    settings, todo = trace_settings(prepared), _blocks(prepared, box)
+    settings, todo = trace_settings(prepared), plan_blocks(prepared, box)
     picture = Picture(grid, thumbnail_cell(prepared), with_muscle=bool(finder.model))
     area = box_between(box_start(todo[0].core), (part.stop for part in todo[-1].core))
     muscle = (
         MuscleField.over(area, prepared.z_step) if finder.describer and prepared.recipe.striation_period != 0 else None
     )
-    work = partial(_trace_block, finder=finder, settings=settings, picture=picture, muscle=muscle)
-    with finder.model.sharing_cores(_workers(todo)) if finder.model else nullcontext():
-        parts = _on_blocks(work, todo, progress.part(0, 0.8))
+    parts = _chains(finder, todo, progress.part(0, 0.8), picture, muscle)
     # Before linking, which needs the memory that the waves' evidence takes.
     muscle = muscle and muscle.corrected()
-    del work
     found = time.perf_counter()
-    lines = whole_lines(parts, settings, progress.part(0.8, 0.88))
+    is_all_muscle = bool(prepared.sizes.period) and prepared.sizes.striated > ALL_MUSCLE
+    has_thick = (
+        finder.model
+        and not is_all_muscle
+        and hints_at_thick(rows for part in parts for rows in (part.whole.lines.rows, part.loose_rows))
+    )
+    lines = whole_lines(parts, settings, progress.part(0.8, 0.86))
+    if has_thick:
+        lines = with_thick(lines, _coarse_lines(finder, box, progress.part(0.86, 0.88)), muscle, settings)
     sarcomeres = Sarcomeres() if finder.model else None
     if muscle:
         progress.update(0.88, "Following the muscle")
@@ -82,7 +84,7 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
         lines = with_sheets(lines, muscle, settings) if finder.model is finder.describer else lines
         release_freed_memory()
         measure = partial(_measure_block, prepared=prepared, lines=lines, bounds=bounds_of(lines), muscle=muscle)
-        sarcomeres = concatenated(_on_blocks(measure, todo, progress.part(0.9, 0.97)))
+        sarcomeres = concatenated(on_blocks(measure, todo, progress.part(0.9, 0.97)))
         del measure, muscle
     progress.update(0.97, "Finding junctions")
     if not prepared.recipe.from_mask:
@@ -113,28 +115,32 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
     return Tracing(volume.name, network, picture.thumbnail, run, sarcomeres=sarcomeres)
 
 
-def _workers(todo: list[Block]) -> int:
-    return min(len(todo), max(2, min(core_count() // 2, 4)), core_count())
+def _chains(
+    finder: Finder,
+    todo: list[Block],
+    progress: Progress,
+    picture: Picture | None = None,
+    muscle: MuscleField | None = None,
+) -> list[BlockChains]:
+    work = partial(
+        _trace_block, finder=finder, settings=trace_settings(finder.prepared), picture=picture, muscle=muscle
+    )
+    with finder.model.sharing_cores(workers_for(todo)) if finder.model else nullcontext():
+        return on_blocks(work, todo, progress)
 
 
-def _on_blocks(work: Callable[[Block, Progress], Answer], todo: list[Block], progress: Progress) -> list[Answer]:
-    shares = _Shares(todo, progress)
-    return list(parallel_map(lambda index: work(todo[index], shares.of(index)), range(len(todo)), _workers(todo)))
-
-
-class _Shares:
-    """One progress for blocks that run side by side."""
-
-    def __init__(self, todo: list[Block], progress: Progress) -> None:
-        self._sizes = np.array([math.prod(box_shape(block.core)) for block in todo], float)
-        self._done, self._progress = np.zeros(len(todo)), progress
-
-    def of(self, index: int) -> Progress:
-        def report(fraction: float, stage: str) -> None:
-            self._done[index] = fraction
-            self._progress.update(float(self._done @ self._sizes / self._sizes.sum()), stage)
-
-        return Progress(report, stop=self._progress.stop)
+def _coarse_lines(finder: Finder, box: Box, progress: Progress) -> Lines:
+    """The fibers that show on a coarser grid, in the pixels of the finder's own."""
+    fine = finder.prepared
+    z, y, x = fine.grid.step
+    merge = slices_to_merge(fine.z_step / COARSER, fine.grid.shape[0], Likeness()) if fine.z_step else 1
+    coarse = replace(fine, grid=Grid.shrunk(fine.frame.shape, (z * merge, y * COARSER, x * COARSER)))
+    settings = trace_settings(coarse)
+    lines = whole_lines(_chains(replace(finder, prepared=coarse), plan_blocks(coarse, box), progress), settings)
+    places = fine.grid.to_working(coarse.grid.to_input(lines.rows[:, :3] / (settings.slice_pitch, 1, 1)))
+    lines.rows[:, :3] = places * (trace_settings(fine).slice_pitch, 1, 1)
+    lines.rows[:, WIDTH] *= COARSER
+    return lines
 
 
 def trace_settings(prepared: Prepared) -> TraceSettings:
@@ -155,32 +161,19 @@ def thumbnail_cell(prepared: Prepared) -> int:
     return min(2 ** math.ceil(math.log2(needed)), LARGEST_CELL)
 
 
-def _blocks(prepared: Prepared, box: Box) -> list[Block]:
-    """Blocks of about equal size, since a sliver would pay for as much context as a whole one."""
-    shape, side = prepared.grid.shape, prepared.recipe.block_size
-    z, y, x = grow_box(prepared.grid.box_to_working(box), (CONTEXT[0], PREVIEW_CONTEXT, PREVIEW_CONTEXT), shape)
-    area = box_between(
-        (z.start, y.start - y.start % LARGEST_CELL, x.start - x.start % LARGEST_CELL), (z.stop, y.stop, x.stop)
-    )
-    depth, *extents = box_shape(area)
-    height, width = (-(-extent // max(1, round(extent / side)) // LARGEST_CELL) * LARGEST_CELL for extent in extents)
-    slices = math.ceil(depth / math.ceil(depth / max(16, BLOCK_VOXELS // (side * side))))
-    return blocks(shape, (slices, height, width), (0 if prepared.frame.planar else CONTEXT[0], *CONTEXT[1:]), area)
-
-
 def _trace_block(
     block: Block,
     progress: Progress,
     *,
     finder: Finder,
     settings: TraceSettings,
-    picture: Picture,
+    picture: Picture | None,
     muscle: MuscleField | None,
 ) -> BlockChains:
     prepared, context, core = finder.prepared, finder.context(block.padded), block.core
 
     def keep(start: Shape, cells: np.ndarray, plane_at: Callable[[int], np.ndarray]) -> None:
-        if muscle and core[0].start <= start[0] < core[0].stop:
+        if muscle and picture and core[0].start <= start[0] < core[0].stop:
             rows, columns = (
                 slice((part.start - at) // FIELD_CELL, -((at - part.stop) // FIELD_CELL))
                 for part, at in zip(core[1:], start[1:], strict=True)
@@ -200,7 +193,8 @@ def _trace_block(
     ridges = finder.ridges(image, context, block.padded, progress.part(0, 0.9), keep)
     if prepared.is_filtered:
         image = prepared.scaled(context)
-    picture.put_image(core, image[box_within(core, context)])
+    if picture:
+        picture.put_image(core, image[box_within(core, context)])
     chains = chains_in_block(ridges, block, image, context, settings, progress)
     progress.update(1, "Finding fibers")
     return chains

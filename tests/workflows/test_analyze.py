@@ -106,7 +106,7 @@ def test_any_block_size_gives_the_same_fibers(stack, settings):
 def test_blocks_in_depth_give_the_same_fibers(monkeypatch):
     volume = SimulatedVolume(Tissue(shape=(40, 96, 96), seed=14, tilt=30, density=0.06))
     whole = analyze(volume).network
-    monkeypatch.setattr("fiberstudio.workflows.trace.BLOCK_VOXELS", 1)
+    monkeypatch.setattr("fiberstudio.workflows.blockwise.BLOCK_VOXELS", 1)
     assert len(whole) > 10
     np.testing.assert_allclose(analyze(volume).network.points, whole.points, atol=0.02)
 

@@ -209,3 +209,15 @@ def test_every_part_of_a_real_tissue_has_sarcomeres(real_data):
 def test_real_stress_fibers_are_not_called_striated(real_data):
     for path in (real_data / "collagen/stress_fibers.tif", *sorted(real_data.glob("traced/actin/images/*"))):
         assert analyze(references.read_image(path)).summary["sarcomere_length_px"] is None, path.name
+
+
+def test_a_fiber_eight_times_as_wide_as_the_rest_is_traced_too():
+    thin = SimulatedVolume(
+        Tissue(seed=1, shape=(1, 384, 512), fiber_width=2.5, density=0.03, debris=0, haze=0, photons=300)
+    )
+    thick = ndimage.gaussian_filter(
+        150.0 * ((np.abs(np.indices((160, 512))[0] - 80) < 12) & (np.abs(np.arange(512) - 256) < 200)), 2
+    )
+    image = np.vstack([thin.read()[0], 100 + np.random.default_rng(0).poisson(5 + thick)])
+    (widest,) = analyze(image).fibers.filter(pl.col("width_px") > 10).iter_rows(named=True)
+    assert (widest["length_px"], widest["width_px"]) == pytest.approx((400, 24), rel=0.1)
