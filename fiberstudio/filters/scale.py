@@ -217,7 +217,8 @@ class Look(NamedTuple):
             return smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
         # From afar, thin parallel fibers look like stripes too. No real muscle is that straight.
         is_straight = abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions))
-        is_grating = is_straight and 2 * finer_muscle < finer_smooth < _THINNEST_STRIPE * muscle
+        are_thin = (finer.sizes.width or math.inf) < _THINNEST_STRIPE * (self.sizes.period or 0)
+        is_grating = is_straight and are_thin and 2 * finer_muscle < finer_smooth
         return not is_grating or (pixel_um is not None and self.sizes.could_be_muscle(pixel_um))
 
 

@@ -50,6 +50,7 @@ from fiberstudio.workflows.prepared import Prepared
 THUMBNAIL_SIDE = 1500
 THUMBNAIL_CELLS = 40e6
 LONGEST_GAP = 100.0
+SMALL_VOLUME = 2**23
 ALL_MUSCLE = 0.9
 """Of the say in the scale. What is thick there is a sheet."""
 
@@ -68,12 +69,7 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
     # Before linking, which needs the memory that the waves' evidence takes.
     muscle = muscle and muscle.corrected()
     found = time.perf_counter()
-    is_all_muscle = bool(prepared.sizes.period) and prepared.sizes.striated > ALL_MUSCLE
-    has_thick = (
-        finder.model
-        and not is_all_muscle
-        and hints_at_thick(rows for part in parts for rows in (part.whole.lines.rows, part.loose_rows))
-    )
+    has_thick = finder.model is not None and _may_have_thick(prepared, parts)
     lines = whole_lines(parts, settings, progress.part(0.8, 0.86))
     if has_thick:
         lines = with_thick(lines, _coarse_lines(finder, box, progress.part(0.86, 0.88)), muscle, settings)
@@ -127,6 +123,14 @@ def _chains(
     )
     with finder.model.sharing_cores(workers_for(todo)) if finder.model else nullcontext():
         return on_blocks(work, todo, progress)
+
+
+def _may_have_thick(prepared: Prepared, parts: list[BlockChains]) -> bool:
+    """A large volume is read a second time only if its crests hint at thick fibers."""
+    if prepared.sizes.period and prepared.sizes.striated > ALL_MUSCLE:
+        return False
+    crests = (rows for part in parts for rows in (part.whole.lines.rows, part.loose_rows))
+    return math.prod(prepared.grid.shape) < SMALL_VOLUME or hints_at_thick(crests)
 
 
 def _coarse_lines(finder: Finder, box: Box, progress: Progress) -> Lines:

@@ -10,9 +10,10 @@ from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import Box, box_between, box_shape
 from fiberstudio.tracing.ridges import CONTEXT
-from fiberstudio.workflows.blockwise import PREVIEW_CONTEXT, trace
+from fiberstudio.workflows.blockwise import PREVIEW_CONTEXT
 from fiberstudio.workflows.measure import Analysis, measure
 from fiberstudio.workflows.method import method_of
+from fiberstudio.workflows.trace import trace
 from fiberstudio.workflows.viewing.layers import Preparer
 
 _MOST_VOXELS = 11e6
