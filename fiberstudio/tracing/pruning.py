@@ -33,6 +33,8 @@ TAIL_LEVEL = 0.85
 """Of the strength just inside an end: the ridge's blur carries it on beyond the fiber at less than this."""
 LONGEST_TAIL = 0.8
 """Of a step."""
+STEEP_SHORTFALL = 2.0
+"""Pixels. Along z a model stops short instead: the last slice of a fiber looks like its blur."""
 OVERLAP = 2.4
 """Pixels. A stretch this near a longer line is a double of it."""
 TOUCH = 6.0
@@ -178,7 +180,9 @@ def _land_ends(
                     ahead += (rows[other, axis] - rows[tip, axis]) * (rows[tip, axis] - rows[inner, axis]) / span
                 if owners[other] != line and distance(rows, tip, other) ** 2 - ahead**2 < OVERLAP**2 and ahead > -1:
                     nearest = min(nearest, ahead)
-            onward = max(nearest - 1, 0.0) if nearest < reach else -_fading_tail(rows, tip, inner) * trims
+            steep = ((rows[tip, Z] - rows[inner, Z]) / span) ** 2
+            free = STEEP_SHORTFALL * steep - _fading_tail(rows, tip, inner) * (1 - steep)
+            onward = max(nearest - 1, 0.0) if nearest < reach else free * trims
             onward *= not is_closed(rows, offsets, line)
             for axis in range(3):
                 tips[line, end, axis] = rows[tip, axis] + onward * (rows[tip, axis] - rows[inner, axis]) / span
