@@ -16,10 +16,10 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
 from fiberstudio.core.sarcomeres import LENGTHS_UM
 
 WORKING_WIDTH = 3.6
-"""Pixels. Wider fibers are shrunk to this, about what a lens gives, so an enlarged image is seen like its original."""
+"""Pixels, for an estimated width. It is about what a lens gives, so an enlarged image is seen like its original."""
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
-ENLARGED_BELOW = 0.75
+ENLARGED_BELOW = 0.7
 """Of the model's sizes. Enlarging costs time, so what is finer is brought up to this and no further."""
 NOT_RESAMPLED = 0.06
 FINEST_Z_STEP = 1.8
@@ -68,10 +68,12 @@ class Sizes:
     period: float | None = None
     striated: float = 1.0
     """The share of the say in the scale that goes to the period, where there is one."""
+    working_width: float = MODEL_WIDTH
+    """What the fibers are shrunk to."""
 
     @property
     def ideal_shrink(self) -> float:
-        by_width = self.width / WORKING_WIDTH if self.width else 1.0
+        by_width = self.width / self.working_width if self.width else 1.0
         share = self.striated if self.period and self.width else float(bool(self.period))
         return float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
 
@@ -170,9 +172,9 @@ class Look(NamedTuple):
         # The harmonic mean favours thin fibers, which shrinking would erase, where thick ones are still found.
         width = smooth / float(self.smooth @ (1 / self.widths)) if smooth > _FEWEST_PIXELS else None
         if striated <= _FEWEST_PIXELS + _CHANCE_STRIPES * smooth:
-            return Sizes(width)
+            return Sizes(width, working_width=WORKING_WIDTH)
         period = math.exp(float(self.striated @ np.log(self.periods)) / striated)
-        return Sizes(width, period, _MUSCLE_WEIGHT * striated / (_MUSCLE_WEIGHT * striated + smooth))
+        return Sizes(width, period, _MUSCLE_WEIGHT * striated / (_MUSCLE_WEIGHT * striated + smooth), WORKING_WIDTH)
 
     def height(self, share: float) -> float | None:
         """The height above the local background that this share of the fibers stay under."""

@@ -15,7 +15,7 @@ FEWEST = 12
 FEWEST_ON_A_FIBER = 2
 MOST_BY_CHANCE = 80
 """More stripes than this that are not regular enough may still be muscle, whose share is then unknown and not 0."""
-LEAST_SIGNIFICANCE = 3.2
+LEAST_SIGNIFICANCE = 2.6
 """In sigmas, of the stripes' agreement with those two sarcomeres on. Mere texture has none."""
 LEAST_ORDER_IN_BLUR = 0.5
 FINEST_PIXELS = 3.5
@@ -58,8 +58,10 @@ def is_striated(sarcomeres: Sarcomeres) -> bool:
     """Whether there are enough, and regular enough, to tell them from chance."""
     if len(sarcomeres) < FEWEST:
         return False
-    # A sign test, so that a few bright places do not outvote the rest.
-    return bool(np.sign(_agreements(sarcomeres)).sum() > LEAST_SIGNIFICANCE * math.sqrt(len(sarcomeres)))
+    # Clipped, so that a few bright places do not outvote the rest.
+    votes = _agreements(sarcomeres).astype(np.float64)
+    votes = votes.clip(-(limit := np.median(np.abs(votes))), limit)
+    return bool(votes.sum() > LEAST_SIGNIFICANCE * math.sqrt(votes @ votes))
 
 
 def sarcomere_measures(sarcomeres: Sarcomeres | None, unit: str) -> dict[str, Any]:

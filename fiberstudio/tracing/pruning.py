@@ -33,8 +33,6 @@ TAIL_LEVEL = 0.85
 """Of the strength just inside an end: the ridge's blur carries it on beyond the fiber at less than this."""
 LONGEST_TAIL = 0.8
 """Of a step."""
-STEEP_SHORTFALL = 2.0
-"""Pixels. Along z a model stops short instead: the last slice of a fiber looks like its blur."""
 OVERLAP = 2.4
 """Pixels. A stretch this near a longer line is a double of it."""
 TOUCH = 6.0
@@ -61,7 +59,9 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
     is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), max(shortest, TOUCH))
     bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))
     lines = concatenate([lines.keep_rows(_own_rows(lines, shortest)), bridges])
-    _land_ends(*lines, lines.owners(), index_points(lines.rows), LANDING, not settings.from_mask)
+    _land_ends(
+        *lines, lines.owners(), index_points(lines.rows), LANDING, not settings.from_mask, settings.steep_shortfall
+    )
     lengths = line_lengths(*lines)
     kept = lengths >= shortest
     if settings.drops_stubs:
@@ -165,7 +165,7 @@ def _fading_tail(rows: np.ndarray, tip: int, inner: int) -> float:
 
 @compiled
 def _land_ends(
-    rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index: Index, reach: float, trims: bool
+    rows: np.ndarray, offsets: np.ndarray, owners: np.ndarray, index: Index, reach: float, trims: bool, shortfall: float
 ) -> None:
     """Move each end onto the fiber that it points at or, if there is none, back out of the ridge's own blur."""
     found = np.empty(MOST_NEIGHBOURS, np.int32)
@@ -181,7 +181,7 @@ def _land_ends(
                 if owners[other] != line and distance(rows, tip, other) ** 2 - ahead**2 < OVERLAP**2 and ahead > -1:
                     nearest = min(nearest, ahead)
             steep = ((rows[tip, Z] - rows[inner, Z]) / span) ** 2
-            free = STEEP_SHORTFALL * steep - _fading_tail(rows, tip, inner) * (1 - steep)
+            free = shortfall * steep - _fading_tail(rows, tip, inner)
             onward = max(nearest - 1, 0.0) if nearest < reach else free * trims
             onward *= not is_closed(rows, offsets, line)
             for axis in range(3):

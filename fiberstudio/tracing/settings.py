@@ -18,6 +18,8 @@ class TraceSettings:
     from_mask: bool = False
     drops_stubs: bool = False
     """Whether the shortest fiber also follows each line's own width."""
+    steep_shortfall: float = 0.0
+    """By how much the map stops short of a vertical fiber's end."""
 
     @property
     def floor(self) -> float:

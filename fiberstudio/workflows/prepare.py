@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.field import MODEL_WIDTH
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import SILENT, Progress
@@ -151,7 +152,8 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
         if found.period and native.pixel_um and not found.could_be_muscle(native.pixel_um):
             native = replace(native, doubts_stripes=True)
             found = best_look(native, spots, progress).sizes
-        sizes = replace(found, width=width or found.width, period=found.period if period is None else None)
+        sizes = replace(found, period=found.period if period is None else None)
+        sizes = replace(sizes, width=width, working_width=MODEL_WIDTH) if width else sizes
     look = look_at(native, spots, sizes.shrink)
     typical, bright = look.height(_TYPICAL_SHARE), look.height(_BRIGHT_SHARE)
     if not (typical and bright):

@@ -50,6 +50,8 @@ from fiberstudio.workflows.prepared import Prepared
 THUMBNAIL_SIDE = 1500
 THUMBNAIL_CELLS = 40e6
 LONGEST_GAP = 100.0
+STEEP_SHORTFALL = 3.0
+"""Pixels. To a model, the last slice of a steep fiber looks like its blur."""
 SMALL_VOLUME = 2**23
 ALL_MUSCLE = 0.9
 """Of the say in the scale. What is thick there is a sheet."""
@@ -152,6 +154,7 @@ def trace_settings(prepared: Prepared) -> TraceSettings:
     settings = TraceSettings(prepared.frame.planar, z_step / pixel, recipe.threshold, from_mask=recipe.from_mask)
     return replace(
         settings,
+        steep_shortfall=STEEP_SHORTFALL,
         drops_stubs=recipe.min_length is None and not recipe.from_mask,
         min_length=settings.min_length if recipe.min_length is None else recipe.min_length / pixel,
         max_gap=settings.max_gap if recipe.max_gap is None else min(recipe.max_gap / pixel, LONGEST_GAP),
