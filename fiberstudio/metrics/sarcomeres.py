@@ -15,7 +15,7 @@ FEWEST = 12
 FEWEST_ON_A_FIBER = 2
 MOST_BY_CHANCE = 80
 """More stripes than this that are not regular enough may still be muscle, whose share is then unknown and not 0."""
-LEAST_SIGNIFICANCE = 2.6
+LEAST_SIGNIFICANCE = 3.0
 """In sigmas, of the stripes' agreement with those two sarcomeres on. Mere texture has none."""
 LEAST_ORDER_IN_BLUR = 0.5
 FINEST_PIXELS = 3.5

@@ -1,6 +1,6 @@
 """Training the shipped fiber model, on simulated images alone.
 
-python -m fiberstudio.workflows.training.shipped --minutes 53 --out resources/models
+python -m fiberstudio.workflows.training.shipped --minutes 174 --out resources/models
 """
 
 from datetime import date
@@ -31,7 +31,7 @@ CARD = ModelCard(
     options={"field": True},
     in_channels=INPUTS,
     description="Centerlines of fibers, and where muscle is striated and which way it runs, in images and stacks.",
-    scale="fibers 1.5 to 24 px wide, stripes 4.6 to 35 px apart, slices 1.7 to 18 px apart",
+    scale="fibers 1.5 to 16 px wide, stripes 4.6 to 35 px apart, slices 1.7 to 18 px apart",
     data="simulated tissue only",
 )
 
