@@ -16,7 +16,7 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
 from fiberstudio.core.sarcomeres import LENGTHS_UM
 
 WORKING_WIDTH = 3.6
-"""Pixels, for an estimated width. It is about what a lens gives, so an enlarged image is seen like its original."""
+"""Pixels that wider fibers are shrunk to: about what a lens gives, so an enlarged image is seen like its original."""
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
 ENLARGED_BELOW = 0.7
@@ -68,12 +68,10 @@ class Sizes:
     period: float | None = None
     striated: float = 1.0
     """The share of the say in the scale that goes to the period, where there is one."""
-    working_width: float = MODEL_WIDTH
-    """What the fibers are shrunk to."""
 
     @property
     def ideal_shrink(self) -> float:
-        by_width = self.width / self.working_width if self.width else 1.0
+        by_width = self.width / WORKING_WIDTH if self.width else 1.0
         share = self.striated if self.period and self.width else float(bool(self.period))
         return float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
 
@@ -83,6 +81,10 @@ class Sizes:
         ideal = self.ideal_shrink
         shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / ENLARGED_BELOW, SMALLEST_SHRINK), 1)
         return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
+
+    def are_thin_beside(self, period: float) -> bool:
+        """Whether these fibers are too thin to be stripes of that period."""
+        return self.width is not None and self.width < _THINNEST_STRIPE * period
 
     def could_be_muscle(self, pixel_um: float) -> bool:
         return LENGTHS_UM[0] <= (self.period or 0) * pixel_um <= _LONGEST_LIKELY_UM
@@ -172,9 +174,9 @@ class Look(NamedTuple):
         # The harmonic mean favours thin fibers, which shrinking would erase, where thick ones are still found.
         width = smooth / float(self.smooth @ (1 / self.widths)) if smooth > _FEWEST_PIXELS else None
         if striated <= _FEWEST_PIXELS + _CHANCE_STRIPES * smooth:
-            return Sizes(width, working_width=WORKING_WIDTH)
+            return Sizes(width)
         period = math.exp(float(self.striated @ np.log(self.periods)) / striated)
-        return Sizes(width, period, _MUSCLE_WEIGHT * striated / (_MUSCLE_WEIGHT * striated + smooth), WORKING_WIDTH)
+        return Sizes(width, period, _MUSCLE_WEIGHT * striated / (_MUSCLE_WEIGHT * striated + smooth))
 
     def height(self, share: float) -> float | None:
         """The height above the local background that this share of the fibers stay under."""
@@ -209,19 +211,19 @@ class Look(NamedTuple):
         weights = self.smooth + self.striated
         return bool(weights @ self.at_top > weights.sum() / 2)
 
-    def explains_more_than(self, finer: "Look", longest: float, pixel_um: float | None) -> bool:
+    def explains_more_than(self, finer: "Look", longest: float) -> bool:
         """Up close, long stripes look like fibers; from afar, a myofibril or a bundle looks like one thick fiber.
 
         `longest` is the greatest `length` of any closer look.
         """
         (smooth, muscle), (finer_smooth, finer_muscle) = self.covers, finer.covers
-        if muscle <= 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005:
-            return smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
-        # From afar, thin parallel fibers look like stripes too. No real muscle is that straight.
-        is_straight = abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions))
-        are_thin = (finer.sizes.width or math.inf) < _THINNEST_STRIPE * (self.sizes.period or 0)
-        is_grating = is_straight and are_thin and 2 * finer_muscle < finer_smooth
-        return not is_grating or (pixel_um is not None and self.sizes.could_be_muscle(pixel_um))
+        is_thick = smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
+        return is_thick or muscle > 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether its stripes are straighter than those of any real muscle."""
+        return bool(abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions)))
 
 
 def mask_shrink(width: float | None) -> float:

@@ -74,7 +74,7 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         tissue = tissue.model_copy(update={**few, "photons": dice.scale(40, 4000)})
     # Only a plain sheet could be mistaken for a grating, so a ragged one stays muscle whatever the model is told.
     doubts_stripes = dice.chance(
-        {"filaments": 0.06 if stack else 0.35, "layers": 0.08 * bool(tissue.flicker)}.get(kind, 0.04)
+        {"filaments": 0.06 if stack else 0.4, "layers": 0.08 * bool(tissue.flicker)}.get(kind, 0.04)
     )
     if kind == "nothing" or dice.chance({"layers": 0.8, "cell": 0.2}.get(kind, 0)):
         tissue = tissue.model_copy(update={"density": 0.0, "debris": tissue.debris * dice.chance(0.4)})
@@ -88,7 +88,8 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         if dice.chance(0.8):
             strands, shining = _within(strands, layers[0].domain), _within(shining, layers[0].domain)
     if kind == "layers" or (kind == "myofibrils" and tissue.flicker and dice.chance(0.3)):
-        period = tissue.striation_period or zoom * (
+        # A plain sheet with coarse stripes could not be told from ruled lines, and an analysis would shrink it first.
+        period = tissue.striation_period or (zoom if tissue.flicker else 1) * (
             dice.scale(6.6, 12.5) if dice.chance(0.82) else dice.scale(4.3, 6.6)
         )
         muscles = _muscles(dice, period, (shape[0] - 1) * z_step, plain=not tissue.flicker)

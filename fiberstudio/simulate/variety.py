@@ -94,7 +94,7 @@ def ruled(dice: Dice, tissue: Tissue, *, even: bool) -> Strands:
     """Long straight fibers side by side, one set or a grid. Close and `even` ones look like a sheet's stripes."""
     depth, side, _ = tissue.shape
     arcs = np.arange(-0.75 * side, 0.75 * side, 2.0)
-    pitch = max(tissue.apparent_width * dice.scale(1.7, 3 if even else 10), even * dice.scale(5, 14))
+    pitch = max(tissue.apparent_width * dice.scale(1.7, 3 if even else 10), even * dice.scale(5, 30))
     may_be_even = even or pitch > max(15, 3.5 * tissue.apparent_width)
     unevenness = dice.maybe(0.3, 0.02, 0.2) if may_be_even else dice.between(0.12, 0.25)
     z = dice.between(0, depth - 1) * tissue.z_step

@@ -75,14 +75,23 @@ def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
         progress.check()
         if min(native.frame.shape[1:]) < _SMALLEST_SIDE * shrink or look.covers[1] > _PLAINLY_MUSCLE:
             break
-        if (coarser := look_at(native, spots, shrink)).explains_more_than(look, longest, native.pixel_um):
+        if (coarser := look_at(native, spots, shrink)).explains_more_than(look, longest):
             look = coarser
         longest = max(longest, coarser.length)
     refined = _refined(native, spots, look, progress)
     # What showed from afar may have been chance, and is then gone on a closer look.
-    if look is first or refined.explains_more_than(first, first.length, native.pixel_um):
+    if look is first or refined.explains_more_than(first, first.length):
         return refined
     return _refined(native, spots, first, progress)
+
+
+def shows_a_grating(native: Prepared, spots: np.ndarray, look: Look) -> bool:
+    """Whether this look's stripes are parallel fibers: by the pixel size, or else by being straight and thin."""
+    if not (period := look.sizes.period):
+        return False
+    if native.pixel_um:
+        return not look.sizes.could_be_muscle(native.pixel_um)
+    return look.is_straight and look_at(replace(native, doubts_stripes=True), spots, 1.0).sizes.are_thin_beside(period)
 
 
 def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress) -> Look:
@@ -91,6 +100,8 @@ def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress
         if abs(math.log(look.sizes.shrink / look.shrink)) < _SETTLED:
             break
         closer = look_at(native, spots, look.sizes.shrink)
+        if look.covers[1] > _PLAINLY_MUSCLE > 2 * closer.covers[1]:
+            return look
         if not (closer.sizes.width or closer.sizes.period):
             return look if look.shrink == 1 else closer
         look = closer

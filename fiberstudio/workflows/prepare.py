@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from fiberstudio.core.errors import InputError
-from fiberstudio.core.field import MODEL_WIDTH
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import SILENT, Progress
@@ -27,6 +26,7 @@ from fiberstudio.workflows.looking import (
     blurs_its_stripes,
     look_at,
     register,
+    shows_a_grating,
     windows,
     working_grid,
 )
@@ -148,12 +148,12 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
     native = replace(native, doubts_stripes=period == 0)
     sizes = Sizes(width, period or None)
     if not (period or (width and period == 0)):
-        found = best_look(native, spots, progress).sizes
-        if found.period and native.pixel_um and not found.could_be_muscle(native.pixel_um):
+        best = best_look(native, spots, progress)
+        if shows_a_grating(native, spots, best):
             native = replace(native, doubts_stripes=True)
-            found = best_look(native, spots, progress).sizes
-        sizes = replace(found, period=found.period if period is None else None)
-        sizes = replace(sizes, width=width, working_width=MODEL_WIDTH) if width else sizes
+            best = best_look(native, spots, progress)
+        found = best.sizes
+        sizes = replace(found, width=width or found.width, period=found.period if period is None else None)
     look = look_at(native, spots, sizes.shrink)
     typical, bright = look.height(_TYPICAL_SHARE), look.height(_BRIGHT_SHARE)
     if not (typical and bright):

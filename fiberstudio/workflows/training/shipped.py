@@ -1,6 +1,6 @@
 """Training the shipped fiber model, on simulated images alone.
 
-python -m fiberstudio.workflows.training.shipped --minutes 174 --out resources/models
+python -m fiberstudio.workflows.training.shipped --minutes 178 --out resources/models
 """
 
 from datetime import date

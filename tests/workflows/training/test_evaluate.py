@@ -42,8 +42,7 @@ def test_scores_of_a_mask_with_known_errors(labelled, tmp_path):
     assert false / missed == pytest.approx(2, rel=0.15)
 
 
-# Shrunk, these evenly spaced lines look like the stripes of muscle.
-@pytest.mark.parametrize("recipe", [Recipe(), Recipe(fiber_width=7.5, striation_period=0), load_recipe("thesis")])
+@pytest.mark.parametrize("recipe", [Recipe(), Recipe(fiber_width=6), load_recipe("thesis")])
 def test_clear_fibers_score_well_at_any_scale_and_by_either_method(labelled, recipe):
     (row,) = evaluate(folder_dataset(labelled(thickness=3)), recipe).scores.to_dicts()
     assert row["centerline_f1"] > 0.9 and row["dice"] > 0.7

@@ -8,6 +8,7 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import SILENT
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.tiles import WHOLE
+from fiberstudio.filters.scale import WORKING_WIDTH
 from fiberstudio.io import open_volume
 from fiberstudio.io.identity import identify
 from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke, annotation_key, save_annotations
@@ -16,7 +17,7 @@ from fiberstudio.workflows.prepare import prepare
 from fiberstudio.workflows.training import labels
 from fiberstudio.workflows.training.data import split_dataset
 
-THIN = Recipe(fiber_width=4)
+THIN = Recipe(fiber_width=WORKING_WIDTH)
 FIVE_SLICES = ModelCard(name="new", architecture="compact", in_channels=5)
 
 
@@ -39,7 +40,7 @@ def test_a_thick_mask_gives_the_same_ridges_as_a_thin_one(labelled, thickness):
 
 
 def test_training_sees_what_analysis_sees_at_any_scale(labelled):
-    folder, recipe = labelled(), Recipe(fiber_width=9, low_cut=40)
+    folder, recipe = labelled(), Recipe(fiber_width=2 * WORKING_WIDTH, low_cut=40)
     (sheet,) = split(labels.folder_dataset(folder), recipe=recipe).training
     with open_volume(folder / "images" / "a.png") as volume:
         np.testing.assert_allclose(sheet.images, compress(prepare(volume, recipe).filtered(WHOLE)), atol=2e-3)
