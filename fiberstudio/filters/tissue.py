@@ -161,5 +161,9 @@ def find_outline(
         if whole.all():
             top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count)
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
-        mask = np.array([mask[0] & (first <= layer) & (layer <= last) for layer in range(cells[0])])
+        within = np.array([(first <= layer) & (layer <= last) for layer in range(cells[0])])
+        if thumbnail.muscle is not None:
+            # The lines of a sheet lie half a period inside its surfaces.
+            within |= thumbnail.muscle > 0
+        mask = within & mask
     return Outline(mask & recorded, _long_axis(whole, imaged))

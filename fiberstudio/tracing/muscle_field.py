@@ -95,6 +95,8 @@ class MuscleField(NamedTuple):
                 ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
                 self.z_step,
             )
+        if reach:
+            _thicken(self.cells, self.z_step)
         return self._replace(evidence=self.evidence[:0].copy())
 
     def extent_in(self, box: Box) -> Box | None:
@@ -163,6 +165,32 @@ def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
             cell[DIRECTION], cell[RISE] = direction, round(_LEVEL + 127 * math.sin(tilt))
             period = 2 * math.pi * math.cos(tilt) / wavenumber
             cell[PERIOD] = round(min(max(128 + _PERIOD_STEPS * math.log(period / MODEL_PERIOD), 64), 255))
+
+
+@compiled
+def _thicken(cells: np.ndarray, z_step: float) -> None:
+    """A thinner layer still takes a period's depth. The model is shy of claiming slices that are dark."""
+    depth = len(cells)
+    for first in range(depth):
+        for j in range(cells.shape[1]):
+            for i in range(cells.shape[2]):
+                if not cells[first, j, i, TERRITORY] or (first and cells[first - 1, j, i, TERRITORY]):
+                    continue
+                column, peak, last, total = cells[:, j, i], first, first, 0.0
+                while last < depth and column[last, TERRITORY]:
+                    total += column[last, TERRITORY]
+                    peak, last = last if column[last, TERRITORY] > column[peak, TERRITORY] else peak, last + 1
+                top = float(column[peak, TERRITORY])
+                # A layer that the model doubts stays as it is.
+                lacking = (top * _DECODED[column[peak, PERIOD], 4] / z_step - total) * _ramp(top / FULL, (0.7, 1.0))
+                for way in (-1, 1):
+                    left, z = lacking / 2, peak + way
+                    while left >= 1 and 0 <= z < depth:
+                        own = float(column[z, TERRITORY])
+                        if not own:
+                            column[z] = column[peak]
+                        more = min(max(top - own, 0), left)
+                        column[z, TERRITORY], left, z = round(own + more), left - more, z + way
 
 
 @compiled
