@@ -1,7 +1,7 @@
 """Where the tissue lies, seen from above: among its fibers, or in the diffuse glow around them.
 
-Every level is relative to the image's own and every distance to the fibers' spacing or the image's size. No step is a
-yes or no for the whole image, so the outline changes bit by bit when the image does.
+Every level is relative to the image's own and every distance to the fibers' spacing or the image's size. The margin
+around the fibers shrinks bit by bit as the glow becomes surer, so the outline does not jump between the two.
 """
 
 import numpy as np

@@ -221,3 +221,9 @@ def test_a_fiber_eight_times_as_wide_as_the_rest_is_traced_too():
     image = np.vstack([thin.read()[0], 100 + np.random.default_rng(0).poisson(5 + thick)])
     (widest,) = analyze(image).fibers.filter(pl.col("width_px") > 10).iter_rows(named=True)
     assert (widest["length_px"], widest["width_px"]) == pytest.approx((400, 24), rel=0.1)
+
+
+@pytest.mark.parametrize("depth", [11, 12])
+def test_a_thin_layer_has_its_length_whether_it_lies_on_a_slice_or_between_two(depth):
+    image, truth = muscle.simulated_muscle(replace(SHEET, thickness=0.7), 160, depth)
+    assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(truth.length, rel=0.1)
