@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -107,14 +108,21 @@ def _averaged(weights: Tensor, orbits: Tensor, signs: Tensor) -> Tensor:
 
 def _tied(takes: Representation, gives: Representation, size: int) -> tuple[Tensor, Tensor]:
     """For each weight: the first one that the group ties it to, and its sign over the root of their number."""
-    places = torch.arange(gives.size * size * size * takes.size).view(gives.size, size, size, takes.size)
-    images, flips = [places.flatten()], [torch.ones(places.numel())]
-    for mirror, moved in enumerate((places.flip(1), places.flip(2), places.transpose(1, 2))):
-        source = moved[gives.sources[mirror]][..., takes.sources[mirror]].flatten()
-        sign = (gives.signs[mirror].view(-1, 1, 1, 1) * takes.signs[mirror]).expand(places.shape).flatten()
-        images, flips = images + [each[source] for each in images], flips + [each[source] * sign for each in flips]
-    stacked = torch.stack(images)
-    first = stacked.amin(0)
+    # In numpy and small types, since each start of the program waits for this.
+    shape = gives.size, size, size, takes.size
+    places = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+    (out_sources, out_signs), (in_sources, in_signs) = ([each.numpy() for each in own] for own in (gives, takes))
+    images, flips = [places.ravel()], [np.ones(places.size, np.int8)]
+    for mirror, moved in enumerate((places[:, ::-1], places[:, :, ::-1], places.swapaxes(1, 2))):
+        source = moved[out_sources[mirror]].take(in_sources[mirror], -1).ravel()
+        sign = np.outer(out_signs[mirror], in_signs[mirror]).astype(np.int8)
+        sign = np.broadcast_to(sign[:, None, None], shape).ravel()
+        images += [each.take(source) for each in images]
+        flips += [each.take(source) * sign for each in flips]
+    stacked = np.stack(images)
+    first = stacked.min(0)
     reaching = stacked == first
     # A weight that the group ties to its own negative is zero.
-    return first, (torch.stack(flips) * reaching).sum(0).sign() * (reaching.sum(0) / len(images)).sqrt()
+    signs = np.sign((np.stack(flips) * reaching).sum(0, np.int8))
+    shares = reaching.sum(0, np.int8) / np.float32(len(images))
+    return torch.from_numpy(first).long(), torch.from_numpy(signs * np.sqrt(shares))

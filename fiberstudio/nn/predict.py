@@ -1,11 +1,9 @@
 """Running a trained network as fast as the device allows."""
 
-import ctypes
-import platform
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -18,6 +16,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from fiberstudio.core.contrast import BYTES_PER_UNIT, OUTSIDE
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.field import SHARES, fold_bytes, interleaved
+from fiberstudio.core.memory import keep_freed_memory
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.architectures import tiling
 from fiberstudio.nn.compact import CompactNet, Floats, fold
@@ -43,7 +42,7 @@ class Predictor:
     """
 
     def __init__(self, module: nn.Module, card: ModelCard, device: str = "auto", precision: str = "auto") -> None:
-        _keep_freed_memory()
+        keep_freed_memory()
         self.card = card
         self.device = choose_device(device)
         # The processor is quickest with one slice at a time, which stays in its cache.
@@ -158,15 +157,6 @@ class Predictor:
 
 class _OutOfMemoryError(FiberStudioError):
     pass
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc hands each layer's output back to the system and faults it in again, which doubles a network's time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def load_predictor(path: Path, device: str = "auto") -> Predictor:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from itertools import tee
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -85,19 +86,23 @@ class Finder:
 
         noise = prepared.levels.noise * prepared.gains / max(math.prod(prepared.grid.step), 1) ** 0.5
         ridges = np.zeros(box_shape(box), np.float32)
-        for index, z in enumerate(range(box[0].start, box[0].stop)):
+        first = context[0].start
+        # One pass over the slices feeds both this loop and the network, which on a card runs a batch ahead.
+        shown_slices, ahead = tee(
+            z for z in range(box[0].start, box[0].stop) if not is_empty(image[z - first][area], noise[z])
+        )
+        inputs = (input_planes(folded, z - first, depth, prepared.z_step, prepared.doubts_stripes) for z in ahead)
+        answers = describer.fields(inputs) if describer else iter(())
+        for z in shown_slices:
+            index, own = z - box[0].start, z - first
             progress.update(index / len(ridges), "Finding fibers")
-            own = z - context[0].start
-            if is_empty(image[own][area], noise[z]):
-                continue
             height, width = box_shape(seen)[1:]
             if describer:
                 if views := self._views:
                     alone = partial(single_answer, describer, prepared.doubts_stripes)
                     found, cells = views.answer(alone, planes(own), seen[1:], (seen if refiner else box)[1:])
                 else:
-                    inputs = input_planes(folded, own, depth, prepared.z_step, prepared.doubts_stripes)
-                    found, cells = describer.with_field(inputs)
+                    found, cells = next(answers)
                 found = found[:height, :width]
                 if on_field:
                     on_field(
