@@ -14,8 +14,8 @@ from torch import Tensor
 
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.errors import FiberStudioError
+from fiberstudio.core.memory import keep_freed_memory
 from fiberstudio.nn.device import choose_device, is_out_of_memory
-from fiberstudio.nn.predict import _keep_freed_memory
 from fiberstudio.nn.volume_net import VolumeNet, _folded, _normed, _unfolded
 from fiberstudio.nn.weights import load_module
 
@@ -31,7 +31,7 @@ class VolumePredictor:
     margin = VolumeNet.margin
 
     def __init__(self, net: VolumeNet, device: str, zero: int, step: float) -> None:
-        _keep_freed_memory()
+        keep_freed_memory()
         self._device, self._zero = choose_device(device), zero
         self._dtype = self._device.half_precision or torch.float32
         values = ((torch.arange(256) - zero) * step).to(self._dtype)
