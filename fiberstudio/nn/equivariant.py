@@ -115,8 +115,8 @@ def _tied(takes: Representation, gives: Representation, size: int) -> tuple[Tens
     images, flips = [places.ravel()], [np.ones(places.size, np.int8)]
     for mirror, moved in enumerate((places[:, ::-1], places[:, :, ::-1], places.swapaxes(1, 2))):
         source = moved[out_sources[mirror]].take(in_sources[mirror], -1).ravel()
-        sign = np.outer(out_signs[mirror], in_signs[mirror]).astype(np.int8)
-        sign = np.broadcast_to(sign[:, None, None], shape).ravel()
+        by_channel = np.outer(out_signs[mirror], in_signs[mirror]).astype(np.int8)
+        sign = np.broadcast_to(by_channel[:, None, None], shape).ravel()
         images += [each.take(source) for each in images]
         flips += [each.take(source) * sign for each in flips]
     stacked = np.stack(images)

@@ -110,7 +110,7 @@ def _enlarged(images: np.ndarray, factor: float) -> np.ndarray:
     side = images.shape[1]
     corner = 0, 0, side / factor, side / factor
     planes = (Image.fromarray(plane.astype(np.float32)) for plane in images)
-    return np.stack([plane.resize((side, side), Image.Resampling.LANCZOS, corner) for plane in planes])
+    return np.stack([np.asarray(plane.resize((side, side), Image.Resampling.LANCZOS, corner)) for plane in planes])
 
 
 def _in_few_bits(images: np.ndarray, dice: Dice) -> np.ndarray:

@@ -32,7 +32,7 @@ from fiberstudio.workflows.looking import (
 )
 from fiberstudio.workflows.prepared import Prepared
 
-FLOOR = 0.45
+FLOOR = 0.4
 """Of the typical fiber's height above its background."""
 _TYPICAL_SHARE = 0.75
 """Of the fibers stay under that height. The median would rise in a dim image, which hides the faintest."""
