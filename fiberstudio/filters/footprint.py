@@ -30,7 +30,7 @@ _FAINTEST_GLOW = 0.015
 """Of the bright level."""
 _STRONG_GLOW = 0.34, 0.48
 """Of the fibers' brightness, in the brighter gaps: from a mere halo to a body of cytoplasm, which needs no margin."""
-_WIDE_GLOW = 0.86, 0.95
+_WIDE_GLOW = 0.8, 0.9
 """The same for the lit share of the gaps, however faint the light."""
 _EDGE_RISE = 1.25, 1.6
 """The same for the factor by which it brightens just inside its edge. What rises slowly is uneven illumination."""
