@@ -50,7 +50,7 @@ _FADED = 0.4
 _FLAT_TOP = 0.985
 _HIDDEN_LENGTH = 0.5
 """Of the length seen from afar. Where a closer look finds more, thin fibers set the scale."""
-_STRAIGHT = 0.98
+_STRAIGHT = 0.93
 """An alignment."""
 _THINNEST_STRIPE = 0.2
 """Of its period."""
@@ -222,7 +222,7 @@ class Look(NamedTuple):
 
     @property
     def is_straight(self) -> bool:
-        """Whether its stripes are straighter than those of any real muscle."""
+        """Whether its stripes run all one way."""
         return bool(abs(self.striated @ self.directions) > _STRAIGHT * (self.striated @ np.abs(self.directions)))
 
 

@@ -26,6 +26,7 @@ _PIXELS_LOOKED_AT = 2**20
 _FIRST_LOOKS = (2.0, 4.0, 8.0)
 """Shrinks beside 1. Stripes of any period are then near the model's own in one of the looks."""
 _PLAINLY_MUSCLE = 0.25
+_VANISHED = 0.2
 _SMALLEST_SIDE = 64
 _ROUNDS = 3
 _SETTLED = 0.04
@@ -91,7 +92,13 @@ def shows_a_grating(native: Prepared, spots: np.ndarray, look: Look) -> bool:
         return False
     if native.pixel_um:
         return not look.sizes.could_be_muscle(native.pixel_um)
-    return look.is_straight and look_at(replace(native, doubts_stripes=True), spots, 1.0).sizes.are_thin_beside(period)
+    doubting = replace(native, doubts_stripes=True)
+    return (
+        look.is_straight
+        and look_at(doubting, spots, 1.0).sizes.are_thin_beside(period)
+        # Ragged stripes stay muscle whatever the model is told.
+        and look_at(doubting, spots, look.shrink).covers[1] < _VANISHED * look.covers[1]
+    )
 
 
 def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress) -> Look:
