@@ -218,7 +218,9 @@ class Look(NamedTuple):
         """
         (smooth, muscle), (finer_smooth, finer_muscle) = self.covers, finer.covers
         is_thick = smooth > 4 * (finer_smooth + finer_muscle) + 0.01 and longest < _HIDDEN_LENGTH * self.length
-        return is_thick or muscle > 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005
+        return (
+            is_thick and self.smooth.sum() > 2 * _FEWEST_PIXELS
+        ) or muscle > 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005
 
     @property
     def is_straight(self) -> bool:

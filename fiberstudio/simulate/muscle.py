@@ -126,7 +126,7 @@ def draw_layer(muscle: Muscle, side: int, dice: Dice, *, flat: bool, room: np.nd
     phase = along * rate / math.cos(math.radians(muscle.tilt))
     true_period = 1 / (np.abs(_slope(along, direction)).clip(0.6, 1.6) * rate)
     if ring_radius:
-        true_period = 1 / rate
+        true_period = ((ring_radius - across) / (ring_radius - lanes.centres[lane])).clip(0.6, 1.6) / rate
 
     aside = (across - lanes.centres[lane]) / period
     slant = (0.3 * muscle.register * random.standard_normal(count, np.float32))[lane] / max(muscle.lane, 1)

@@ -15,9 +15,9 @@ from fiberstudio.tracing.muscle_field import FULL, MuscleField, cell_place, fiel
 
 FEWEST_SARCOMERES = 2.5
 """A shorter stretch of muscle is no myofibril."""
-GOES_ON = 0.38
+GOES_ON = 0.28
 """In lines' worth of unused muscle."""
-STARTS = (0.85, 0.47)
+STARTS = (0.85, 0.36)
 """The same for the seeds of each pass: the open middle of a sheet first, then what is left."""
 LEAST_TERRITORY = 0.2
 PATIENCE = 3

@@ -129,10 +129,11 @@ def surveyed(
 
 
 def _fibers_shown(volume: Volume, recipe: Recipe, channel: int) -> float:
-    """The share of a channel's busy parts that is fiber. Muscle counts double: it is what such a file was made for."""
+    """How much fiber a channel's busy parts show, by area and length. Muscle is what such a file was made for."""
     native, spots = surveyed(volume, recipe.changed(from_mask=False), channel, most_voxels=_GLANCE_VOXELS)
-    smooth, muscle = best_look(native, spots[:4], SILENT).covers
-    return smooth + 2 * muscle
+    look = best_look(native, spots[:4], SILENT)
+    smooth, muscle = look.covers
+    return (smooth + 4 * muscle) * look.length
 
 
 def _sized_mask(native: Prepared, spots: np.ndarray) -> Prepared:
