@@ -8,8 +8,5 @@ def known_limit(reason):
 
 
 STRIPE_DIRECTION = known_limit("sheets lean towards the normal of their stripes")
-WIDEFIELD_RINGS = known_limit("the rings of a badly aberrated widefield lens are traced")
-THICK_BESIDE_THIN = known_limit("thick fibers beside thin ones are partly missed")
-LONE_STEEP_FIBER = known_limit("a lone fiber near the vertical comes out short")
-CLOSE_GRATING = known_limit("even lines up to 12 px apart are partly missed")
-SEAMS = known_limit("strong seams move the tissue's outline")
+THICK_BESIDE_THIN = known_limit("thick fibers that overlap thin ones are partly missed")
+FAINT_GRATING = known_limit("faint, even lines in a stack are taken for stripes")

@@ -59,7 +59,7 @@ def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarra
 def _offsets(read: Callable[[Box], np.ndarray], box: Box, axis: int, span: float) -> np.ndarray:
     """(z, lines) for the rows (axis 1) or the columns (axis 2)."""
     along, shape = 3 - axis, box_shape(box)
-    if shape[along] < SHORTEST_ROW:
+    if shape[along] < SHORTEST_ROW or shape[axis] < WIDEST_BAND:
         return np.zeros((shape[0], shape[axis]), np.float32)
     width, groups = min(STRIP, shape[along] // STRIPS // GROUP * GROUP), []
     for start in box_start(box)[along] + np.linspace(0, shape[along] - width, STRIPS).astype(int):
@@ -123,8 +123,6 @@ def _banding(offsets: np.ndarray, quarters: np.ndarray, span: float) -> np.ndarr
 def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> np.ndarray:
     """Bands between steps that come within one row, all along it. A lens blurs a fiber's edge over more."""
     bands = np.zeros(len(groups))
-    if len(groups) < 4:
-        return bands
     kinks = np.ma.diff(groups, 3, axis=0) / -2
     steps = np.ma.median(kinks, axis=1).filled(0)
     sizes = np.abs(steps)

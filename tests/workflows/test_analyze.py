@@ -16,7 +16,6 @@ from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.measure import measure
 from fiberstudio.workflows.prepare import prepare
 from fiberstudio.workflows.trace import trace
-from tests import known_limits
 from tests.tracing.drawing import line, tube
 
 RANDOM = np.random.default_rng(0)
@@ -195,14 +194,7 @@ def test_a_lone_fiber_has_its_angle_length_and_intensity():
     assert not fiber["touches_border"]
 
 
-@pytest.mark.parametrize(
-    ("elevation", "z_step"),
-    [
-        *product((0, 25, 60), (1, 3, 10)),
-        (75, 3),
-        *(pytest.param(75, z_step, marks=known_limits.LONE_STEEP_FIBER) for z_step in (1, 10)),
-    ],
-)
+@pytest.mark.parametrize(("elevation", "z_step"), list(product((0, 25, 60, 75), (1, 3, 10))))
 def test_one_fiber_at_any_elevation_and_z_step(elevation, z_step):
     rise, run = 50 * np.sin(np.radians(elevation)) / z_step, 50 * np.cos(np.radians(elevation))
     middle = round(rise + 12 / z_step) + 2
@@ -295,9 +287,9 @@ def test_a_thin_section_whose_slices_all_show_the_same(depth):
 @pytest.mark.parametrize(
     ("pitch", "turns", "settings"),
     [
-        pytest.param(7, 0, {"pixel_size": 1}, marks=known_limits.CLOSE_GRATING),
-        pytest.param(8, 1, {"striation_period": 0}, marks=known_limits.CLOSE_GRATING),
-        pytest.param(12, 0, {"pixel_size": 1}, marks=known_limits.CLOSE_GRATING),
+        (7, 0, {"pixel_size": 1}),
+        (8, 1, {"striation_period": 0}),
+        (12, 0, {"pixel_size": 1}),
         (24, 0, {}),
     ],
 )

@@ -13,7 +13,6 @@ from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.prepare import choose_channel, prepare
-from tests import known_limits
 
 MUSCLE = Muscle(cover=0.6, wave=0.08, register=0.15, disorder=0.3, beading=0.2)
 
@@ -42,7 +41,6 @@ def test_no_flaw_and_no_change_of_view_moves_a_measure_of_muscle_far(excesses):
     assert max(excesses.values()) < 3, excesses
 
 
-@known_limits.SEAMS
 def test_nearly_every_flaw_leaves_all_measures_of_muscle_within_their_limits(excesses):
     assert np.mean([excess <= 1 for excess in excesses.values()]) >= 0.95, excesses
 

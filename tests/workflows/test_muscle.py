@@ -85,7 +85,10 @@ def test_simulated_muscle_has_its_period_and_amount(name):
 
 @pytest.mark.parametrize(
     "name",
-    [name if name in ("ring", "fan") else pytest.param(name, marks=known_limits.STRIPE_DIRECTION) for name in LAYERS],
+    [
+        pytest.param(name, marks=known_limits.STRIPE_DIRECTION) if name in ("fine", "doublets", "tilted") else name
+        for name in LAYERS
+    ],
 )
 def test_simulated_muscle_has_its_direction(name):
     _, angle, alignment, _, _ = errors_of(name)
@@ -165,7 +168,7 @@ def test_settings_that_name_the_former_model_for_muscle_use_the_shipped_one(shee
     "lens",
     [
         Lens(pinhole=3, spherical=1.5, resolution=1.3),
-        pytest.param(Lens("widefield", 1.3, spherical=1.5), marks=known_limits.WIDEFIELD_RINGS),
+        Lens("widefield", 1.3, spherical=1.5),
     ],
     ids=["open", "widefield"],
 )

@@ -12,7 +12,8 @@ def labelled(tmp_path):
         lines = np.zeros(shape, bool)
         lines[12::24, 8:-8] = True
         light = 4 + 300 * ndimage.gaussian_filter(lines * 1.0, 1.4)
-        mask = np.roll(ndimage.maximum_filter1d(lines, thickness, axis=0), mask_shift, axis=0)
+        mask = ndimage.maximum_filter1d(lines, thickness, axis=0)
+        mask = np.any([np.roll(mask, shift, axis=0) for shift in np.atleast_1d(mask_shift)], axis=0)
         for kind, pixels in ("images", np.random.default_rng(seed).poisson(light)), ("masks", mask * 255):
             (tmp_path / folder / kind).mkdir(parents=True, exist_ok=True)
             Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / folder / kind / f"{name}.png")
