@@ -43,6 +43,7 @@ _LEAST_COVER = 0.02
 _NEAR_NOISE = 4.0
 """Sigmas."""
 _FAR_BRIGHTER = 5.0
+_SPECK_COVER = 0.003
 _OUTSHONE_SIGMAS = 10.0, 16.0
 _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
@@ -184,6 +185,11 @@ class Look(NamedTuple):
         if weights.sum() <= _FEWEST_PIXELS:
             return None
         return float(np.quantile(self.heights, share, weights=weights, method="inverted_cdf"))
+
+    @property
+    def has_specks(self) -> bool:
+        """Whether enough is far brighter than the fibers to rule the image's spectrum."""
+        return bool(np.mean(self.heights > _FAR_BRIGHTER * (self.height(0.5) or math.inf)) > _SPECK_COVER)
 
     def outshining(self, typical: float, noise: float) -> float:
         """The height of bodies beside which fibers of this `typical` height are mere background; 0 if there are none.

@@ -153,6 +153,10 @@ def find_outline(
     picture = _resized(into_fill(mean, seen), (rows, columns), extent)
     imaged = (_resized(seen, (rows, columns), extent) >= 0.5) | fibers
     whole = footprint_of(picture, counts * (total_length / cell / counts.sum()), imaged)
+    muscle = None if thumbnail.muscle is None else thumbnail.muscle > np.iinfo(thumbnail.muscle.dtype).max // 2
+    if muscle is not None:
+        # The lines of a sheet lie half a period inside it, and a whole one apart.
+        whole = whole | (_resized(muscle.any(axis=0), (rows, columns), extent) >= 0.5)
     footprint = whole & imaged
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
@@ -162,8 +166,5 @@ def find_outline(
             top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count)
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
         within = np.array([(first <= layer) & (layer <= last) for layer in range(cells[0])])
-        if thumbnail.muscle is not None:
-            # The lines of a sheet lie half a period inside its surfaces.
-            within |= thumbnail.muscle > 0
-        mask = within & mask
+        mask = mask & (within if muscle is None else within | muscle)
     return Outline(mask & recorded, _long_axis(whole, imaged))

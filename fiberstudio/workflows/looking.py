@@ -130,7 +130,7 @@ def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unme
 
 def blurs_its_stripes(native: Prepared, spots: np.ndarray, look: Look) -> bool:
     sizes, view = look.sizes, replace(native, grid=working_grid(native.frame, look.shrink))
-    if not sizes.period or sizes.striated < 0.5:
+    if not sizes.period or sizes.striated < 0.5 or look.has_specks:
         return False
     return is_blurred([view.scaled(box)[0] for box in windows(view.grid, spots)[:4]], sizes.period / look.shrink)
 
