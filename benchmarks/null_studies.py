@@ -32,6 +32,12 @@ def measured(image, zoom=1.0):
     return [summary[name] for name in MEASURES]
 
 
+def difference(plain, second, p):
+    if plain == second:
+        return "the same"
+    return f"{f'{second / plain - 1:+.1%}' if plain else f'0 to {second:.3f}'} (p {p:.2f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -46,8 +52,7 @@ def main():
     for name, values in flawed.items():
         second = np.array(values, float)
         p_values = stats.ttest_ind(second, plain, equal_var=False, nan_policy="omit").pvalue
-        shares = np.nanmean(second, 0) / np.nanmean(plain, 0) - 1
-        cells = (f"{share:+.1%} (p {p:.2f})" for share, p in zip(shares, p_values, strict=True))
+        cells = map(difference, np.nanmean(plain, 0), np.nanmean(second, 0), p_values)
         rows.append([name, *cells, int(np.isnan(second).any(1).sum())])
     print(f"Plain crops with an empty measure: {np.isnan(plain).any(1).sum()}")
     table(["Second group", *MEASURES, "With an empty measure"], rows)
