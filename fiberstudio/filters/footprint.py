@@ -28,8 +28,8 @@ _BRIGHTER_GAPS = 0.75
 """A quantile. Beside the fibers on a cell's edge, half of the gaps are dark."""
 _FAINTEST_GLOW = 0.015
 """Of the bright level."""
-_STRONG_GLOW = 0.34, 0.48
-"""Of the fibers' brightness, in the brighter gaps: from a mere halo to a body of cytoplasm, which needs no margin."""
+_STRONG_GLOW = 0.31, 0.41
+"""Of the fibers' brightness, in the lit gaps: from a mere halo to a body of cytoplasm, which needs no margin."""
 _WIDE_GLOW = 0.8, 0.9
 """The same for the lit share of the gaps, however faint the light."""
 _EDGE_RISE = 1.25, 1.6
@@ -50,7 +50,8 @@ def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -
     gaps = beside & (away >= np.median(away[beside]))
     diffuse = ndimage.median_filter(picture, _MEDIAN_SIDE)
     (glow, rise), darkest = _glow(diffuse, fibers, gaps, imaged), np.quantile(diffuse[imaged], 0.01)
-    strength = (np.quantile(diffuse[gaps], _BRIGHTER_GAPS) - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
+    lit = np.median(diffuse[gaps & glow]) if (gaps & glow).any() else darkest
+    strength = (lit - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
     is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)))
     # The more surely the glow is the tissue, the less margin the fibers get.
     margin = spacing * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
