@@ -156,7 +156,7 @@ def find_outline(
     muscle = None if thumbnail.muscle is None else thumbnail.muscle > np.iinfo(thumbnail.muscle.dtype).max // 2
     if muscle is not None:
         # The lines of a sheet lie half a period inside it, and a whole one apart.
-        whole = whole | (_resized(muscle.any(axis=0), (rows, columns), extent) >= 0.5)
+        whole = whole | (_resized(muscle.max(axis=0), (rows, columns), extent) >= 0.5)
     footprint = whole & imaged
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
