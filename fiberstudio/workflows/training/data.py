@@ -31,11 +31,10 @@ from fiberstudio.simulate.targets import draw_ridges
 from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels, feed_of
+from fiberstudio.workflows.training.supply import THIN
 
 MOST_LABELLED_VOXELS = 2**28
 FEWEST_TO_SPLIT_BY_IMAGE = 5
-THIN = 0.9
-"""A ridge is above this on a line one pixel wide."""
 
 _BLOCK = (16, 2048, 2048)
 _CONTEXT = 48

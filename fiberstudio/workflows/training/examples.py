@@ -7,32 +7,26 @@ from functools import partial
 
 import numpy as np
 
-from fiberstudio.core.contrast import compress
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
-from fiberstudio.filters.thesis import hard_ring
 from fiberstudio.nn.breaking import broken
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.losses import bce_dice, continuity
-from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
+from fiberstudio.nn.patches import Sheet, random_batches, stacked, tiled_batches
 from fiberstudio.nn.predict import Predictor
 from fiberstudio.simulate.examples import Example
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.thesis import PATCH
-from fiberstudio.workflows.training.data import THIN, HeldOut, Split, split_dataset
+from fiberstudio.workflows.training.data import HeldOut, Split, split_dataset
 from fiberstudio.workflows.training.driver import Batches
 from fiberstudio.workflows.training.labels import Dataset, was_learned
 from fiberstudio.workflows.training.rehearsal import FromStep, with_rehearsal
 from fiberstudio.workflows.training.settings import TrainSettings
-from fiberstudio.workflows.training.simulated_batches import (
-    AsBatch,
-    centerline_only,
-    pooled_batches,
-    validation_batches,
-)
+from fiberstudio.workflows.training.simulated_batches import centerline_only
+from fiberstudio.workflows.training.supply import Supply
 
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
@@ -64,19 +58,26 @@ def examples_for(
     # Checks must not eat the budget of a slow network.
     checked = 4 if is_slow else 32
     batches: FromStep
-    make: AsBatch = partial(_predicted_example, base, card.in_channels) if base else partial(centerline_only, card)
     is_published = not method_of(recipe).works_in_blocks
-    if is_published and not fed.has_field:
-        make = partial(_as_published, make, recipe)
+    supply = _supply(fed, recipe, is_published)
     mends = bool(base) and settings.refiner_rule == "unseen"
     loss = continuity if mends else bce_dice
-    simulated = partial(pooled_batches, make, fed.has_field, size, seed)
+
+    def as_batch(examples: list[Example], random: np.random.Generator) -> Batch:
+        batch = stacked([centerline_only(fed, example, random) for example in examples])
+        return _predicted_batch(batch, base, card.in_channels) if base else batch
+
+    def simulated(first_step: int) -> Iterator[Batch]:
+        random = np.random.default_rng([seed, first_step])
+        return (as_batch(group, random) for group in supply.groups(size, random, settings.workers))
+
     if dataset.is_simulated:
         if is_published and fed.has_field:
             raise SettingError(
                 f"By the {recipe.method} method, {fed.name} cannot learn from the simulator. Choose an architecture."
             )
-        validation = validation_batches(make, fed.has_field, size, checked) if settings.validation_share else []
+        unseen, random = supply.validation(checked if settings.validation_share else 0), np.random.default_rng(0)
+        validation = [as_batch(unseen[start : start + size], random) for start in range(0, len(unseen), size)]
         held_out = [HeldOut(image) for image in dataset.images] if validation else []
         batches = partial(_for_refiner, simulated, None, seed) if mends else simulated
         return Examples(
@@ -118,17 +119,17 @@ def _scale(split: Split) -> str:
     return f"fibers {low if low == high else f'{low} to {high}'} px wide"
 
 
-def _as_published(make: AsBatch, recipe: Recipe, example: Example, random: np.random.Generator) -> Batch:
-    """Through the thesis's ring, at the frequencies that it has in one of its patches, and with thin labels."""
-    share = len(example.centerline) / PATCH
-    ring = share * recipe.thesis_low_cut, recipe.thesis_high_cut and share * recipe.thesis_high_cut
-    planes = [compress(hard_ring(np.square(plane, dtype=np.float32), *ring)) for plane in example.inputs]
-    return make(example._replace(inputs=planes, centerline=(example.centerline > THIN).astype(np.float16)), random)
+def _supply(card: ModelCard, recipe: Recipe, is_published: bool) -> Supply:
+    """The ring has the frequencies that it has in one of the thesis's patches."""
+    if is_published and not card.has_field:
+        ring = recipe.thesis_low_cut / PATCH, recipe.thesis_high_cut and recipe.thesis_high_cut / PATCH
+        return Supply(local=False, stacks=False, ring=ring)
+    return Supply(local=card.has_field, stacks=card.in_channels > 1)
 
 
-def _predicted_example(base: Predictor, channels: int, example: Example, random: np.random.Generator) -> Batch:
-    inputs, target, weight = centerline_only(base.card, example, random)
-    return np.stack([base(inputs[None])[0, 0], inputs[base.card.middle_channel]][:channels]), target, weight
+def _predicted_batch(batch: Batch, base: Predictor, channels: int) -> Batch:
+    inputs, target, weight = batch
+    return np.stack([base(inputs)[:, 0], inputs[:, base.card.middle_channel]][:channels], axis=1), target, weight
 
 
 def _predicted_sheet(sheet: Sheet, base: Predictor, channels: int) -> Sheet:

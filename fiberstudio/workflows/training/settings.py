@@ -1,8 +1,8 @@
 """Every setting of a training run. The command's options and the window's form follow from it."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from fiberstudio.core.errors import SettingError, describe
 from fiberstudio.core.fitting import FitSettings, Minutes, Optimizer, Rate
@@ -11,6 +11,9 @@ from fiberstudio.project.recipes import NAMED_RECIPES
 
 Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
 RefinerRule = Literal["unseen", "thesis"]
+BatchSize = Annotated[int, Field(ge=1, le=256)]
+Workers = Annotated[int, Field(ge=0, le=32)]
+WORKERS_HELP = "Further processes that draw simulated images, so that a graphics card need not wait for them."
 
 
 class TrainSettings(FitSettings):
@@ -77,13 +80,11 @@ class TrainSettings(FitSettings):
     validation_share: float = setting(
         0.2, "Examples", "Held out", "The share of images, or of each image, kept for validation.", ge=0, le=0.5
     )
-    batch_size: int | None = setting(
+    batch_size: BatchSize | None = setting(
         None,
         "Examples",
         "Batch size",
         "Patches in one update. Default: 8, or 2 for the large networks on a processor, where steps are scarce.",
-        ge=1,
-        le=256,
     )
     patch_size: int = setting(
         128, "Examples", "Patch size", "The side of a patch in pixels.", ge=64, le=1024, multiple_of=32
@@ -91,6 +92,7 @@ class TrainSettings(FitSettings):
     augment: bool = setting(
         True, "Examples", "Augment", "Turn, mirror, stretch and relight the patches, so that few images go far."
     )
+    workers: Workers = setting(0, "Computer", "Workers", WORKERS_HELP)
 
     @field_validator("architecture", "refiner_rule", "optimizer", "schedule", "clock", "device", mode="before")
     @classmethod

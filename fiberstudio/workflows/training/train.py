@@ -35,7 +35,7 @@ from fiberstudio.workflows.training.start import Start, start_of
 
 __all__ = ["Glimpse", "Trained", "train"]
 
-_MAY_CHANGE_ON_RESUME = {"minutes", "epochs", "patience", "clock", "device"}
+_MAY_CHANGE_ON_RESUME = {"minutes", "epochs", "patience", "clock", "device", "workers"}
 
 
 @dataclass(frozen=True)

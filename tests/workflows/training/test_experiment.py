@@ -20,6 +20,7 @@ from fiberstudio.workflows.training.experiment.settings import ExperimentSetting
 from fiberstudio.workflows.training.experiment.trials import labelled_rows, trial_rows
 from fiberstudio.workflows.training.labels import LEARNED, folder_dataset, simulated_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.supply import Supply
 
 TINY = {
     "networks": "compact",
@@ -141,3 +142,16 @@ def test_damaged_scores_are_computed_again(tmp_path):
 def test_wrong_usage(tmp_path, options, capsys):
     assert run(["experiment", "simulated", "--out", str(tmp_path / "out"), *options]) == 2
     assert options[0][2:-1].replace("-", "_") in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_simulated_examples_are_the_same_from_other_processes():
+    supply = Supply(local=False, stacks=False, ring=(0.01, None))
+    here, there = (next(supply.groups(3, np.random.default_rng(0), workers)) for workers in (0, 1))
+    assert np.array_equal([each.inputs for each in here], [each.inputs for each in there])
+    assert len({each.inputs[0].tobytes() for each in here}) == 3
+
+
+def test_refiners_can_have_a_budget_of_their_own():
+    settings = ExperimentSettings(minutes=5, refiner_minutes=1, batch_size=16)
+    network, refiner = settings.for_network("unet", Recipe()), settings.for_refiner("base", "thesis", Recipe())
+    assert [(each.minutes, each.batch_size) for each in (network, refiner)] == [(5, 16), (1, 16)]

@@ -6,7 +6,14 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from fiberstudio.core.fitting import Minutes
 from fiberstudio.core.recipe import Position, Recipe, setting
-from fiberstudio.workflows.training.settings import PRESETS, RefinerRule, TrainSettings
+from fiberstudio.workflows.training.settings import (
+    PRESETS,
+    WORKERS_HELP,
+    BatchSize,
+    RefinerRule,
+    TrainSettings,
+    Workers,
+)
 
 Network = Literal["unet", "attention-unet", "unet++", "unet++imagenet", "compact"]
 NETWORKS: tuple[Network, ...] = get_args(Network)
@@ -32,10 +39,15 @@ class ExperimentSettings(BaseModel):
         None,
         "Experiment",
         "Minutes each",
-        f"How long each network and each refiner trains. Default: {USUAL_MINUTES}, or no limit if there are epochs.",
+        f"How long each network trains. Default: {USUAL_MINUTES}, or no limit if there are epochs.",
+    )
+    refiner_minutes: Minutes | None = setting(
+        None, "Experiment", "Minutes a refiner", "How long each refiner trains. Default: as long as a network."
     )
     epochs: Position | None = setting(None, "Experiment", "Epochs", "Passes over the data. The thesis preset has 1200.")
     clock: Literal["wall", "cpu"] = setting("wall", "Experiment", "Clock", "cpu counts processor time.")
+    batch_size: BatchSize | None = setting(None, "Experiment", "Batch size", "Patches in one update, as for train.")
+    workers: Workers = setting(0, "Experiment", "Workers", WORKERS_HELP)
     refiner_architecture: Literal["unet", "compact"] = setting(
         "unet", "Experiment", "Refiners", "The network that both rules train as a refiner."
     )
@@ -60,19 +72,22 @@ class ExperimentSettings(BaseModel):
         return tuple(dict.fromkeys(value))
 
     def training(self, recipe: Recipe) -> TrainSettings:
-        """What all its networks and refiners have in common."""
-        epochs = self.epochs or PRESETS[self.preset].epochs
+        """What all its networks and refiners have in common. None stops early, so that their budgets are equal."""
+        preset = PRESETS[self.preset]
+        epochs = self.epochs or preset.epochs
         minutes = self.minutes or (None if epochs else USUAL_MINUTES)
-        return PRESETS[self.preset].changed(minutes=minutes, epochs=epochs, clock=self.clock, device=recipe.device)
+        budget = {"minutes": minutes, "epochs": epochs, "batch_size": self.batch_size or preset.batch_size}
+        return preset.changed(**budget, patience=None, clock=self.clock, workers=self.workers, device=recipe.device)
 
     def for_network(self, network: Network, recipe: Recipe) -> TrainSettings:
         architecture = network.removesuffix("imagenet")
         return self.training(recipe).changed(architecture=architecture, pretrained=architecture != network)
 
     def for_refiner(self, model: str, rule: RefinerRule, recipe: Recipe) -> TrainSettings:
-        return self.training(recipe).changed(architecture=self.refiner_architecture, refines=model, refiner_rule=rule)
+        training = self.training(recipe).changed(architecture=self.refiner_architecture, refiner_rule=rule)
+        return training.changed(refines=model, minutes=self.refiner_minutes or training.minutes)
 
     def budget(self, recipe: Recipe) -> dict[str, Any]:
         """All that its trained networks depend on, apart from the images."""
         training = self.training(recipe).model_dump(mode="json", include={"minutes", "epochs"})
-        return training | {"preset": self.preset, "refiner_architecture": self.refiner_architecture}
+        return training | self.model_dump(include={"preset", "refiner_architecture", "refiner_minutes", "batch_size"})
