@@ -40,6 +40,7 @@ def fit(
     card: ModelCard | None = None,
     epoch_steps: int = 100,
     on_check: OnCheck | None = None,
+    learner: Callable[[nn.Module, FitSettings, Loss, Progress], Learner] = Learner,
     progress: Progress = SILENT,
 ) -> FitHistory:
     """Train `module` in place. It ends on the CPU with the weights of the lowest validation loss, or else the last.
@@ -48,7 +49,7 @@ def fit(
     With a `folder`, every check and a cancel leave a checkpoint there, and a checkpoint found there is resumed.
     With a `card` too, the folder gets usable models: best, last and epoch-N.
     """
-    run = _Run(Learner(module, settings, loss, progress), settings, validation, folder, card, epoch_steps, on_check)
+    run = _Run(learner(module, settings, loss, progress), settings, validation, folder, card, epoch_steps, on_check)
     history = run.start()
     clock = time.process_time if settings.clock == "cpu" else time.monotonic
     origin = clock() - history.seconds

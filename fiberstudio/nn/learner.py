@@ -47,6 +47,10 @@ class Learner:
             self._frozen.eval()
         while (loss := self._gradients(batch)) is None:
             self._take_fewer(len(batch[0]))
+        self._step(rate)
+        return loss
+
+    def _step(self, rate: float) -> None:
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         nn.utils.clip_grad_norm_(self.module.parameters(), 1.0)
@@ -55,7 +59,6 @@ class Learner:
                 group["lr"] = rate * group["share"]
             self._scaler.step(optimizer)
         self._scaler.update()
-        return loss
 
     @torch.no_grad()
     def validate(self, batches: Sequence[Batch]) -> tuple[float, np.ndarray]:

@@ -1,35 +1,58 @@
 """An endless supply of simulated training examples."""
 
+import multiprocessing
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 
 import numpy as np
 
 from fiberstudio.core.contrast import BYTES_PER_UNIT
-from fiberstudio.core.field import FIELD_CELL, INPUTS, NEAR, fold_bytes, interleaved
+from fiberstudio.core.field import FIELD_CELL, NEAR, fold_bytes, interleaved
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.patches import flipped, stacked
 from fiberstudio.simulate.examples import Example, training_examples
 
 _POOL = 8000
+_SPECIMENS_ORDERED = 24
 _FIRST_TRAINING_SEED = 10**6
 
 AsBatch = Callable[[Example, np.random.Generator], Batch]
 
 
-def with_field(example: Example, random: np.random.Generator) -> Batch:
-    """For `FieldNet.gives_field`. Its symmetry makes turns and mirrors needless, so only depth is flipped."""
-    inputs, field = example.inputs, example.field
-    if random.random() < 0.5:
-        inputs = [*inputs[INPUTS - 2 :: -1], inputs[-1]]
-    side = field.shape[1]
-    pixels = example.centerline.reshape(side, FIELD_CELL, side, FIELD_CELL).transpose(1, 3, 0, 2)
-    return (
-        interleaved([fold_bytes(plane) for plane in inputs]).transpose(2, 0, 1).copy() * np.float32(1 / BYTES_PER_UNIT),
-        np.concatenate([pixels.reshape(-1, side, side), field]),
-        example.weights,
-    )
+def with_field(seeds: list[int]) -> Batch:
+    """The examples of these specimens, as a `Pool` keeps them for `FieldNet.gives_field`."""
+    packed = []
+    for example in (example for seed in seeds for example in training_examples(seed)):
+        side = example.field.shape[1]
+        pixels = example.centerline.reshape(side, FIELD_CELL, side, FIELD_CELL).transpose(1, 3, 0, 2)
+        target = np.concatenate([pixels.reshape(-1, side, side), example.field])
+        packed.append((interleaved([fold_bytes(plane) for plane in example.inputs]), target, example.weights))
+    inputs, targets, weights = map(np.stack, zip(*packed, strict=True))
+    return inputs, targets, weights
+
+
+def fresh_examples(workers: int, seed: int, first_step: int) -> Iterator[Batch]:
+    """Whatever `with_field` has made in other processes since the last call, which after the first may be nothing."""
+    random = np.random.default_rng([seed, first_step])
+    processes = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+
+    def order() -> Future[Batch]:
+        return processes.submit(with_field, random.integers(_FIRST_TRAINING_SEED, 2**62, _SPECIMENS_ORDERED).tolist())
+
+    try:
+        orders = [order() for _ in range(3 * workers)]
+        inputs, targets, weights = orders[0].result()
+        nothing = inputs[:0], targets[:0], weights[:0]
+        while True:
+            ready = next((each for each in orders if each.done()), None)
+            if ready:
+                orders.remove(ready)
+                orders.append(order())
+            yield ready.result() if ready else nothing
+    finally:
+        processes.shutdown(cancel_futures=True)
 
 
 def centerline_only(card: ModelCard, example: Example, random: np.random.Generator) -> Batch:
