@@ -13,7 +13,7 @@ from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, Strands, X, Y, grow
 from fiberstudio.simulate.irregular import beaded, frayed, hollowed, kinked, tapered
 from fiberstudio.simulate.muscle import Layer, Muscle, Stain, draw_layer
 from fiberstudio.simulate.tissue import Tissue
-from fiberstudio.simulate.variety import Dice, random_tissue, ruled
+from fiberstudio.simulate.variety import Dice, edge_bundles, random_tissue, ruled
 
 _SHARES = {
     "layers": (0.25, 0.32),
@@ -22,8 +22,8 @@ _SHARES = {
     "matrix": (0.11, 0.07),
     "filaments": (0.11, 0.17),
     "vessels": (0.08, 0.02),
-    "cell": (0.12, 0.05),
-    "nothing": (0.15, 0.05),
+    "cell": (0.14, 0.05),
+    "nothing": (0.13, 0.05),
 }
 """Of each kind, among single images and among stacks."""
 _IN_REGISTER: dict[str, Any] = {"layout": "sheet", "lane": 40, "filled": 1, "striated": 1}
@@ -84,9 +84,18 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         strands, shining = _fibers(dice, tissue, kind, zoom, doubts_stripes)
     layers: list[Layer] = []
     if kind == "cell":
-        layers = [draw_layer(each, shape[1], dice, flat=not stack) for each in _cortex(dice, tissue, zoom)]
-        if dice.chance(0.8):
+        cortex = _cortex(dice, tissue, zoom)
+        bundles, room = _NO_STRANDS, np.ones(shape[1:], np.float32)
+        if len(strands.rows) and dice.chance(0.55):
+            cortex[0] = replace(cortex[0], cover=1.0 if dice.chance(0.7) else cortex[0].cover)
+            bundles, room = edge_bundles(dice, tissue, cortex[0].depth, cortex[0].brightness, zoom)
+        layers = [draw_layer(each, shape[1], dice, flat=not stack, room=room) for each in cortex]
+        if len(bundles.rows) or dice.chance(0.8):
             strands, shining = _within(strands, layers[0].domain), _within(shining, layers[0].domain)
+        if len(bundles.rows):
+            is_frayed = not stack and dice.chance(0.5)
+            strands = _together(strands, bundles)
+            shining = _together(shining, frayed(bundles, dice, zoom) if is_frayed else bundles)
     if kind == "layers" or (kind == "myofibrils" and tissue.flicker and dice.chance(0.3)):
         # A plain sheet with coarse stripes could not be told from ruled lines, and an analysis would shrink it first.
         period = tissue.striation_period or (zoom if tissue.flicker else 1) * (

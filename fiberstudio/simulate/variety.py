@@ -111,6 +111,24 @@ def ruled(dice: Dice, tissue: Tissue, *, even: bool) -> Strands:
     return Strands(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(line) for line in lines]))
 
 
+def edge_bundles(dice: Dice, tissue: Tissue, z: float, brightness: float, zoom: float) -> tuple[Strands, np.ndarray]:
+    """The thick arcs that span a cell's hollow edges, and from 0 to 1 the room that they leave to the cell."""
+    side = tissue.shape[1]
+    y, x = np.ogrid[:side, :side]
+    room, arcs, lines = np.ones((side, side), np.float32), np.arange(-0.8 * side, 0.8 * side, 2.0), []
+    for way in (0, math.pi)[: 1 + dice.chance(0.4)]:
+        outward = np.exp(1j * (math.radians(90 - tissue.mean_angle + dice.random.normal(0, 20)) + way))
+        radius, width = zoom * dice.scale(90, 900), zoom * dice.scale(2.5, 11)
+        centre = side / 2 * (1 + 1j) + outward * (radius + dice.between(0.05, 0.4) * side)
+        rim = radius - width * dice.between(0, 0.7)
+        room *= np.clip(0.5 + (np.abs(x + 1j * y - centre) - rim) / (zoom * dice.scale(1, 3)), 0, 1)
+        places = centre - outward * radius * np.exp(1j * arcs / radius)
+        swell = np.sin(arcs / (zoom * dice.scale(15, 60)) + dice.between(0, 7)) * dice.between(0, 0.4)
+        light = max(brightness, 0.7) * dice.scale(0.4, 3) * np.exp(swell)
+        lines.append(np.column_stack(np.broadcast_arrays(z, places.imag, places.real, light, width, math.nan)))
+    return Strands(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(arcs)] * len(lines))), room
+
+
 def _myofibrils(dice: Dice) -> dict[str, float]:
     period = dice.scale(6.5, 11) if dice.chance(0.85) else dice.scale(4.6, 6.5)
     return {

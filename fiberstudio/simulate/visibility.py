@@ -74,7 +74,7 @@ def visibility(strands: Strands, tissue: Tissue, exposure: Exposure, zoom: float
     level, spread = np.maximum(centre - at(exposure.background), contrast), at(exposure.spread)
     shade = np.arcsinh(2 * level / spread) - np.arcsinh(2 * (level - contrast) / spread)
     # The eye follows a wide or a straight fiber at a lower contrast than a thin and curly one.
-    faintest = np.clip(0.13 * (60 * zoom / tissue.bend_length) ** 0.5 * (3 / tissue.fiber_width) ** 0.5, 0.055, 0.22)
+    faintest = np.clip(0.13 * (60 * zoom / tissue.bend_length) ** 0.5 * (3 / tissue.fiber_width) ** 0.8, 0.04, 0.22)
     stands_out = _ramp(shade / (faintest if depth == 1 and not tissue.striation_period else 0.05), 1, 2.5)
     # In a stack, the neighbouring slices tell a fiber from what outshines it here.
     own_share = _ramp(share, 0.2, 0.38) if depth == 1 else _ramp(share, 0.07, 0.18)
