@@ -23,7 +23,7 @@ for name in ABSENT:
 # ruff: noqa: E402
 from fiberstudio.core.contrast import BACKGROUND
 from fiberstudio.core.errors import FiberStudioError, describe
-from fiberstudio.core.field import SHARES, input_planes
+from fiberstudio.core.field import PERIOD, SHARES, input_planes
 from fiberstudio.core.files import shipped
 from fiberstudio.core.fitting import FitSettings
 from fiberstudio.core.model_card import ModelCard
@@ -66,10 +66,10 @@ def as_bytes(stack):
     return (BACKGROUND + 120 * stack).astype(np.uint8)
 
 
-def predictor(path, device, precision="floats" if ABSENT else "auto"):
-    """Batched on the processor too, unless it computes in 8 bits, so that the card's way is tried everywhere."""
+def predictor(path, device, precision="float32" if ABSENT else "auto"):
+    """Batched on the processor too, so that the card's way is tried everywhere."""
     made = Predictor(*load_module(path), device, precision)
-    made.batch_pixels = 0 if made.precision == "int8" else CARD_BATCH_PIXELS
+    made.batch_pixels = CARD_BATCH_PIXELS
     return made
 
 
@@ -113,6 +113,18 @@ def agreement(path, device):
     return np.max(errors) < LARGEST_ERROR, f"differs by {np.max(errors):.1%}, from {THREADS} threads"
 
 
+def same_bits(device):
+    if ABSENT:
+        raise SkippedError(f"it needs {', '.join(ABSENT)}")
+    models = predictor(DEFAULT, "cpu"), predictor(DEFAULT, device)
+    inputs = [[*stack_inputs(model, as_bytes(fibers(4, 640, 0)))] for model in models]
+    # The fields' other channels pass no sigmoid, whose last bit depends on the device.
+    right, found = (np.array([field[PERIOD:] for _, field in m.fields(i)]) for m, i in zip(models, inputs, strict=True))
+    return np.array_equal(
+        right, found
+    ), f"{models[1].precision}: {np.sum(right != found)} of {right.size} values differ"
+
+
 def training_step(name, device):
     if name == "unet++" and not find_spec("segmentation_models_pytorch"):
         raise SkippedError("it needs segmentation-models-pytorch")
@@ -132,7 +144,7 @@ def training_step(name, device):
 def out_of_memory(device):
     """The device's own allocator fails, asked for a petabyte whenever a batch has more slices than `room`."""
     module, card = load_module(DEFAULT)
-    model, room = Predictor(module, card, device, "floats"), [SLICES]
+    model, room = Predictor(module, card, device, "float32"), [SLICES]
     model.batch_pixels = CARD_BATCH_PIXELS
 
     def squeeze(_, inputs):
@@ -187,6 +199,7 @@ def main(arguments=None):
     print(f"{device.name} ({device.reason}), torch {torch.__version__}\n\n| Check | Outcome | Seen |\n|---|---|---|")
     checks = {
         **{f"model {path.stem}": partial(agreement, path) for path in MODELS},
+        "the processor's bits": same_bits,
         **{f"training {name}": partial(training_step, name) for name in TRAINED},
         "out of memory": out_of_memory,
         "speed": partial(speed, side=options.side, seconds=options.seconds),

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -38,10 +39,12 @@ _loading = threading.Lock()
 class Predictor:
     """Takes over `module`. Any thread may call it. Tiles agree if they start on a `multiple` and have the `margin`.
 
-    `precision` is auto, floats (the device's quickest), or a name such as float32.
+    With the `precision` auto, a compact fiber model runs in 8 bits if it bears that, and a large one in 16.
     """
 
-    def __init__(self, module: nn.Module, card: ModelCard, device: str = "auto", precision: str = "auto") -> None:
+    def __init__(
+        self, module: nn.Module, card: ModelCard, device: str = "auto", precision: Literal["auto", "float32"] = "auto"
+    ) -> None:
         keep_freed_memory()
         self.card = card
         self.device = choose_device(device)
@@ -52,12 +55,13 @@ class Predictor:
         self._folds, self._code = isinstance(module, CompactNet | FieldNet), code_of(module)
         if isinstance(module, FieldNet):
             module.gives_field = True
-        is_quick = self.device.name == "cpu" and card.purpose == "fibers" and precision in ("auto", "int8")
-        quick = None
-        if is_quick and isinstance(module, CompactNet | FieldNet):
-            quick = in_eight_bits(module, card.in_channels)
-        asked = {name: dtype for dtype, name in _PRECISIONS.items() if dtype.is_floating_point}.get(precision)
-        self._dtype = torch.uint8 if quick else asked or self.device.half_precision or torch.float32
+        quick, is_small = None, self._folds and card.purpose == "fibers"
+        if is_small and precision == "auto" and isinstance(module, CompactNet | FieldNet):
+            with self.device.in_use():
+                quick = in_eight_bits(module, card.in_channels, self.device.name)
+        # In 16 bits, a fiber model's numbers would depend on the computer.
+        half = None if is_small else self.device.half_precision
+        self._dtype = torch.uint8 if quick else half if half and precision == "auto" else torch.float32
         self.precision = _PRECISIONS[self._dtype]
         if not quick:
             with self.device.in_use():

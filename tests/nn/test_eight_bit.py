@@ -5,19 +5,17 @@ import torch
 from fiberstudio import analyze
 from fiberstudio.core.contrast import BYTES_PER_UNIT
 from fiberstudio.core.field import INPUTS
-from fiberstudio.nn import predict
-from fiberstudio.nn.compact import fold
-from fiberstudio.nn.eight_bit import EQUALIZED, in_eight_bits, to_bytes
+from fiberstudio.nn import eight_bit, predict
+from fiberstudio.nn.calibration_image import calibration_images
+from fiberstudio.nn.compact import CompactNet, fold
+from fiberstudio.nn.eight_bit import EQUALIZED, Bytes, Rounding, code_of, in_eight_bits, to_bytes
 from fiberstudio.nn.field_net import FieldNet
+from fiberstudio.nn.integer_layers import InBytes, InFloats, engine_for
 from fiberstudio.nn.weights import load_module
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.examples import training_examples
 from fiberstudio.simulate.tissue import Tissue
-
-pytestmark = pytest.mark.skipif(
-    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="only x86 processors compute in 8 bits"
-)
 
 
 @pytest.fixture(scope="module")
@@ -51,24 +49,52 @@ def test_a_turned_image_a_mirrored_one_and_a_tile_give_the_same_bits(images):
     assert torch.equal(logits(images[..., 32:])[..., FieldNet.margin :], whole[..., 32 + FieldNet.margin :])
 
 
-def test_weights_that_do_not_bear_it_stay_floats():
-    net = shipped()
+def test_weights_that_do_not_bear_it_run_in_32_bits():
+    net, card = load_module(find_model("default"))
     with torch.no_grad():
         # The same function, but one filter now takes up the whole range of a byte.
         net.to_middle.weight[:8] *= 300
         net.to_middle.bias[:8] *= 300
-        net.middle.weight.view(48, 9, 48)[..., :8] /= 300
-    assert in_eight_bits(net, INPUTS) is None
+        net.middle.weight.view(len(net.middle.bias), 9, -1)[..., :8] /= 300
+    assert predict.Predictor(net, card, "cpu").precision == "float32"
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_measures_agree_with_floats_and_the_precision_is_recorded(monkeypatch, precision):
-    volume = SimulatedVolume(Tissue(shape=(8, 320, 320), seed=3))
-    quick = analyze(volume)
-    floats = predict.Predictor(*load_module(find_model("default")), "cpu", precision)
-    monkeypatch.setattr(predict, "load_predictor", lambda *_: floats)
-    exact = analyze(volume)
-    assert (quick.tracing.run.precision, exact.tracing.run.precision) == ("int8", precision)
-    assert quick.summary["total_length_um"] != exact.summary["total_length_um"]
-    assert quick.summary["total_length_um"] == pytest.approx(exact.summary["total_length_um"], rel=0.01)
-    assert quick.summary["alignment"] == pytest.approx(exact.summary["alignment"], abs=0.01)
+on_x86 = pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="only x86 processors compute in bytes"
+)
+
+
+@on_x86
+@pytest.mark.parametrize("is_field", [True, False])
+@torch.inference_mode()
+def test_floats_give_the_bits_that_bytes_give(images, is_field):
+    torch.manual_seed(0)
+    net = shipped() if is_field else CompactNet(INPUTS)
+    net.gives_field = True
+    rounding, given = Rounding(net, images[:4]), fold(to_bytes(images, code_of(net)))
+    assert isinstance(engine_for("cpu"), InBytes)
+    in_bytes, in_floats = (Bytes(rounding, engine).outputs(given) for engine in (InBytes(), InFloats("cpu")))
+    assert all(map(torch.equal, in_bytes, in_floats))
+    assert in_bytes[0].std() > 0.01
+
+
+@torch.inference_mode()
+def test_the_last_bits_of_a_computers_floats_do_not_change_the_rounding():
+    net, images = shipped(), calibration_images(INPUTS, for_field=True)
+    plain, nudged = Rounding(net, images), Rounding(net, images.nextafter(torch.tensor(9.0)))
+    assert plain.sums == nudged.sums
+    for own, other in zip(plain.convs.values(), nudged.convs.values(), strict=True):
+        assert all(map(torch.equal, own[:3], other[:3]))
+
+
+@on_x86
+def test_a_computer_without_byte_instructions_gives_the_same_measures(monkeypatch):
+    volume = SimulatedVolume(Tissue(shape=(6, 200, 200), seed=3))
+    here = analyze(volume)
+    monkeypatch.setattr(eight_bit, "engine_for", InFloats)
+    other = predict.Predictor(*load_module(find_model("default")), "cpu")
+    monkeypatch.setattr(predict, "load_predictor", lambda *_: other)
+    there = analyze(volume)
+    assert here.tracing.run.precision == there.tracing.run.precision == "int8"
+    assert there.summary == here.summary
+    assert here.summary["junction_count"] > 0

@@ -12,16 +12,19 @@ import typer
 from fiberstudio.core.field import INPUTS
 from fiberstudio.core.fitting import FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.tiles import core_count
 from fiberstudio.nn.architectures import build
+from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.fit import fit
 from fiberstudio.nn.losses import centerline_and_field
 from fiberstudio.nn.normalizing import BatchNorms
+from fiberstudio.nn.pool_learner import Pool, PoolLearner
 from fiberstudio.nn.weights import save_model
-from fiberstudio.workflows.training.simulated_batches import pooled_batches, with_field
+from fiberstudio.workflows.training.simulated_batches import fresh_examples
 
-BATCH = 12
-USES = 8
+FEWEST_USES = 8
+"""Of each example. Simulating it costs more than learning from it."""
 FROZEN_AFTER = 0.88
 """The share of the time after which batch normalization stops following each batch."""
 
@@ -37,16 +40,16 @@ CARD = ModelCard(
 
 
 def train_shipped(
-    minutes: float = typer.Option(help="Processor time."),
+    minutes: float = typer.Option(help="Time to train for."),
     out: Path = typer.Option(help="Folder for the model."),  # noqa: B008
     checkpoints: Path | None = typer.Option(None, help="A stopped run goes on from this folder."),  # noqa: B008
+    batch: int = typer.Option(128, help="Examples a step. On a processor, 12 learn more in the same time."),
+    pool: int = typer.Option(180_000, help="Examples kept on the device, at 0.3 MB each."),
     seed: int = 0,
     rate: float = 2.5e-3,
 ) -> None:
     """Train the shipped model."""
-    settings = FitSettings(
-        minutes=minutes, clock="cpu", optimizer="muon", learning_rate=rate, weight_decay=0.05, seed=seed
-    )
+    settings = FitSettings(minutes=minutes, optimizer="muon", learning_rate=rate, weight_decay=0.05, seed=seed)
     module = build(CARD, seed=seed)
     assert isinstance(module, FieldNet)
     module.gives_field = True
@@ -58,11 +61,12 @@ def train_shipped(
 
     history = fit(
         module,
-        partial(pooled_batches, with_field, True, BATCH, seed, uses=USES),
+        partial(fresh_examples, max(core_count() - 1, 1), batch / FEWEST_USES, seed),
         settings,
         loss=centerline_and_field,
         folder=checkpoints,
         on_check=on_check,
+        learner=partial(PoolLearner, Pool(pool, choose_device().name), batch),
     )
     norms.fold()
     training = {**settings.model_dump(exclude_unset=True), "steps": history.step}

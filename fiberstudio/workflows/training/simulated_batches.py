@@ -16,6 +16,8 @@ from fiberstudio.simulate.examples import Example, training_examples
 
 _POOL = 8000
 _SPECIMENS_ORDERED = 24
+_HEAD_START = 1000
+"""Steps. While the pool is small, its examples would be learned by heart."""
 _FIRST_TRAINING_SEED = 10**6
 
 AsBatch = Callable[[Example, np.random.Generator], Batch]
@@ -33,8 +35,8 @@ def with_field(seeds: list[int]) -> Batch:
     return inputs, targets, weights
 
 
-def fresh_examples(workers: int, seed: int, first_step: int) -> Iterator[Batch]:
-    """Whatever `with_field` has made in other processes since the last call, which after the first may be nothing."""
+def fresh_examples(workers: int, each_step: float, seed: int, first_step: int) -> Iterator[Batch]:
+    """What `with_field` has ready in other processes, which after the first may be nothing; on average `each_step`."""
     random = np.random.default_rng([seed, first_step])
     processes = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
 
@@ -45,11 +47,14 @@ def fresh_examples(workers: int, seed: int, first_step: int) -> Iterator[Batch]:
         orders = [order() for _ in range(3 * workers)]
         inputs, targets, weights = orders[0].result()
         nothing = inputs[:0], targets[:0], weights[:0]
+        owed = _HEAD_START * each_step
         while True:
-            ready = next((each for each in orders if each.done()), None)
+            owed += each_step
+            ready = next((each for each in orders if owed > 0 and each.done()), None)
             if ready:
                 orders.remove(ready)
                 orders.append(order())
+                owed -= len(ready.result()[0])
             yield ready.result() if ready else nothing
     finally:
         processes.shutdown(cancel_futures=True)
