@@ -107,6 +107,8 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         elif len(strands.rows):
             muscles = [replace(muscles[0], cover=dice.between(0.2, 0.7))]
         room, side_by_side = np.ones(shape[1:], np.float32), dice.chance(0.3 if stack else 0.6)
+        if len(muscles) > 1 and not stack and dice.chance(0.22):
+            muscles, side_by_side = _abutting(dice, muscles), True
         for muscle in reversed(muscles):
             layers.insert(0, draw_layer(muscle, shape[1], dice, flat=not stack, room=room))
             room = room - layers[0].domain * side_by_side
@@ -198,6 +200,21 @@ def _with_z_bodies(strands: Strands, tissue: Tissue, dice: Dice) -> Strands:
     steps = dice.random.gamma(0.6, 1 / 0.6, len(rows)) * max(2.0, tissue.fiber_width / 2) / dice.scale(3.5, 7)
     rows[:, PHASE] = np.cumsum(steps)
     return Strands(rows, strands.offsets)
+
+
+def _abutting(dice: Dice, muscles: list[Muscle]) -> list[Muscle]:
+    """The cells of a monolayer, which fill the frame. The direction changes abruptly at their borders."""
+    shared, spread = replace(muscles[0], layout="sheet", edge=dice.scale(0.05, 0.4)), dice.between(15, 55)
+    return [
+        replace(
+            shared,
+            angle=dice.random.normal(shared.angle, spread),
+            brightness=dice.scale(0.6, 1.4),
+            cover=dice.between(0.25, 0.5) if index else 1.0,
+            patch=dice.scale(6, 16),
+        )
+        for index in range(len(muscles) + 1)
+    ]
 
 
 def _muscles(dice: Dice, period: float, extent: float, *, plain: bool) -> list[Muscle]:
