@@ -39,6 +39,8 @@ _INSIDE = 3
 _NARROWEST_GAP = 0.037 * GRID_SIDE
 """A radius in cells. Narrower gaps in a glowing tissue belong to it."""
 _EDGE = 0.45
+_WEAK_EDGE = 0.5
+"""Of the level that is clear of the noise. What adjoins a clear glow needs less (hysteresis)."""
 _SPECK_SHARE = 0.02
 
 
@@ -49,7 +51,7 @@ def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -
     beside = (away <= min(_BESIDE * spacing, _NARROWEST_GAP)) & imaged
     gaps = beside & (away >= np.median(away[beside]))
     diffuse = ndimage.median_filter(picture, _MEDIAN_SIDE)
-    (glow, rise), darkest = _glow(diffuse, fibers, gaps, imaged), np.quantile(diffuse[imaged], 0.01)
+    (glow, rise, extent), darkest = _glow(diffuse, fibers, gaps, imaged), np.quantile(diffuse[imaged], 0.01)
     lit = np.median(diffuse[gaps & glow]) if (gaps & glow).any() else darkest
     strength = (lit - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
     is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)))
@@ -57,7 +59,7 @@ def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -
     margin = spacing * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
     margin *= max(margin / _SPARSE, 1) ** 3
     return into_fill(
-        _without_gaps(fibers | glow | _among(away, np.clip(margin, 0.1, GRID_SIDE), imaged), imaged), imaged
+        _without_gaps(fibers | extent | _among(away, np.clip(margin, 0.1, GRID_SIDE), imaged), imaged), imaged
     )
 
 
@@ -93,8 +95,11 @@ def _among(away: np.ndarray, spacing: float, imaged: np.ndarray) -> np.ndarray:
 
 def _glow(
     without_fibers: np.ndarray, fibers: np.ndarray, gaps: np.ndarray, imaged: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The lit areas that hold fibers, and how much they brighten inside their edge. None if lost in the noise."""
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The clearly lit areas that hold fibers, how much they brighten inside their edge, and how far they reach.
+
+    None if lost in the noise.
+    """
     for side, clear in _CLEAR_GLOW.items():
         diffuse = ndimage.uniform_filter(without_fibers, side)
         diffuse -= np.quantile(diffuse[imaged], 0.01)
@@ -104,13 +109,15 @@ def _glow(
         floor = np.quantile(diffuse[gaps], _BRIGHTER_GAPS)
         if _EDGE * floor >= least:
             # Dense fibers brighten the middle of a tissue, so its edge is found by its dimmer parts.
-            edge = max(_EDGE * np.quantile(diffuse[(diffuse > floor / 3) & imaged], 0.1), least)
+            dim = _EDGE * np.quantile(diffuse[(diffuse > floor / 3) & imaged], 0.1)
+            edge = max(dim, least)
             lit = (diffuse > edge) & imaged
             glow = ndimage.binary_propagation(lit & fibers, mask=lit)
             rim = glow & ndimage.binary_dilation(~glow & imaged)
             inside = ndimage.maximum_filter(diffuse, 2 * _INSIDE + side)[rim]
-            return glow, float(np.median(inside) / edge) if rim.any() else 0.0
-    return np.zeros_like(fibers), 0.0
+            extent = ndimage.binary_propagation(glow, mask=(diffuse > max(dim, _WEAK_EDGE * least)) & imaged)
+            return glow, float(np.median(inside) / edge) if rim.any() else 0.0, extent
+    return np.zeros_like(fibers), 0.0, np.zeros_like(fibers)
 
 
 def _without_gaps(occupied: np.ndarray, imaged: np.ndarray) -> np.ndarray:

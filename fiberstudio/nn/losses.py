@@ -53,7 +53,7 @@ def centerline_and_field(answer: Tensor, target: Tensor, weight: Tensor) -> Tens
     return (
         bce_dice(answer[:, :pixels], target[:, :pixels], weight[:, :1])
         + cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
-        + distance(COS, SIN)
+        + 2 * distance(COS, SIN)
         + 2 * distance(PERIOD, PERIOD)
         + 0.6 * distance(WIDTH, WIDTH)
     )

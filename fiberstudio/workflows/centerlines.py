@@ -78,7 +78,6 @@ class Finder:
         area, inner = box_within(seen, context)[1:], box_within(box, seen)[1:]
         depth, model, describer, refiner = len(image), self.model, self.describer, self.refiner
         planes = lru_cache(2 * FAR + 2)(equalized(prepared, image, area)) if self._needs_levels else image.__getitem__
-        folded = lru_cache(2 * FAR + 2)(lambda z: (describer or model).fold(planes(z)))
         compressed = lru_cache(model.card.in_channels)(lambda z: compress(image[z][area]))
 
         def plane_beside(z: int, offset: int) -> np.ndarray:
@@ -91,18 +90,13 @@ class Finder:
         shown_slices, ahead = tee(
             z for z in range(box[0].start, box[0].stop) if not is_empty(image[z - first][area], noise[z])
         )
-        inputs = (input_planes(folded, z - first, depth, prepared.z_step, prepared.doubts_stripes) for z in ahead)
-        answers = describer.fields(inputs) if describer else iter(())
+        answers = self._described(planes, (z - first for z in ahead), depth, seen, seen if refiner else box)
         for z in shown_slices:
             index, own = z - box[0].start, z - first
             progress.update(index / len(ridges), "Finding fibers")
             height, width = box_shape(seen)[1:]
             if describer:
-                if views := self._views:
-                    alone = partial(single_answer, describer, prepared.doubts_stripes)
-                    found, cells = views.answer(alone, planes(own), seen[1:], (seen if refiner else box)[1:])
-                else:
-                    found, cells = next(answers)
+                found, cells = next(answers)
                 found = found[:height, :width]
                 if on_field:
                     on_field(
@@ -119,6 +113,19 @@ class Finder:
                 found = refiner(np.stack([found, shown][: refiner.card.in_channels])[None])[0, 0]
             ridges[index] = found[inner]
         return ridges
+
+    def _described(
+        self, planes: Callable[[int], np.ndarray], slices: Iterator[int], depth: int, seen: Box, needed: Box
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The describer's centerline map and field for each of these slices. The planes lie at `seen`."""
+        model, z_step, doubts = self.describer, self.prepared.z_step, self.prepared.doubts_stripes
+        assert model is not None
+        if views := self._views:
+            alone = partial(single_answer, model, doubts)
+            yield from (views.answer(alone, planes(z), seen[1:], needed[1:]) for z in slices)
+        else:
+            folded = lru_cache(2 * FAR + 2)(lambda z: model.fold(planes(z)))
+            yield from model.fields(input_planes(folded, z, depth, z_step, doubts) for z in slices)
 
     def _seen(self, box: Box) -> Box:
         """What the networks are given for the map of `box`, starting where their strides need it."""
