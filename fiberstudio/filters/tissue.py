@@ -23,6 +23,8 @@ _LIT, _FEWEST_LIT = 0.6, 6
 _STRAY_SHARE = 0.015
 _LEAST_COVER = 0.7
 """A window with less tissue in it holds too few fibers to tell where the surfaces are."""
+_SOLID, _SOLID_WINDOW = (0.6, 0.9), 0.15
+"""Muscle that fills this much shows its own surfaces, and needs only that share of the fibers' window."""
 _LEAST_ELONGATION = 0.2
 """Alignment of the outline's edges: that of an ellipse 1.3 times as long as wide."""
 
@@ -74,8 +76,26 @@ def _depth_ranges(samples: Iterable[np.ndarray], frame: Frame, shape: tuple[int,
     return top, bottom, counts
 
 
-def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """The z between which the fibers lie, everywhere: a closing, by those windows that lie mostly on tissue."""
+def _muscle_ranges(
+    muscle: np.ndarray, thumbnail: Thumbnail, extent: tuple[float, float], shape: tuple[int, int]
+) -> tuple[np.ndarray, ...]:
+    """The least and the greatest z of the muscle in each cell, and the share of that range which it fills."""
+    rows, columns = (
+        ((np.arange(size) + 0.5) * part / size).astype(int) for size, part in zip(shape, extent, strict=True)
+    )
+    there = muscle[:, rows[:, None], columns]
+    depths = ((np.arange(len(there)) + 0.5) * thumbnail.step[0] - 0.5).astype(np.float32)[:, None, None]
+    top, bottom = np.where(there, depths, np.inf).min(axis=0), np.where(there, depths, -np.inf).max(axis=0)
+    return top, bottom, there.sum(axis=0) / np.maximum((bottom - top) / thumbnail.step[0] + 1, 1)
+
+
+def _surfaces(
+    top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window: int, sampled: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The z between which the fibers lie, everywhere: a closing, by those windows that lie mostly on tissue.
+
+    `sampled` is 1 where the tissue is known only by scattered fibers, and 0 where it is solid muscle.
+    """
     # One stray twig must not set the depth of all around it.
     there = np.isfinite(top)
     high, low = np.quantile(top[there], _STRAY_SHARE), np.quantile(bottom[there], 1 - _STRAY_SHARE)
@@ -95,7 +115,7 @@ def _surfaces(top: np.ndarray, bottom: np.ndarray, footprint: np.ndarray, window
 
     upper, lower = -envelope(-top), envelope(bottom)
     # The outermost of n fibers falls short of the surface by a small multiple of thickness / n.
-    shortfall = (lower - upper) * 3 / _FIBERS_UNDER_SURFACE
+    shortfall = sampled * (lower - upper) * 3 / _FIBERS_UNDER_SURFACE
     return np.maximum(upper - shortfall, highest), np.minimum(lower + shortfall, lowest)
 
 
@@ -160,7 +180,13 @@ def find_outline(
     footprint = whole & imaged
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
-        surfaces = _surfaces(top, bottom, footprint, _window(footprint, fiber_count, total_length / cell))
+        window, solid = _window(footprint, fiber_count, total_length / cell), 0.0
+        if muscle is not None and muscle.any():
+            over, under, filled = _muscle_ranges(muscle, thumbnail, extent, (rows, columns))
+            solid = float(np.interp(filled[footprint].mean(), _SOLID, (0, 1)))
+            top, bottom = np.minimum(top, over), np.maximum(bottom, under)
+        window = int(window * _SOLID_WINDOW**solid) | 1
+        surfaces = _surfaces(top, bottom, footprint, window, 1 - solid)
         top, bottom = (_resized(z, cells[1:]) for z in surfaces)
         if whole.all():
             top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count)

@@ -63,7 +63,7 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     images = images.clip(black, white)
     if len(light) == 1 and dice.chance(0.1):
         images = _in_few_bits(images, dice)
-    if dice.chance(0.1):
+    if dice.chance(0.22):
         _fill(images, dice)
     return Recording(images.astype(np.float32), black, white)
 
@@ -128,7 +128,12 @@ def _fill(images: np.ndarray, dice: Dice) -> None:
     side = images.shape[1]
     y, x = np.ogrid[-side // 2 : side // 2, -side // 2 : side // 2]
     angle = dice.between(0, 7) if dice.chance(0.5) else 0.0
-    outside = x * math.cos(angle) + y * math.sin(angle) > dice.between(0, 0.45) * side
-    if dice.chance(0.4):
-        outside &= y * math.cos(angle) - x * math.sin(angle) > dice.between(-0.3, 0.3) * side
-    images[:, outside] = np.nan
+    # Registration moves each slice's edge.
+    edges = dice.between(0.1, 0.47) * side + dice.random.normal(0, dice.maybe(0.3, 1, 4), (len(images), 1, 1))
+    outside = x * math.cos(angle) + y * math.sin(angle) > edges
+    across = y * math.cos(angle) - x * math.sin(angle)
+    if dice.chance(0.3):
+        outside &= across > dice.between(-0.3, 0.3) * side
+    elif dice.chance(0.5):
+        outside |= across > dice.between(0.3, 0.47) * side
+    images[outside] = np.nan

@@ -230,3 +230,9 @@ def test_a_fiber_eight_times_as_wide_as_the_rest_is_traced_too():
 def test_a_thin_layer_has_its_length_whether_it_lies_on_a_slice_or_between_two(depth):
     image, truth = muscle.simulated_muscle(replace(SHEET, thickness=0.7), 160, depth)
     assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(truth.length, rel=0.1)
+
+
+def test_the_volume_of_a_solid_tilted_layer_is_that_of_its_muscle():
+    image, truth = muscle.simulated_muscle(Muscle(cover=0.6, thickness=3, tilt=6), 176, 16, photons=300)
+    summary = analyze(image, Recipe(z_step=3)).summary
+    assert summary["tissue_volume_px3"] == pytest.approx(truth.muscle, rel=0.1)
