@@ -194,6 +194,12 @@ def _thicken(cells: np.ndarray, z_step: float) -> None:
 
 
 @compiled
+def decoded(cell: np.ndarray) -> tuple[complex, float]:
+    """A cell's exp(2i x angle) and its period."""
+    return complex(_DECODED[cell[DIRECTION], 0], _DECODED[cell[DIRECTION], 1]), _DECODED[cell[PERIOD], 4]
+
+
+@compiled
 def cell_place(muscle: MuscleField, z: float, y: float, x: float) -> tuple[float, float, float]:
     """Of a working voxel, among the cells."""
     return z - muscle.z, (y - muscle.y + 0.5) / FIELD_CELL - 0.5, (x - muscle.x + 0.5) / FIELD_CELL - 0.5

@@ -11,6 +11,7 @@ import numpy as np
 
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.network import offsets_from_counts
+from fiberstudio.tracing.balance import balanced
 from fiberstudio.tracing.coverage import bump, depth_of, unused_beside, use_up
 from fiberstudio.tracing.lines import STEP, WIDTH, Lines, X, Y, Z, concatenate, line_lengths
 from fiberstudio.tracing.linking import join_ends
@@ -41,6 +42,7 @@ def with_sheets(lines: Lines, muscle: MuscleField, settings: TraceSettings) -> L
     sheets = Lines(rows, offsets_from_counts(counts))
     sheets = sheets.keep_rows(_needed_rows(*sheets, muscle, unused, pitch, settings.min_length))
     del unused, rows
+    sheets = balanced(sheets, lines, muscle, pitch, settings.min_length)
     return join_ends(concatenate([lines, sheets]), settings)
 
 
