@@ -11,6 +11,8 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 _CREST = 0.8
 """A ridge target is above this within about a pixel of the centerline."""
+_BRIER_WEIGHT = 12
+"""Not Dice, whose best answer is the target over the score reached: that flattens crests, and merges neighbours."""
 
 
 def cross_entropy(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -18,8 +20,13 @@ def cross_entropy(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     return (each * weight).sum() / weight.expand_as(each).sum().clamp(min=1)
 
 
+def brier(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    each = (logits.sigmoid() - target).square()
+    return (each * weight).sum() / weight.expand_as(each).sum().clamp(min=1)
+
+
 def dice(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """With squares in the denominator (Milletari et al. 2016), so that a soft target is its own best prediction."""
+    """With squares in the denominator (Milletari et al. 2016), which suits soft targets."""
     probability = logits.sigmoid()
     overlap = (weight * probability * target).sum()
     return 1 - (2 * overlap + 1) / ((weight * (probability.square() + target.square())).sum() + 1)
@@ -51,7 +58,8 @@ def centerline_and_field(answer: Tensor, target: Tensor, weight: Tensor) -> Tens
         return ((squares + 3e-4).sqrt() * known[:, first]).mean()
 
     return (
-        bce_dice(answer[:, :pixels], target[:, :pixels], weight[:, :1])
+        cross_entropy(answer[:, :pixels], target[:, :pixels], weight[:, :1])
+        + _BRIER_WEIGHT * brier(answer[:, :pixels], target[:, :pixels], weight[:, :1])
         + cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
         + 2 * distance(COS, SIN)
         + 2 * distance(PERIOD, PERIOD)

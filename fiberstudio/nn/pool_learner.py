@@ -76,7 +76,7 @@ class PoolLearner(Learner):
             return self._latest
         if self._graph is None or time.monotonic() > self._recorded + _RECORDED_FOR:
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._graph and self._graph.pool(), self._stream()):
+            with torch.cuda.graph(graph, self._graph.pool() if self._graph else None, self._stream()):
                 self._latest = self._learn(rate)
             self._graph, self._recorded = graph, time.monotonic()
         self._graph.replay()

@@ -18,7 +18,9 @@ _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 _BODY_WEIGHT = 4
 _STRIPE_WEIGHT = 0.4
 """Of that."""
-_NOISY_FIBER, _NOISY_MUSCLE = 1.6, 0.9
+_DOUBTFUL_FIBER = 0.6
+"""A miss costs this much more than a false ridge, since the tracer drops what is short and weak."""
+_NOISY_FIBER, _NOISY_MUSCLE = 2.4, 0.9
 """In noise a model is less sure of everything, and would find less. To even that out, a miss there costs more."""
 _SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
 """One fiber more or less matters most where there are few: a slice with this much ridge or muscle is half way."""
@@ -49,7 +51,7 @@ class Labels(NamedTuple):
         noisiness, on_ridges = on_cells(noisiness), np.minimum(4 * on_cells(self.centerline), 1)
         weights[field.SHARES] += _NOISY_MUSCLE * noisiness * muscle + _SPARSE_WEIGHT * sparseness**2
         of_ridges = (1 + _BODY_WEIGHT * on_bodies + _SPARSE_WEIGHT * sparseness) * (
-            1 + _NOISY_FIBER * noisiness * on_ridges
+            1 + (_DOUBTFUL_FIBER + _NOISY_FIBER * noisiness) * on_ridges
         )
         return np.concatenate([of_ridges[None], weights])
 

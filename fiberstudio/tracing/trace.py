@@ -80,13 +80,6 @@ def sarcomeres_of(table: np.ndarray, grid: Grid, frame: Frame) -> Sarcomeres:
     )
 
 
-def trace_ridges(probability: np.ndarray, frame: Frame, threshold: float = TraceSettings.threshold) -> FiberNetwork:
-    """The fibers of a model's (z, y, x) map, in its own voxels. With no image, nothing has a width or intensity."""
-    settings = TraceSettings(frame.planar, frame.voxel[0] / frame.voxel[2], threshold)
-    unknown = np.full(frame.shape, np.nan, np.float32)
-    return _trace_whole(np.array(probability, np.float32, order="C"), unknown, frame, settings)
-
-
 def trace_mask(
     mask: np.ndarray,
     frame: Frame,
@@ -100,10 +93,11 @@ def trace_mask(
     settings = TraceSettings(
         frame.planar, frame.voxel[0] / frame.voxel[2], min_length=min_length, max_gap=max_gap, from_mask=True
     )
-    return _trace_whole(mask_ridges(mask, planar=frame.planar), mask.astype(np.float32, order="C"), frame, settings)
+    return trace_whole(mask_ridges(mask, planar=frame.planar), mask.astype(np.float32, order="C"), frame, settings)
 
 
-def _trace_whole(ridges: np.ndarray, image: np.ndarray, frame: Frame, settings: TraceSettings) -> FiberNetwork:
+def trace_whole(ridges: np.ndarray, image: np.ndarray, frame: Frame, settings: TraceSettings) -> FiberNetwork:
+    """The fibers of a (z, y, x) map, which is overwritten, in its own voxels."""
     (block,) = blocks(frame.shape, frame.shape)
     return assemble(
         [chains_in_block(ridges, block, image, block.core, settings)], settings, Grid(frame.shape, frame.shape), frame

@@ -2,6 +2,15 @@
 
 import numpy as np
 
+from fiberstudio.tracing.settings import TraceSettings
+from fiberstudio.tracing.trace import trace_whole
+
+
+def trace_ridges(ridges, frame):
+    """With no image, nothing has a width or intensity."""
+    settings = TraceSettings(frame.planar, frame.voxel[0] / frame.voxel[2])
+    return trace_whole(np.array(ridges, np.float32), np.full(frame.shape, np.nan, np.float32), frame, settings)
+
 
 def tube(shape, start, stop, radius, z_step=1.0):
     scale = np.array([z_step, 1, 1])

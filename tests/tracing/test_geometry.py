@@ -9,7 +9,7 @@ from fiberstudio.core.network import FiberNetwork
 from fiberstudio.simulate.targets import ridge_target
 from fiberstudio.tracing.connect import connect
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, index_points, near
-from fiberstudio.tracing.trace import trace_ridges
+from tests.tracing.drawing import trace_ridges
 
 SEEDS = st.integers(0, 2**31)
 

@@ -11,7 +11,7 @@ from fiberstudio.tracing import linking
 from fiberstudio.tracing.lines import COLUMNS, STRENGTH, WIDTH, Lines, line_lengths, subdivide
 from fiberstudio.tracing.pruning import prune
 from fiberstudio.tracing.settings import TraceSettings
-from fiberstudio.tracing.trace import trace_ridges
+from tests.tracing.drawing import trace_ridges
 
 SETTINGS = TraceSettings(planar=True, drops_stubs=True)
 
