@@ -25,7 +25,12 @@ app.add_typer(group, name="lightfield")
 Preset = Annotated[
     Literal["compact", "paper"], typer.Option(help="paper trains three full U-Nets with the published settings.")
 ]
-Minutes = Annotated[float, typer.Option(min=0.001, max=1e6, help="Processor time for all networks together.")]
+Minutes = Annotated[
+    float,
+    typer.Option(
+        min=0.001, max=1e6, help="For all networks together: processor time, or by the clock on a graphics card."
+    ),
+]
 
 
 def _settings(given: dict[str, Any]) -> LightFieldSettings:
@@ -163,7 +168,7 @@ def _tell(outcome: "Outcome") -> None:
 @group.command("simulate")
 def simulate(
     out: Annotated[Path, typer.Option(metavar="DIR")],
-    kind: Literal["cells", "particles", "bacteria", "fibers"] = "cells",
+    kind: Literal["cells", "particles", "bacteria", "fibers", "embryos"] = "cells",
     grid: str = "5x5",
     disparity: Annotated[str, typer.Option(metavar="MIN:MAX:STEP")] = "-8:8:0.25",
     size: Annotated[int, typer.Option(help="Pixels across a view.")] = 192,
@@ -194,6 +199,7 @@ def train(
     ] = None,
     learning_rate: Annotated[float | None, typer.Option(min=1e-8, max=1, help="Default: the preset's.")] = None,
     device: Device = "auto",
+    workers: Annotated[int, typer.Option(min=1, max=61, help="Processes that simulate scenes side by side.")] = 1,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of that name.")] = False,
 ) -> None:
     """Train the light-field networks. After a stop or a crash, the same command goes on where it was."""
@@ -205,7 +211,7 @@ def train(
         course = Course(
             minutes, preset, init, device, networks=networks, dense=preset == "paper", learning_rate=learning_rate
         )
-        paths = train_model(data or scenes, out, course, replacing=replace, progress=progress)
+        paths = train_model(data or scenes, out, course, replacing=replace, workers=workers, progress=progress)
     route = " --route paper" if preset == "paper" else ""
     print(f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent}. Use them with --model {out}{route}")
 
@@ -252,6 +258,7 @@ def experiments(
     minutes: Minutes = 600.0,
     preset: Preset = "paper",
     device: Device = "auto",
+    workers: Annotated[int, typer.Option(min=1, max=61, help="Processes that train side by side.")] = 1,
 ) -> None:
     """Rerun the light-field paper's experiments on simulated scenes. After a stop, the same command goes on."""
     from fiberstudio.workflows.lightfield.experiments import run_experiments
@@ -259,7 +266,7 @@ def experiments(
 
     with terminal_progress() as progress:
         course = Course(minutes, preset, device=device)
-        table = run_experiments((scenes, (planes, size, size)), course, out, progress=progress)
+        table = run_experiments((scenes, (planes, size, size)), course, out, workers=workers, progress=progress)
     for kind, networks, views, dice in table.filter(method="vote").select("kind", "networks", "views", "dice").rows():
         print(f"{kind:10} {networks} networks, {views} dense views: Dice {dice:.3f}")
     print(f"Wrote {out}")

@@ -40,7 +40,7 @@ def draw_curves(curves: pl.DataFrame, path: Path) -> None:
             for trial in chosen.partition_by(varied, maintain_order=True):
                 label = f"{varied.replace('_', ' ')} {trial[varied][0]:g}: Dice {trial['dice'][0]:.2f}"
                 axes.plot(trial["seconds"], trial[f"{loss}_loss"], ".-", label=label)
-            axes.set(ylabel=f"{loss.capitalize()} loss", xlabel="Processor seconds")
+            axes.set(ylabel=f"{loss.capitalize()} loss", xlabel="Seconds of training")
         row[0].legend(frameon=False)
     figure.savefig(path, dpi=_DPI)
 

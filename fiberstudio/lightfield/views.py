@@ -33,8 +33,7 @@ class LightField:
 
     @property
     def baseline(self) -> float:
-        """The root-mean-square distance of the views from the middle: pixels of blur for one of disparity."""
-        return float(np.sqrt(np.mean(np.sum(self.positions**2, axis=1))))
+        return baseline_of(self.positions)
 
     @property
     def central(self) -> int:
@@ -48,6 +47,11 @@ class LightField:
         cells = (len(self.views), -(-self.shape[0] // factor), factor, -1, factor)
         views, seen = (np.pad(part, rims, mode="edge").reshape(cells) for part in (self.views, self.seen))
         return LightField.of(views.mean(axis=(2, 4)), self.positions, np.asarray(seen.all(axis=(2, 4))))
+
+
+def baseline_of(positions: np.ndarray) -> float:
+    """The root-mean-square distance of the views from the middle: pixels of blur for one of disparity."""
+    return float(np.sqrt(np.mean(np.sum(positions**2, axis=1))))
 
 
 def disc(shape: tuple[int, int], radius: float) -> np.ndarray:

@@ -24,6 +24,11 @@ def round_step(baseline: float, at_least: float = 0.0) -> float:
     return float(_STEPS[min(int(np.searchsorted(_STEPS, max(_BLUR_A_PLANE / baseline, at_least))), len(_STEPS) - 1)])
 
 
+def working_step(baseline: float, *, for_planes: bool) -> float:
+    """Between the planes that the volume network sees, or F, H and V."""
+    return min(round_step(baseline), _COARSEST_FOR_PLANES if for_planes else np.inf)
+
+
 def check_size(planes: float, field: LightField) -> None:
     if planes * field.shape[0] * field.shape[1] > MAX_VOXELS:
         raise InputError(f"The volume would have over {MAX_VOXELS:,} voxels. Choose a narrower range of disparities.")
@@ -42,7 +47,7 @@ class WorkingGrid:
     def covering(
         cls, disparities: np.ndarray, field: LightField, binning: int, *, for_planes: bool = False
     ) -> "WorkingGrid":
-        step = min(round_step(field.baseline), _COARSEST_FOR_PLANES if for_planes else np.inf) * binning
+        step = working_step(field.baseline, for_planes=for_planes) * binning
         first, last = np.floor(disparities[0] / step + 1e-6), np.ceil(disparities[-1] / step - 1e-6)
         grid = cls(step, binning, range(int(first), int(last) + 1))
         check_size(max(len(grid.wanted), len(grid._padded) / binning**2), field)

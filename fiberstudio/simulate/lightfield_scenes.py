@@ -1,4 +1,4 @@
-"""Scenes for the light-field simulator: cells, small particles, bacteria with pili, and fibers."""
+"""Scenes for the light-field simulator: cells, small particles, bacteria with pili, fibers, and embryos."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,20 +11,23 @@ from scipy import ndimage
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.tiles import Shape
 
-Kind = Literal["cells", "particles", "bacteria", "fibers"]
+Kind = Literal["cells", "particles", "bacteria", "fibers", "embryos"]
 
 USUAL: dict[Kind, tuple[float, float]] = {
     "cells": (0.007, 6.0),
     "particles": (0.002, 2.5),
     "bacteria": (0.023, 10.0),
     "fibers": (0.01, 2.5),
+    "embryos": (0.01, 20.0),
 }
-"""The share of voxels filled (as in the light-field paper, which has no fibers) and the typical radius in pixels."""
+"""The share of voxels filled (as in the light-field paper, which has the first three) and the radius in pixels."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Pixels = Annotated[float, Field(ge=0, le=100)]
 
 _OUTSIDE = -2.0
+_ORGAN = 18.0
+_DEBRIS_RADII = 2.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ class Scene:
     irregularity: Share = 0.15
     """How far cells and particles depart from spheres, and how much fibers bend."""
     texture: Share = 0.2
+    streaks: Annotated[float, Field(ge=1, le=100)] = 1.0
+    """How many times longer than wide the grains of the texture are."""
+    patchiness: Share = 0.0
+    """Like `texture`, in patches as large as organs."""
+    debris: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Further particles of 2 to 6 px radius among the objects."""
     hollowness: Share = 0.0
     """1 stains only the surface."""
     shading: Share = 0.0
@@ -103,11 +112,25 @@ def _fiber(rng: np.random.Generator, scene: Scene, radius: float) -> Balls:
     return points - points[len(points) // 2], radii
 
 
+def _embryo(rng: np.random.Generator, scene: Scene, radius: float) -> Balls:
+    """A long body that swells and narrows, with lumps and ridges on it."""
+    spine = _strand(rng, _direction(rng, 0.2), radius * rng.uniform(1, 7), radius, 0.3 * scene.irregularity)[0]
+    spine -= spine.mean(axis=0)
+    girths = radius * np.interp(np.linspace(0, 3, len(spine)), range(4), rng.uniform(0.55, 1.15, 4))
+    parts = [(spine, girths)]
+    for place in rng.integers(len(spine), size=rng.integers(24)):
+        width = girths[place] * rng.uniform(0.12, 0.5)
+        points, widths = _strand(rng, _direction(rng, 0.4), radius * rng.uniform(0, 1.2), width, 0.05)
+        parts.append((points - points[0] + spine[place] + 0.85 * girths[place] * _direction(rng, 0.5), widths))
+    return np.concatenate([points for points, _r in parts]), np.concatenate([widths for _p, widths in parts])
+
+
 _SHAPES: dict[Kind, Callable[[np.random.Generator, Scene, float], Balls]] = {
     "cells": _ball,
     "particles": _ball,
     "bacteria": _bacterium,
     "fibers": _fiber,
+    "embryos": _embryo,
 }
 
 
@@ -140,9 +163,9 @@ def _place_objects(scene: Scene, rng: np.random.Generator) -> tuple[np.ndarray, 
     missing = (fill if scene.fill is None else scene.fill) * depth.size
     middle = np.array(scene.shape) / 2
     tilt = rng.normal(0, 0.04, 2) * (1 - scene.thickness)
-    while missing > 0:
-        radius = max((scene.radius or typical) * rng.lognormal(0, scene.size_spread), 1.0)
-        offsets, radii = _SHAPES[scene.kind](rng, scene, radius)
+
+    def place(kind: Kind, radius: float) -> float:
+        offsets, radii = _SHAPES[kind](rng, scene, radius)
         stretch = np.eye(3)
         if len(radii) == 1:
             turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
@@ -155,7 +178,12 @@ def _place_objects(scene: Scene, rng: np.random.Generator) -> tuple[np.ndarray, 
         centres = centre + offsets / voxel
         centres[:, 0] += (centres - middle)[:, 1:] @ tilt
         brightness = rng.lognormal(0, scene.brightness_spread)
-        missing -= max(_stamp(depth, glow, centres, radii, stretch.T @ stretch, brightness), radius**2)
+        return max(_stamp(depth, glow, centres, radii, stretch.T @ stretch, brightness), radius**2)
+
+    while missing > 0:
+        missing -= place(scene.kind, max((scene.radius or typical) * rng.lognormal(0, scene.size_spread), 1.0))
+    for _ in range(scene.debris):
+        place("particles", rng.uniform(*_DEBRIS_RADII))
     return depth, glow
 
 
@@ -165,10 +193,14 @@ def build_specimen(scene: Scene) -> Specimen:
     occupancy = np.clip(depth + 0.5, 0, 1)
     inside = np.nonzero(occupancy)
     glow[inside] *= 1 - scene.hollowness * np.clip(depth[inside] - 1.5, 0, 1)
-    for grain in rng.uniform([1.2, 3], [3, 10]):
-        places = np.array(inside) * [[scene.flattening], [1], [1]] / grain
-        pattern = ndimage.map_coordinates(rng.normal(size=(32, 32, 32)), places, order=1, mode="grid-wrap")
-        glow[inside] *= np.exp(1.3 * scene.texture * pattern)
+    places = np.array(inside) * [[scene.flattening], [1], [1]]
+    if scene.streaks > 1:
+        along = _direction(rng, 0.2)
+        places = places - (1 - 1 / scene.streaks) * np.outer(along, along @ places)
+    textures = [(grain, scene.texture) for grain in rng.uniform([1.2, 3], [3, 10])]
+    for grain, strength in textures + [(_ORGAN, scene.patchiness)] * bool(scene.patchiness):
+        pattern = ndimage.map_coordinates(rng.normal(size=(32, 32, 32)), places / grain, order=1, mode="grid-wrap")
+        glow[inside] *= np.exp(1.3 * strength * pattern)
     if scene.shading:
         slopes = np.stack([slope[inside] for slope in np.gradient(depth, scene.flattening, 1, 1)], axis=1)
         facing = np.abs(slopes @ _direction(rng, 3)) / (np.linalg.norm(slopes, axis=1) + 1e-6)

@@ -322,7 +322,7 @@ def test_leaving_one_out_trains_without_that_scene(scenes, tmp_path, monkeypatch
     seen, train = [], lightfield_study.train_networks
 
     def spying(examples, *rest, **options):
-        seen.append([int(example[:, -1].sum()) for example in examples.planes])
+        seen.append([int(np.load(example)[:, -1].sum()) for example in examples.planes])
         return train(examples, *rest, **options)
 
     monkeypatch.setattr(lightfield_study, "train_networks", spying)

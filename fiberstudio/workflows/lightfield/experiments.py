@@ -5,11 +5,13 @@ left out: once with ideal dense views, and once with those reconstructed from 5 
 """
 
 import hashlib
+import json
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,6 +37,7 @@ from fiberstudio.simulate.lightfield_variety import photograph
 from fiberstudio.workflows.lightfield.examples import stored
 from fiberstudio.workflows.lightfield.networks import predict_planes, predict_three
 from fiberstudio.workflows.lightfield.training import PRESETS, Course, Examples, train_networks
+from fiberstudio.workflows.lightfield.workers import Workers
 
 PUBLISHED = pl.DataFrame(
     [
@@ -53,10 +56,13 @@ PUBLISHED = pl.DataFrame(
 
 _KINDS: tuple[Kind, ...] = "cells", "particles", "bacteria"
 _VIEWS = "ideal", "reconstructed"
+_METHODS = *map(str.upper, PLANE_AXIS), "vote"
 _POSITIONS, _STEP = grid_positions("5x5"), 0.25
 _FIRST_SEED = 2_000_000
 """Beyond those that the shipped networks learned from."""
-_LEVEL = 255 * usual_threshold("paper", len(_POSITIONS))
+_PAPER_LEVEL, _SHIPPED_LEVEL = 255 * 0.5, 255 * usual_threshold("paper", len(_POSITIONS))
+_LEAST_FOR_CHECKPOINTS = 2.0
+"""Minutes. A full U-Net's checkpoints take longer to write than a shorter training takes to repeat."""
 _TRIED = "h"
 """The network whose batch size and learning rate are varied."""
 
@@ -65,16 +71,19 @@ _TRIED = "h"
 class _Subject:
     name: str
     kind: Kind
-    examples: dict[str, np.ndarray]
-    """By the kind of dense views: (plane, focal stack and truth, y, x)."""
+    examples: dict[str, Path]
+    """By the kind of dense views: files of (plane, focal stack and truth, y, x)."""
+
+    def focal(self, views: str) -> np.ndarray:
+        return np.array(np.load(self.examples[views])[:, 0])
 
     @property
     def truth(self) -> np.ndarray:
-        return np.asarray(self.examples["ideal"][:, -1] > 0)
+        return np.load(self.examples["ideal"])[:, -1] > 0
 
 
 def run_experiments(
-    scenes: tuple[int, Shape], course: Course, out: Path, *, progress: Progress = SILENT
+    scenes: tuple[int, Shape], course: Course, out: Path, *, workers: int = 1, progress: Progress = SILENT
 ) -> pl.DataFrame:
     """For a number of scenes of one shape. Every network gets the same share of `course.minutes`.
 
@@ -82,24 +91,20 @@ def run_experiments(
     """
     (count, shape), trials = scenes, _trials(course)
     each, plan = course.minutes / (len(PLANE_AXIS) * count + len(trials)), repr((scenes, course))
-    with training_folder(out / "experiments", plan, replace=True) as held:
-        work = held / hashlib.sha256(plan.encode()).hexdigest()[:16]
-        (work / "figures").mkdir(parents=True, exist_ok=True)
-        subjects = [_subject(n, shape, work, part) for n, part in enumerate(progress.part(0, 0.1).parts(count))]
-        three = replace(course, minutes=len(PLANE_AXIS) * each, networks=tuple(PLANE_AXIS))
-        scores = pl.concat(
-            _once(work / f"without-{subject.name}", partial(_left_out, subject, subjects, three, part))
-            for subject, part in zip(subjects, progress.part(0.1, 0.8).parts(count), strict=True)
+    keeping = each >= _LEAST_FOR_CHECKPOINTS
+    three = replace(course, minutes=len(PLANE_AXIS) * each, networks=tuple(PLANE_AXIS), has_checkpoints=keeping)
+    trials = [replace(trial, minutes=each, has_checkpoints=keeping) for trial in trials]
+    with training_folder(out / "experiments", plan, replace=True) as held, Workers(workers) as pool:
+        work, made = held / hashlib.sha256(plan.encode()).hexdigest()[:16], held / "x".join(map(str, shape))
+        for folder in work, made:
+            folder.mkdir(exist_ok=True)
+        subjects = pool.run([partial(_subject, n, shape, made) for n in range(count)], progress.part(0, 0.1))
+        jobs = [partial(_left_out, subject, subjects, three, work / f"without-{subject.name}") for subject in subjects]
+        jobs += [partial(_tried, subjects, trial, work / f"trial-{number}") for number, trial in enumerate(trials)]
+        kept = pool.run(jobs, progress.part(0.1, 0.97))
+        summary = _report(
+            dict(zip(kept[:count], subjects, strict=True)), kept[count:], course, out, progress.part(0.97, 1)
         )
-        curves = pl.concat(
-            _once(work / f"trial-{number}", partial(_tried, subjects, replace(trials[number], minutes=each), part))
-            for number, part in enumerate(progress.part(0.8, 1).parts(len(trials)))
-        )
-        summary = _summary(scores)
-        with report_folder(out, "experiments") as new:
-            shutil.copytree(work / "figures", new, dirs_exist_ok=True)
-            _write(scores, summary, curves, new)
-        del subjects  # Windows keeps mapped files.
     shutil.rmtree(held, ignore_errors=True)
     return summary
 
@@ -111,7 +116,7 @@ def _trials(course: Course) -> list[Course]:
     return [replace(course, networks=(_TRIED,), batch_size=own, learning_rate=its) for own, its in pairs]
 
 
-def _subject(number: int, shape: Shape, work: Path, progress: Progress) -> _Subject:
+def _subject(number: int, shape: Shape, folder: Path, progress: Progress = SILENT) -> _Subject:
     scene = Scene(_KINDS[number % len(_KINDS)], shape, _FIRST_SEED + number)
     name, disparities = f"{scene.kind}-{number + 1}", (np.arange(shape[0]) - shape[0] // 2) * _STEP
 
@@ -123,57 +128,92 @@ def _subject(number: int, shape: Shape, work: Path, progress: Progress) -> _Subj
         stack = refocused(field, disparities, dense=views != "ideal", progress=progress)
         return plane_example_of(focal_bytes(stack, field), field, taken.truth)
 
-    examples = {views: stored(work / f"{name}-{views}.npy", partial(example, views)) for views in _VIEWS}
+    examples = {views: stored(folder / f"{name}-{views}.npy", partial(example, views)) for views in _VIEWS}
     return _Subject(name, scene.kind, examples)
 
 
-def _once(folder: Path, make: Callable[[Path], pl.DataFrame]) -> pl.DataFrame:
-    """A finished step keeps its table and drops its networks, which take gigabytes."""
-    path = folder.with_suffix(".arrow")
+def _once(folder: Path, make: Callable[[], dict[str, Any]]) -> Path:
+    """A finished step keeps its arrays and drops its networks, which take gigabytes."""
+    path = folder.with_suffix(".npz")
     if not path.exists():
-        table = make(folder)
+        arrays = make()
         with atomic_path(path) as draft:
-            table.write_ipc(draft)
+            np.savez_compressed(draft, **arrays)
         shutil.rmtree(folder, ignore_errors=True)
-    return pl.read_ipc(path.read_bytes())
+    return path
 
 
 def _others(subject: _Subject, subjects: Sequence[_Subject]) -> Examples:
-    return Examples([], [other.examples["ideal"] for other in subjects if other is not subject])
+    return Examples(planes=[other.examples["ideal"] for other in subjects if other != subject])
+
+
+def _masks(model: str, level: float, subject: _Subject, device: str, progress: Progress) -> dict[str, np.ndarray]:
+    """By the kind of views: those of `_METHODS`, stacked."""
+    threes = {views: predict_three(model, subject.focal(views), device, progress=progress) for views in _VIEWS}
+    return {views: np.stack([*three.values(), merged_by_vote(three)]) > level for views, three in threes.items()}
 
 
 def _left_out(
-    subject: _Subject, subjects: Sequence[_Subject], course: Course, progress: Progress, folder: Path
-) -> pl.DataFrame:
-    """Scores of networks that learned from the other scenes, and of the shipped ones."""
-    progress.update(0, f"Without {subject.name}")
-    train_networks(_others(subject, subjects), folder / "model", course, folder, progress=progress)
-    rows, pictured = [], {}
-    for networks, model in {"left-out": str(folder / "model"), "shipped": LightFieldSettings().model}.items():
-        for views, example in subject.examples.items():
-            three = predict_three(model, np.array(example[:, 0]), course.device, progress=progress.part(1, 1))
-            answers = {name.upper(): answer for name, answer in three.items()} | {"vote": merged_by_vote(three)}
-            masks = pictured[f"{networks} networks,\n{views} views"] = {
-                method: answer > _LEVEL for method, answer in answers.items()
-            }
-            labels = {"name": subject.name, "kind": subject.kind, "networks": networks, "views": views}
-            rows += [{**labels, "method": method, **mask_scores(mask, subject.truth)} for method, mask in masks.items()]
-    draw_overlays(pictured, subject.truth, subject.name, folder.parent / "figures" / f"overlay_{subject.name}.png")
-    return pl.DataFrame(rows).cast({pl.Null: pl.Float64})
+    subject: _Subject, subjects: Sequence[_Subject], course: Course, folder: Path, progress: Progress = SILENT
+) -> Path:
+    """The masks of networks that learned from the other scenes."""
+
+    def masks() -> dict[str, np.ndarray]:
+        progress.update(0, f"Without {subject.name}")
+        train_networks(_others(subject, subjects), folder / "model", course, folder, progress=progress)
+        return _masks(str(folder / "model"), _PAPER_LEVEL, subject, course.device, progress.part(1, 1))
+
+    return _once(folder, masks)
 
 
-def _tried(subjects: Sequence[_Subject], course: Course, progress: Progress, folder: Path) -> pl.DataFrame:
+def _tried(subjects: Sequence[_Subject], course: Course, folder: Path, progress: Progress = SILENT) -> Path:
     """A row for each point of the loss curves, with the final Dice on the first scene, which is left out."""
-    progress.update(0, f"Batch size {course.batch_size}, learning rate {course.learning_rate:g}")
-    first = subjects[0]
-    ((path, history),) = train_networks(
-        _others(first, subjects), folder / "model", course, folder, progress=progress
-    ).items()
-    answer = predict_planes(path, np.array(first.examples["ideal"][:, 0]), _TRIED, course.device, progress=SILENT)
-    trial = {"batch_size": course.batch_size, "learning_rate": course.learning_rate}
-    dice = mask_scores(answer > _LEVEL, first.truth)["dice"]
-    rows = [{**trial, **check.model_dump(), "dice": dice} for check in history.checks]
-    return pl.DataFrame(rows).cast({pl.Null: pl.Float64})
+
+    def rows() -> dict[str, str]:
+        progress.update(0, f"Batch size {course.batch_size}, learning rate {course.learning_rate:g}")
+        first = subjects[0]
+        trained = train_networks(_others(first, subjects), folder / "model", course, folder, progress=progress)
+        ((path, history),) = trained.items()
+        answer = predict_planes(path, first.focal("ideal"), _TRIED, course.device, progress=SILENT)
+        trial = {"batch_size": course.batch_size, "learning_rate": course.learning_rate}
+        dice = mask_scores(answer > _PAPER_LEVEL, first.truth)["dice"]
+        return {"rows": json.dumps([{**trial, **check.model_dump(), "dice": dice} for check in history.checks])}
+
+    return _once(folder, rows)
+
+
+def _read(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _scored(subject: _Subject, left_out: Path, device: str, folder: Path, progress: Progress) -> list[dict[str, Any]]:
+    """Rows of scores for the networks that left the scene out and the shipped ones. Draws their overlays."""
+    shipped = _masks(LightFieldSettings().model, _SHIPPED_LEVEL, subject, device, progress)
+    rows, pictured, truth = [], {}, subject.truth
+    for networks, by_views in {"left-out": _read(left_out), "shipped": shipped}.items():
+        for views, stacked in by_views.items():
+            masks = pictured[f"{networks} networks,\n{views} views"] = dict(zip(_METHODS, stacked, strict=True))
+            labels = {"name": subject.name, "kind": subject.kind, "networks": networks, "views": views}
+            rows += [{**labels, "method": method, **mask_scores(mask, truth)} for method, mask in masks.items()]
+    draw_overlays(pictured, truth, subject.name, folder / f"overlay_{subject.name}.png")
+    return rows
+
+
+def _report(
+    left_out: dict[Path, _Subject], trials: list[Path], course: Course, out: Path, progress: Progress
+) -> pl.DataFrame:
+    curves = _table([row for path in trials for row in json.loads(str(_read(path)["rows"]))])
+    with report_folder(out, "experiments") as new:
+        parts = zip(left_out.items(), progress.parts(len(left_out)), strict=True)
+        scores = _table([row for (path, own), part in parts for row in _scored(own, path, course.device, new, part)])
+        summary = _summary(scores)
+        _write(scores, summary, curves, new)
+    return summary
+
+
+def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
 
 def _summary(scores: pl.DataFrame) -> pl.DataFrame:

@@ -24,10 +24,13 @@ from fiberstudio.metrics.mask_scores import best_threshold_mask, mask_scores
 from fiberstudio.project.captures import find_network, network_name
 from fiberstudio.project.models import new_model_path
 from fiberstudio.project.training_folder import training_folder
-from fiberstudio.workflows.lightfield.examples import simulated_examples, stored
+from fiberstudio.workflows.lightfield.examples import simulated_example, stored
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scene_folders
 from fiberstudio.workflows.lightfield.training import Course, Examples, train_networks
+from fiberstudio.workflows.lightfield.workers import Workers
+
+_FIRST_SCENES = 50
 
 
 def _has(model: str, network: str) -> bool:
@@ -82,42 +85,62 @@ def _scene_example(folder: Path, *, for_planes: bool, dense: bool) -> np.ndarray
     return plane_example_of(focal_bytes(refocused(field, disparities, dense=dense), field), field, scene.truth)
 
 
-def _examples(data: Sequence[Path] | int, course: Course, work: Path, progress: Progress) -> Examples:
-    """From folders of scenes, or a number of simulated ones. Only those that the course's networks need."""
+def _kinds_of_example(course: Course) -> list[str]:
+    """As `Examples` names them, in the order of training."""
+    return list(dict.fromkeys("volume" if network == "volume" else "planes" for network in course.shares))
 
-    def made(for_planes: bool, progress: Progress) -> list[np.ndarray]:
-        if not any((network != "volume") == for_planes for network in course.shares):
-            return []
-        if isinstance(data, int):
-            return simulated_examples(data, work, for_planes=for_planes, progress=progress)
-        examples = []
-        for index, folder in enumerate(data):
-            progress.update(index / len(data), f"Reading {folder.name}")
-            make = partial(_scene_example, folder, for_planes=for_planes, dense=course.dense)
-            examples.append(stored(work / f"scene-{'planes' if for_planes else 'volume'}-{index}.npy", make))
-        return examples
 
-    return Examples(made(False, progress.part(0, 0.5)), made(True, progress.part(0.5, 1)))
+def _read_examples(folders: Sequence[Path], course: Course, work: Path, progress: Progress) -> Examples:
+    def made(kind: str, progress: Progress) -> Iterator[Path]:
+        for index, folder in enumerate(folders):
+            progress.update(index / len(folders), f"Reading {folder.name}")
+            make = partial(_scene_example, folder, for_planes=kind == "planes", dense=course.dense)
+            yield stored(work / f"scene-{kind}-{index}.npy", make)
+
+    kinds = _kinds_of_example(course)
+    return Examples(
+        **{kind: list(made(kind, part)) for kind, part in zip(kinds, progress.parts(len(kinds)), strict=True)}
+    )
+
+
+def _simulated_examples(count: int, course: Course, work: Path, workers: Workers, progress: Progress) -> Examples:
+    """A graphics card starts with the first few, while other processes make the rest."""
+    kinds = _kinds_of_example(course)
+    jobs = [
+        partial(simulated_example, work, seed, for_planes=kind == "planes") for seed in range(count) for kind in kinds
+    ]
+    made = workers.start(jobs)
+    needed = min(count, _FIRST_SCENES) if workers.count > 1 and course.is_on_card else count
+    made.wait(needed * len(kinds), "Simulating scenes", progress)
+    return Examples(**{kind: made.every(len(kinds), first) for first, kind in enumerate(kinds)})
 
 
 def train_model(
-    data: Path | int, name: str, course: Course, *, replacing: bool = False, progress: Progress = SILENT
+    data: Path | int,
+    name: str,
+    course: Course,
+    *,
+    replacing: bool = False,
+    workers: int = 1,
+    progress: Progress = SILENT,
 ) -> list[Path]:
-    """`data` is a folder of scenes, or a number of scenes to simulate. After a stop, the same call goes on."""
+    """`data` is a folder of scenes, or a number for `workers` to simulate. After a stop, the same call goes on."""
     folders = [] if isinstance(data, int) else scene_folders(data)
-    course = replace(course, data=f"{len(folders)} scenes" if folders else f"{data} simulated scenes")
+    course = replace(course, data="scenes" if folders else "simulated scenes")
     paths = [new_model_path(network_name(name, each), replace=replacing) for each in course.shares]
     path = paths[0].with_name(Path(name).name.removesuffix(MODEL_SUFFIX) + MODEL_SUFFIX)
     files = [identify(folder / file).digest for folder in folders for file in ("views.tif", "truth.tif", "scene.json")]
-    plan = hashlib.sha256(repr((course, files)).encode()).hexdigest()[:16]
-    with training_folder(path, plan, replace=True) as held:
+    plan = hashlib.sha256(repr((course, files or data)).encode()).hexdigest()[:16]
+    with training_folder(path, plan, replace=True) as held, Workers(workers) as pool:
         work = held / plan
         work.mkdir(exist_ok=True)
-        examples = _examples(data if isinstance(data, int) else folders, course, work, progress.part(0, 0.2))
+        if isinstance(data, int):
+            examples = _simulated_examples(data, course, work, pool, progress.part(0, 0.2))
+        else:
+            examples = _read_examples(folders, course, work, progress.part(0, 0.2))
         drafts = train_networks(examples, work / path.stem, course, work, progress=progress.part(0.2, 1))
         for draft, target in zip(drafts, paths, strict=True):
             draft.replace(target)
-        del examples  # Windows keeps mapped files.
     shutil.rmtree(held, ignore_errors=True)
     return paths
 
@@ -131,7 +154,7 @@ def leave_one_out(
         raise InputError(f"{data}: leaving one scene out needs at least two. Add more.")
     tables, course = [], replace(course, dense=settings.route == "paper")
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        examples = _examples(folders, course, Path(scratch), progress.part(0, 0.05))
+        examples = _read_examples(folders, course, Path(scratch), progress.part(0, 0.05))
         for index, part in enumerate(progress.part(0.05, 1).parts(len(folders))):
             work = Path(scratch) / f"without-{index}"
             others = Examples(*([*own[:index], *own[index + 1 :]] for own in examples))

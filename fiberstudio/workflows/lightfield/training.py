@@ -14,7 +14,8 @@ from fiberstudio.core.fitting import Batch, FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.lightfield.examples import PLANE_AXIS, plane_batches, volume_batches
+from fiberstudio.lightfield.evidence import BACKGROUND, INPUT_STEP
+from fiberstudio.lightfield.examples import PLANE_AXIS
 from fiberstudio.lightfield.planes import merge_evidence
 from fiberstudio.project.captures import IN_CHANNELS, find_network, network_name
 from fiberstudio.workflows.lightfield.examples import stored
@@ -23,7 +24,7 @@ from fiberstudio.workflows.lightfield.networks import predict_three
 PresetName = Literal["compact", "paper"]
 
 _MOST_HELD_OUT = 24
-_MOST_FOR_MERGE = 120
+_MOST_FOR_MERGE, _MOST_FOR_MERGE_ON_A_CARD = 120, 300
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Preset:
     """The networks in the order of training, each with its share of the time."""
     plane_architecture: str
     planes_a_batch: int
+    planes_on_a_card: int
     plane_side: int
     settings: FitSettings
 
@@ -41,15 +43,17 @@ PRESETS: dict[PresetName, Preset] = {
         {"volume": 0.7, "f": 0.065, "h": 0.078, "v": 0.078, "merge": 0.079},
         "compact",
         24,
+        256,
         96,
-        FitSettings(optimizer="muon", learning_rate=3e-3, weight_decay=0.05, clock="cpu"),
+        FitSettings(optimizer="muon", learning_rate=3e-3, weight_decay=0.05),
     ),
     "paper": Preset(
         {"f": 1 / 3, "h": 1 / 3, "v": 1 / 3},
         "unet",
         4,
+        4,
         128,
-        FitSettings(optimizer="adamax", learning_rate=1e-4, schedule="step", clock="cpu"),
+        FitSettings(optimizer="adamax", learning_rate=1e-4, schedule="step"),
     ),
 }
 
@@ -67,12 +71,12 @@ class Course:
     """How a set of networks is trained."""
 
     minutes: float
-    """Of processor time, for all networks together."""
+    """For all networks together: of processor time, or by the clock on a graphics card."""
     preset: PresetName = "compact"
     init: str | None = None
     """The model to start from."""
     device: str = "auto"
-    data: str = ""
+    data: str = "scenes"
     """For the cards: what the examples are."""
     networks: tuple[str, ...] = ()
     """Default: all of the preset's."""
@@ -81,6 +85,13 @@ class Course:
     learning_rate: float | None = None
     batch_size: int | None = None
     """Planes in a batch of F, H or V. Like `learning_rate`, it overrides the preset."""
+    has_checkpoints: bool = True
+
+    @property
+    def is_on_card(self) -> bool:
+        from fiberstudio.nn.device import choose_device
+
+        return choose_device(self.device).name != "cpu"
 
     @property
     def shares(self) -> dict[str, float]:
@@ -95,8 +106,10 @@ class Course:
 
 
 class Examples(NamedTuple):
-    volume: Sequence[np.ndarray]
-    planes: Sequence[np.ndarray]
+    """Their files. More may arrive while the networks learn."""
+
+    volume: Sequence[Path] = ()
+    planes: Sequence[Path] = ()
     """For F, H, V and their merge."""
 
 
@@ -108,18 +121,18 @@ def train_networks(
     for network, share in course.shares.items():
         part, own = progress.part(start, start + share), examples.volume if network == "volume" else examples.planes
         if network == "merge":
-            own = _merge_examples(own[:_MOST_FOR_MERGE], str(model), course.device, work, part)
+            most = _MOST_FOR_MERGE_ON_A_CARD if course.is_on_card else _MOST_FOR_MERGE
+            own = _merge_examples(own[:most], str(model), course.device, work, part)
         path = model.with_name(f"{network_name(model.name, network)}{MODEL_SUFFIX}")
         written[path] = _train(network, own, path, course, work / network, part)
         start += share
     return written
 
 
-def _merge_examples(
-    examples: Sequence[np.ndarray], model: str, device: str, work: Path, progress: Progress
-) -> list[np.ndarray]:
-    def make(example: np.ndarray) -> np.ndarray:
+def _merge_examples(examples: Sequence[Path], model: str, device: str, work: Path, progress: Progress) -> list[Path]:
+    def make(path: Path) -> np.ndarray:
         progress.update(0, "Running the three networks")
+        example = np.load(path)
         focal = np.array(example[:, 0])
         return np.concatenate([merge_evidence(focal, predict_three(model, focal, device)), example[:, -1:]], axis=1)
 
@@ -138,36 +151,60 @@ def _card(network: str, name: str, course: Course) -> ModelCard:
 
 
 def _train(
-    network: str, examples: Sequence[np.ndarray], path: Path, course: Course, folder: Path, progress: Progress
+    network: str, examples: Sequence[Path], path: Path, course: Course, folder: Path, progress: Progress
 ) -> FitHistory:
     from fiberstudio.nn.architectures import build
+    from fiberstudio.nn.fit import fit
+    from fiberstudio.nn.losses import bce_dice
+    from fiberstudio.nn.volume_loss import every_object
+    from fiberstudio.nn.volume_patches import Patches, PatchLearner
     from fiberstudio.nn.weights import load_module
     from fiberstudio.workflows.training.driver import Batches, Driver
 
-    preset = PRESETS[course.preset]
+    preset, on_card = PRESETS[course.preset], course.is_on_card
     held_out = min(round(len(examples) / 5), _MOST_HELD_OUT)
-    count = course.batch_size or preset.planes_a_batch
+    usual = preset.planes_on_a_card if on_card else preset.planes_a_batch
+    count, patches = course.batch_size or usual, Patches(examples, course.device, BACKGROUND)
 
-    def batches(chosen: Sequence[np.ndarray], seed: int, count: int = count) -> Iterator[Batch]:
+    def batches(among: slice, seed: int, count: int = count) -> Iterator[Batch]:
         if network in PLANE_AXIS:
-            return plane_batches(chosen, PLANE_AXIS[network], seed, count, preset.plane_side)
-        return volume_batches(chosen, seed)
+            return patches.planes(among, seed, PLANE_AXIS[network], count, preset.plane_side)
+        return patches.volumes(among, seed)
 
     card = _card(network, path.stem, course)
     module, card = load_module(find_network(course.init, network)) if course.init else (build(card), card)
     # Muon's steps grow with the size of a kernel, and three-dimensional ones are large.
     rate = preset.settings.learning_rate * (0.3 if course.init else 1) * (1 if network in PLANE_AXIS else 0.5)
     minutes, rate = course.minutes * course.shares[network], course.learning_rate or rate
-    changes = {"minutes": minutes, "device": course.device, "learning_rate": rate}
+    changes = {
+        "minutes": minutes,
+        "device": course.device,
+        "learning_rate": rate,
+        "clock": "wall" if on_card else "cpu",
+    }
     settings = FitSettings.model_validate({**preset.settings.model_dump(), **changes})
-    voxels = sum(example[:, 0].size for example in examples[held_out:])
+    voxels = sum(np.load(example, mmap_mode="r")[:, 0].size for example in examples[held_out:])
     fed = Batches(
-        partial(batches, examples[held_out:]),
-        validation=list(islice(batches(examples[:held_out], 0, preset.planes_a_batch), 12)) if held_out else [],
+        partial(batches, slice(held_out, None)),
+        validation=list(islice(batches(slice(held_out), 0, usual), 12)) if held_out else [],
         epoch_steps=max(voxels // (count * preset.plane_side**2), 1),
+        loss=bce_dice if course.preset == "paper" else every_object,
     )
-    record = {"name": path.stem, "description": _DESCRIPTIONS[network], "data": course.data, "parent": course.init}
-    driver = Driver(module, card.model_copy(update={**record, "training": {}}), fed, settings, folder)
-    history = driver.first(progress)
-    driver.save(history, path, half=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    history = fit(
+        module,
+        fed.training,
+        settings,
+        loss=fed.loss,
+        validation=fed.validation,
+        folder=folder if course.has_checkpoints else None,
+        epoch_steps=fed.epoch_steps,
+        learner=partial(PatchLearner, zero=BACKGROUND, step=INPUT_STEP),
+        progress=progress,
+    )
+    data = f"{len(examples)} {course.data}"
+    record = {"name": path.stem, "description": _DESCRIPTIONS[network], "data": data, "parent": course.init}
+    Driver(module, card.model_copy(update={**record, "training": {}}), fed, settings, folder).save(
+        history, path, half=True
+    )
     return history
