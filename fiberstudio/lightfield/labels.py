@@ -19,6 +19,7 @@ class _Numbering:
     """Object n lies within `boxes[n - 1]`."""
 
     def __init__(self, mask: np.ndarray) -> None:
+        self._filled = np.flatnonzero(mask)
         self.labels = ndimage.label(mask, np.ones((3, 3, 3)))[0]
         self.boxes: list[Box] = ndimage.find_objects(self.labels)
 
@@ -43,7 +44,7 @@ class _Numbering:
 
     def in_order(self) -> np.ndarray:
         """Numbered from 1 without gaps, by their first voxel."""
-        places = np.flatnonzero(self.labels)
+        places = self._filled[self.labels.ravel()[self._filled] > 0]
         owners = self.labels.ravel()[places]
         numbers, firsts = np.unique(owners, return_index=True)
         new = np.zeros(len(self.boxes) + 1, np.uint16 if len(numbers) < 2**16 else np.uint32)

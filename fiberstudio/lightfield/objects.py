@@ -29,7 +29,7 @@ class _Voxels:
     """Those of all objects, sorted by object."""
 
     def __init__(self, labels: np.ndarray, count: int) -> None:
-        flat = np.flatnonzero(labels)
+        flat = np.flatnonzero(labels > 0)  # Several times as fast as on integers.
         flat = flat[labels.ravel()[flat].argsort(kind="stable")]
         self.owners, self.places = labels.ravel()[flat].astype(int) - 1, np.unravel_index(flat, labels.shape)
         self.counts = np.bincount(self.owners, minlength=count)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fiberstudio.core.memory import keep_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.volume import UNKNOWN_SPACING
 from fiberstudio.io.identity import identify
@@ -46,6 +47,7 @@ def predict(
         tell(text)
 
     progress = replace(progress, on_note=note)
+    keep_freed_memory()
     settings = asked.with_route().model_copy(update={"channel": capture.channel})
     settings.scales()
     hashes, identity = network_hashes(settings), identify(capture.path) if capture.path else None

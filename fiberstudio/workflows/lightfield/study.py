@@ -30,7 +30,7 @@ from fiberstudio.workflows.lightfield.scenes import KnownScene, load_scene, scen
 from fiberstudio.workflows.lightfield.training import Course, Examples, train_networks
 from fiberstudio.workflows.lightfield.workers import Workers
 
-_FIRST_SCENES = 50
+_FIRST_SCENES = 100
 
 
 def _has(model: str, network: str) -> bool:
