@@ -18,10 +18,12 @@ from fiberstudio.gui.viewer.layer_bar import LayerBar
 from fiberstudio.gui.viewer.player import Player
 from fiberstudio.gui.viewer.toolbox import Toolbox
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import column, panel, rule
+from fiberstudio.gui.widgets import column, panel
 
 Factory = Callable[[], QWidget]
 _LEAST_HEIGHT = 100
+_VOLUMES_AND_SETTINGS = [4100, 5900]
+"""Their shares of the height. A short list leaves the rest of its share to the settings."""
 _WITH_PROFILE = ("results", "fibers")
 
 
@@ -54,7 +56,11 @@ class Workspace(QSplitter):
             "spectrum": ("Spectrum", self._spectrum_panel),
         }
         self.volumes.setContentsMargins(12, 5, 8, 8)
-        left = panel(column(self.volumes, rule(), self.settings, spacing=0))
+        upper_and_lower = QSplitter(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
+        for half in self.volumes, self.settings:
+            upper_and_lower.addWidget(half)
+        upper_and_lower.setSizes(_VOLUMES_AND_SETTINGS)
+        left = panel(column(upper_and_lower))
         right = column(self.tabs, self.profile, spacing=0)
         right.setStretch(0, 1)
         parts = {

@@ -19,6 +19,11 @@ from fiberstudio.workflows.viewing import layers
             ["…ctrl_t1…f1", "…bleb_10uM_t2…f2"],
         ),
         (["a rather long name_1_2_x.tif", "a rather long name_2_1_x.tif"], ["…1_2_", "…2_1_"]),
+        (["day 21_blebbistatin_10uM_t1.tif", "day 21_DMSO_t2.tif"], ["…blebbista._10uM_t1", "…DMSO_t2"]),
+        (
+            ["day 21_overexpressionA_t1.tif", "day 21_overexpressionB_10_t2"],
+            ["…overexpressionA_t1.tif", "…overexpressionB_10_t2"],
+        ),
         (["short_1.tif", "short_2.tif"], ["short_1.tif", "short_2.tif"]),
         (["the only volume of this project.tif"], ["the only volume of this project.tif"]),
         (["one name that is long.tif", "one name that is long.tif.tif"],) * 2,
@@ -27,6 +32,21 @@ from fiberstudio.workflows.viewing import layers
 def test_long_names_lose_only_what_all_share(names, wanted):
     shown = telling_names(names, lambda name: len(name) < 20)
     assert [name.replace("\N{ZERO WIDTH SPACE}", "") for name in shown] == wanted
+
+
+def test_a_small_screen_lists_eight_long_names_and_a_short_list_leaves_its_room(window, drop, settle, bars):
+    window.resize(1366, 700)
+    window.state.change_settings(from_mask=True)
+    drop([bars])
+    settle()
+    volumes = window.workspace.volumes.list
+    assert volumes.height() < 2 * volumes.sizeHintForRow(0)
+    copies = [bars.with_name(f"2027-01-05_day21_actinin_40x_{letter}{letter}_heart.tif") for letter in "abcdefghijkl"]
+    for number, copy in enumerate(copies):
+        copy.write_bytes(bars.read_bytes() + bytes(number + 1))
+    window.state.add_volumes(copies)
+    settle()
+    assert volumes.count() == 13 and volumes.viewport().height() >= 8 * (volumes.fontMetrics().height() + 4)
 
 
 def test_a_message_covers_nothing_stays_on_its_page_and_gives_way_to_a_success(opened, settle):

@@ -15,7 +15,7 @@ from fiberstudio.gui.wording import tooltip
 from fiberstudio.project.blinding import codes, masked, shown_volumes
 from fiberstudio.project.document import VolumeEntry
 
-_LEAST_ROWS, _USUAL_HEIGHT = 3, 260
+_LEAST_ROWS = 3
 _BESIDE_THE_NAME = 50
 """Pixels of a row that its icon, padding and the scroll bar take."""
 _LOOKS = {
@@ -33,17 +33,11 @@ def _title(entry: VolumeEntry, *, is_repeated: bool) -> str:
     return ", ".join([entry.name, *(f"{name} {entry.settings[name]}" for name in read)])
 
 
-class _List(QListWidget):
-    def sizeHint(self) -> QSize:
-        """Beyond this it grows with the room that the settings leave."""
-        return QSize(200, min(self.maximumHeight(), _USUAL_HEIGHT))
-
-
 class VolumesPanel(QWidget):
     def __init__(self, state: State, commands: Commands) -> None:
         super().__init__()
         self._state = state
-        self.list = _List()
+        self.list = QListWidget(objectName="volumes")
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setWordWrap(True)
         self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
@@ -110,7 +104,7 @@ class VolumesPanel(QWidget):
                 if shown and entry.id == shown.id:
                     self.list.setCurrentRow(index)
         heights = [self.list.visualItemRect(self.list.item(index)).height() for index in range(len(entries))]
-        self.list.setMinimumHeight(min(sum(heights), _LEAST_ROWS * (metrics.height() + 11)) + 2)
+        self.list.setMinimumHeight(min(sum(heights), _LEAST_ROWS * (metrics.height() + 7)) + 2)
         self.list.setMaximumHeight(sum(heights) + 2)
         if volume := state.volume:
             depth, height, width = volume.shape

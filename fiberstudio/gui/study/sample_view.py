@@ -89,7 +89,7 @@ class SampleView(QTableView):
     def _widen_labels(self) -> None:
         """Groups that differ in the middle of their names must not look alike."""
         for column in map(NAMES.index, _LABELS):
-            texts = {self._text(row, column) for row in range(self.samples.rowCount())}
+            texts = {str(self.samples.index(row, column).data()) for row in range(self.samples.rowCount())}
             needed = max(map(self.fontMetrics().horizontalAdvance, texts), default=0) + _CELL_MARGINS
             if not self.isColumnHidden(column):
                 self.setColumnWidth(column, max(self.columnWidth(column), min(needed, _WIDEST_LABEL)))

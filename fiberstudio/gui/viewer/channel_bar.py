@@ -16,7 +16,7 @@ from fiberstudio.gui.widgets import column, label, panel, row, scrolled
 from fiberstudio.gui.wording import number, tooltip
 
 _HANDLE, _GAP = 7, 14
-_IN_A_ROW, _ROWS_SHOWN, _ROW_HEIGHT, _NAME_WIDTH = 3, 2, 24, 104
+_IN_A_ROW, _ROWS_SHOWN, _ROW_HEIGHT, _NAME_WIDTH = 3, 2, 24, 140
 _MOST_AT_FIRST = 4
 """Of more channels than this, such as a spectrum's, only the analysed one is shown at first."""
 
@@ -178,7 +178,7 @@ class ChannelBar(QWidget):
             grid.removeWidget(pair)
             grid.addWidget(pair, *divmod(channel, across))
         for place in range(_IN_A_ROW):
-            grid.setColumnStretch(place, int(place < across))
+            grid.setColumnStretch(place, max(widths[place::across]) if place < across else 0)
         rows = math.ceil(len(widths) / across)
         cast(QWidget, grid.parentWidget()).setFixedHeight(rows * _ROW_HEIGHT)
         self._area.setFixedHeight(min(rows, _ROWS_SHOWN) * _ROW_HEIGHT)
