@@ -5,9 +5,10 @@ import math
 import os
 import subprocess
 import tempfile
+import zipfile
 from pathlib import Path
 
-from product import CONSOLE, WINDOWED, call, require
+from product import CONSOLE, ROOT, WINDOWED, call, require
 
 AWKWARD_NAME = "Zoë's lab é μ"
 
@@ -28,6 +29,7 @@ def check(build, installer, volume):
             found = total_length([programs / CONSOLE], volume, folder / "installed", env=bare, cwd=folder)
             print(f"Total length on {volume.name}: {found} installed, {expected} from the checkout")
             require(math.isclose(found, expected, rel_tol=0.01), "the total lengths differ by more than 1%")
+            export_older_project(programs / CONSOLE, folder / "older", bare)
             call(programs / CONSOLE, "selftest", env=bare, cwd=folder)
             selftest_without_output(programs / WINDOWED, home, bare)
 
@@ -49,6 +51,18 @@ def total_length(program, volume, out, **options):
     with (out / "summary.csv").open(encoding="utf-8-sig") as table:
         summary = next(csv.DictReader(table))
     return float(summary.get("total_length_um") or summary["total_length_px"])
+
+
+def export_older_project(program, lab, environment):
+    """The tests' project of version 0.1.0, with its corrections, must give the traces that it gave then."""
+    with zipfile.ZipFile(ROOT / "tests" / "stored" / "version1.zip") as archive:
+        archive.extractall(lab)
+    call(program, "analyze", lab / "study.fiberproj", "--out", lab / "again", env=environment, cwd=lab)
+    then, now = (
+        {file.parent.name: file.read_text("utf-8") for file in (lab / results).glob("*/traces.csv")}
+        for results in ("results", "again")
+    )
+    require(then and now == then, "a project of version 0.1.0 gives other traces than it did")
 
 
 def selftest_without_output(program, home, environment):

@@ -25,6 +25,7 @@ CHECKS = {
     "Phantom": "selftest.analysis.analyse_phantom",
     "Tissue": "selftest.analysis.analyse_tissue",
     "Muscle": "selftest.muscle.analyse_sheet",
+    "Nuclei": "selftest.nuclei.count_nuclei",
     "Movie": "selftest.muscle.follow_beat",
     "Exports": "selftest.analysis.export_results",
     "Statistics": "selftest.study.compare_groups",
