@@ -49,7 +49,21 @@ def test_info_loads_neither_torch_nor_qt(image):
 def test_analyze_loads_no_qt(image, tmp_path):
     loaded = loaded_by_command("analyze", image, "--out", tmp_path / "results")
     assert "polars" in loaded
-    assert not loaded & QT
+    assert not loaded & {"skimage.morphology", *QT}
+
+
+def test_analyze_leaves_quickly_but_with_its_output_its_code_and_every_exit_handler():
+    script = """
+import atexit
+from fiberstudio.cli import app
+class Library:
+    def __del__(self): print("taken apart")
+library = Library()
+app.run = lambda _: atexit.register(print, "handler") and 3
+app.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "analyze"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (3, "handler\n", "")
 
 
 def test_the_window_loads_polars_before_any_thread_can_and_in_its_runtime_for_old_processors():

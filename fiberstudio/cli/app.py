@@ -1,9 +1,13 @@
 """The `fiberstudio` command: gathers the commands and turns failures into one line and an exit code."""
 
+import atexit
 import gc
 import io
 import logging
+import os
 import sys
+import threading
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +34,7 @@ _MODULE_OF_COMMAND = {
     "lightfield": "lightfield",
     "selftest": "selftest",
 }
+_SHORT_RUN_SECONDS, _OBJECTS_BETWEEN_COLLECTIONS = 5, 20_000
 
 
 def _print_version(wanted: bool) -> None:
@@ -76,13 +81,33 @@ def run(arguments: list[str]) -> int:
         return 2 if isinstance(error, SettingError) else 1
 
 
+def _collect_garbage_later() -> None:
+    """Loading the libraries makes a million objects and no garbage, and a short run is over before any matters."""
+    gc.set_threshold(0)
+    timer = threading.Timer(_SHORT_RUN_SECONDS, gc.set_threshold, [_OBJECTS_BETWEEN_COLLECTIONS])
+    timer.daemon = True
+    timer.start()
+
+
+def _leave_at_once(codes: list[int]) -> None:
+    """Once threads and exit handlers have ended, Python would take every library apart, for a fifth of a second."""
+    with suppress(OSError):  # Output that cannot be written is Python's to report.
+        for code in codes:
+            logging.shutdown()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)
+
+
 def main() -> None:
     # A name that the terminal cannot show must not end a batch.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Searching the libraries' million objects for garbage, on loading and on leaving, takes a fifth of a short run.
-    gc.set_threshold(20_000)
+    _collect_garbage_later()
+    codes: list[int] = []
+    if sys.argv[1:2] == ["analyze"]:
+        atexit.register(_leave_at_once, codes)  # The first to be registered runs last.
     COMPILING.on_first = lambda: print(f"{NOTICE}.", flush=True)
-    code = run(sys.argv[1:])
+    codes.append(run(sys.argv[1:]))
     gc.freeze()
-    sys.exit(code)
+    sys.exit(codes[0])

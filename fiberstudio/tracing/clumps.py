@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import ndimage
-from skimage.segmentation import watershed
+from skimage import segmentation
 
 from fiberstudio.core import separable
 from fiberstudio.core.compiled import compiled
@@ -61,7 +61,7 @@ def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], 
     seeds, count = ndimage.label(clump & (relief == separable.maximum(relief, (3, 3, 3))), np.ones((3, 3, 3)))
     if count < 2:
         return [voxels]
-    basins = watershed(-relief, seeds, mask=clump)
+    basins = segmentation.watershed(-relief, seeds, mask=clump)
     labels = basins[clump]
     order = np.argsort(labels, kind="stable")
     rows = dict(enumerate(np.split(order, np.cumsum(np.bincount(labels))[:-1])[1:], 1))
