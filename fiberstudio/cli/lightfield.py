@@ -99,12 +99,12 @@ def segment(
         raise SettingError("Give only one of --depth-scale (a pixel of disparity) and --z-step (a plane).")
     if "networks" in extras and settings.with_route().route == "volume":
         raise SettingError("F, H and V run only with --route planes or --route paper.")
-    paths = [frame for path in sources or () for frame in (frames_in(path) if calibration else [path])]
-    is_batch = bool(samples or every_time or len(paths) > 1 or paths != sources)
-    if truth and is_batch:
-        raise SettingError("--truth scores one capture. To score many, use `fiberstudio lightfield evaluate`.")
     with terminal_progress() as progress:
         lenslets = load_lenslets(calibration, progress=progress) if calibration else None
+        paths = [frame for path in sources or () for frame in (frames_in(path, lenslets) if lenslets else [path])]
+        is_batch = bool(samples or every_time or len(paths) > 1 or paths != sources)
+        if truth and is_batch:
+            raise SettingError("--truth scores one capture. To score many, use `fiberstudio lightfield evaluate`.")
         if not is_batch:
             _segment_one(paths[0], out, settings, lenslets, extras, fibers, truth, progress)
             return
@@ -212,8 +212,13 @@ def train(
             minutes, preset, init, device, networks=networks, dense=preset == "paper", learning_rate=learning_rate
         )
         paths = train_model(data or scenes, out, course, replacing=replace, workers=workers, progress=progress)
-    route = " --route paper" if preset == "paper" else ""
-    print(f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent}. Use them with --model {out}{route}")
+    print(f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent.resolve()}")
+    if "volume" in course.shares:
+        print(f"Segment with --model {out}")
+    elif missing := [f"{out}-{name}" for name in "fhv" if name not in course.shares]:
+        print(f"To segment, --route planes also needs {' and '.join(missing)}.")
+    else:
+        print(f"Segment with --model {out} --route {'paper' if preset == 'paper' else 'planes'}")
 
 
 @group.command("evaluate")

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from fiberstudio.core.errors import InputError, describe
 from fiberstudio.core.files import atomic_path
+from fiberstudio.lightfield.levels import smoothed
 from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.views import MAX_VIEWS, LightField, disc
 
@@ -122,11 +123,13 @@ def extract_views(frame: np.ndarray, calibration: Calibration, white: np.ndarray
     if calibration.aperture:
         # The stop's own edge stands still in every view, and would be taken for an object at disparity 0.
         seen &= disc(views.shape[1:], 0.99 * calibration.aperture - 1)
+    positions = (np.array(calibration.centers_px) - calibration.middle) / calibration.pitch_px
     if white is not None:
         unlit = finite & (white < _DIMMEST_FLAT * np.percentile(white, 99))
         dark, white_dark = (np.median(each[unlit]) if unlit.mean() > 0.01 else 0 for each in (frame, white))
-        flat = _cut(ndimage.gaussian_filter(white - white_dark, 1), calibration, order=1)
+        # Smoothed across the stop's edge, the flat would fall there, and leave a bright ring in every view.
+        flat = smoothed(LightField.of(_cut(white - white_dark, calibration, order=1), positions, seen))
         flat /= max(np.percentile(flat, 75), 1e-30)
         seen &= flat > _DIMMEST_FLAT
         views = (views - dark) / np.maximum(flat, _DIMMEST_FLAT)
-    return LightField.of(views, (np.array(calibration.centers_px) - calibration.middle) / calibration.pitch_px, seen)
+    return LightField.of(views, positions, seen)

@@ -28,12 +28,18 @@ def _is_cell(body: np.ndarray) -> bool:
     return fill > _ELLIPSOID_FILL and elongation < _LONGEST_CELL
 
 
-def _cores(distance: np.ndarray, neck: float) -> list[tuple[int, ...]]:
+def _voxel_of(body: np.ndarray) -> np.ndarray:
+    """Its sides, such that the body is as thick as it is wide. In a flat clump, depth would hide every neck."""
+    width = 2 * ndimage.distance_transform_edt(np.pad(body.any(axis=0), 1)).max() - 1
+    return np.array([max(width / body.sum(axis=0).max(), 1.0), 1, 1])
+
+
+def _cores(distance: np.ndarray, voxel: np.ndarray, neck: float) -> list[tuple[int, ...]]:
     """The summits, highest first, from which every way to a higher one leads through a neck."""
     summits = np.argwhere((distance == ndimage.maximum_filter(distance, 3)) & (distance >= _SMALLEST_RADIUS))
     cores: list[tuple[int, ...]] = []
     for summit in sorted(map(tuple, summits), key=lambda place: -distance[place]):
-        if all(np.linalg.norm(np.subtract(summit, core)) > distance[core] for core in cores):
+        if all(np.linalg.norm(np.subtract(summit, core) * voxel) > distance[core] for core in cores):
             reach = ndimage.label(distance > neck * distance[summit], _CORNERS)[0] if cores else distance
             if all(reach[core] != reach[summit] for core in cores):
                 cores.append(summit)
@@ -42,9 +48,10 @@ def _cores(distance: np.ndarray, neck: float) -> list[tuple[int, ...]]:
 
 def _parts(body: np.ndarray, neck: float, most: int | None = None) -> np.ndarray:
     """Numbered from 1."""
-    distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(np.pad(body, 1)), 0.6)[1:-1, 1:-1, 1:-1]
+    voxel = _voxel_of(body)
+    distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(np.pad(body, 1), voxel), 0.6)[1:-1, 1:-1, 1:-1]
     markers = np.zeros(body.shape, np.int32)
-    cores = _cores(distance * body, neck)[:most]
+    cores = _cores(distance * body, voxel, neck)[:most]
     for number, core in enumerate(cores, 1):
         markers[core] = number
     return watershed(-distance, markers, _CORNERS, mask=body) if len(cores) > 1 else body.astype(np.int32)

@@ -41,7 +41,8 @@ def is_blank(field: LightField) -> bool:
     peaks = np.abs((smoothed(field, 2) - smoothed(field, 5)) * inner).max(axis=(1, 2))
     # Untrimmed, so that rare single photons count as noise. The band lets through 0.11 of it.
     noise = np.diff(np.diff(field.views, axis=1), axis=2)[inner[:, 1:, 1:]].std() / 2
-    return bool(np.percentile(peaks, 75) < 6.5 * 0.11 * noise)
+    # A frame that is divided by itself has no noise, and its rounding would count as objects.
+    return bool(np.percentile(peaks, 75) <= max(6.5 * 0.11 * noise, 1e-4 * np.abs(field.views).max()))
 
 
 def occupied_disparities(field: LightField) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 
 import numpy as np
 import polars as pl
@@ -186,6 +187,16 @@ def test_a_frame_with_a_saved_calibration_and_optics(scenes, tmp_path):
     with open_volume(tmp_path / "mask.tif") as volume:
         assert volume.spacing == pytest.approx((10, 4, 4))
         assert dice(volume.read(), (tifffile.imread(scenes / "s0" / "truth.tif") > 0) & disc((64, 64), 30)) > 0.7
+
+
+def test_a_white_frame_is_no_capture_of_its_folder_and_holds_no_objects(scenes, tmp_path):
+    frames, given = tmp_path / "frames", ("--calibration", tmp_path / "grid.json", "--disparity", "-2:2:1")
+    shutil.copytree(scenes / "s0", frames, ignore=shutil.ignore_patterns("views.*", "truth.*", "scene.*"))
+    assert lightfield("calibrate", frames / "white.tif", "--out", tmp_path / "grid.json") == 0
+    assert lightfield("segment", frames, "--out", tmp_path / "all", *given) == 0
+    assert pl.read_csv(tmp_path / "all" / "summary.csv")["name"].to_list() == ["frame"]
+    assert lightfield("segment", frames / "white.tif", "--out", tmp_path / "white", *given) == 0
+    assert not tifffile.imread(tmp_path / "white" / "mask.tif").any()
 
 
 @pytest.mark.parametrize("route", [("--route", "paper"), ("--merge", "mean"), ("--merge", "learned")])

@@ -60,6 +60,11 @@ def test_touching_cells_are_split(cells):
         assert np.sum(labels == labels[cell[:3]]) == pytest.approx(balls(cell).sum(), rel=0.12)
 
 
+def test_flat_cells_are_split_like_round_ones():
+    flat = balls((12, 20, 20, 9), (12, 20, 33, 9))[::3]
+    assert np.bincount(numbered(flat)[0].ravel())[1:] == pytest.approx([flat.sum() / 2] * 2, rel=0.1)
+
+
 @pytest.mark.parametrize("neck", [4, 2.5])
 def test_a_bent_fiber_stays_whole_even_with_a_neck(neck):
     fiber = [(12, 20 + 9 * np.sin(x / 9), x, neck if 25 < x < 35 else 4) for x in range(5, 55)]

@@ -41,12 +41,24 @@ def capture_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() and not is_volume_path(path) else volume_name(path)
 
 
-def frames_in(path: Path) -> list[Path]:
-    """A frame, or the frames of a folder, without a calibration's white frame."""
+def _is_white(file: Path, lenslets: Lenslets) -> bool:
+    """The copy beside a calibration, or the original of this one's. Only a file that is named so is read."""
+    if file.name.endswith(_WHITE):
+        return True
+    if lenslets.white is None or not re.search("white|flat|calib", file.name, re.IGNORECASE):
+        return False
+    try:
+        return np.array_equal(read_frame(file), lenslets.white)
+    except InputError:
+        return False  # The batch reports it, and goes on with the others.
+
+
+def frames_in(path: Path, lenslets: Lenslets) -> list[Path]:
+    """A frame, or the frames of a folder without the white frame."""
     if not path.is_dir() or is_volume_path(path):
         return [path]
     files = sorted(filter(is_volume_path, path.iterdir()), key=natural_order)
-    if not (frames := [file for file in files if not file.name.endswith(_WHITE)]):
+    if not (frames := [file for file in files if not _is_white(file, lenslets)]):
         raise InputError(f"{path}: it holds no frames. Name the frames, or their folder.")
     return frames
 
