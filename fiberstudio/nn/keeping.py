@@ -30,7 +30,10 @@ _ALONG = 0.5
 
 @contextmanager
 def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Iterator[Loss]:
-    """`loss`, plus the distance from what the module gave before: in its field, and if asked at pixels of weight 0."""
+    """`loss`, plus the distance from what the module gave before: in its field, and in patches with no label.
+
+    With `unlabelled`, at all pixels of weight 0.
+    """
     has_field = isinstance(module, FieldNet)
     if not (has_field or unlabelled):
         yield loss
@@ -63,9 +66,10 @@ def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Itera
             no_muscle &= field[:, TERRITORY, None].sigmoid() > _SOME_MUSCLE
             of_field = _field_distance(now[:, FIELD_CELL**2 :], field, no_muscle | (across & unlabelled))
             news = known * ~functional.interpolate(along.float(), scale_factor=FIELD_CELL).bool()
-        if not unlabelled:
-            return loss(logits, target, known) + of_field
         former = centerline(before).sigmoid()
+        if not unlabelled:
+            rehearsed = known.amax((1, 2, 3), keepdim=True) == 0
+            return loss(logits, torch.where(rehearsed, former, target), known + rehearsed) + of_field
         # One loss over both: Dice on deletions alone would be best served by finding nothing anywhere.
         target = torch.lerp(former, target, news * ~_confirmed(former, target * known))
         weight = torch.lerp(1 + (_FIBER_WEIGHT - 1) * former, known * _LABEL_WEIGHT, known)

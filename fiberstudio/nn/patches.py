@@ -17,6 +17,8 @@ DENIED = 2
 
 _CENTRES = 4096
 _ZOOM = 1.25
+_GAIN = 1.35
+_OVERLAID = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Sheet:
     weight: np.ndarray
     """0 where nothing is known, and otherwise 1 or `DENIED`."""
     depth_channels: int = 0
-    """The first so many input channels lie one above the other, and may be turned upside down."""
+    """The first so many input channels lie one above the other, and may be turned upside down or relit."""
+    background: float = 0.0
+    """The value that an image has where it is empty, however bright it is."""
 
     @cached_property
     def area(self) -> int:
@@ -76,10 +80,12 @@ def random_batches(
     distort: bool,
     vary_light: bool,
     unlabelled: float = 0,
+    overlay: bool = False,
 ) -> Iterator[Batch]:
     """Endless. A batch depends on the seed and its step alone, so a resumed run sees the same ones.
 
-    The share `unlabelled` of the patches lies anywhere in any sheet; the others lie on labels.
+    The share `unlabelled` of the patches lies anywhere in any sheet; the others lie on labels. With `overlay`, some
+    show two places at once, so that fibers are also seen across bodies and across each other.
     """
     areas, sizes = np.array([(sheet.area, sheet.weight.size) for sheet in sheets]).T
     for step in count(first_step):
@@ -89,7 +95,7 @@ def random_batches(
             shares = sizes if is_anywhere else areas
             sheet = sheets[random.choice(len(sheets), p=shares / shares.sum())]
             patches.append(_random_patch(sheet, side, random, distort, vary_light, is_anywhere))
-        yield stacked(patches)
+        yield stacked(_overlaid(patches, sheets[0].depth_channels, random) if overlay else patches)
 
 
 def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> list[Batch]:
@@ -105,6 +111,16 @@ def tiled_batches(sheets: Sequence[Sheet], side: int, size: int, most: int) -> l
     windows.sort(key=lambda window: -float((window[-2] * window[-1]).sum()))
     examples = [(window[:-2], window[-2:-1], window[-1:]) for window in windows]
     return [stacked(examples[start : start + size]) for start in range(0, len(examples), size)]
+
+
+def _overlaid(patches: list[Batch], channels: int, random: np.random.Generator) -> list[Batch]:
+    """The brighter of two patches in the first `channels`, with the fibers of both. Known is what is known of both."""
+
+    def both(own: Batch, other: Batch) -> Batch:
+        images = np.concatenate([np.maximum(own[0], other[0])[:channels], own[0][channels:]])
+        return images, np.maximum(own[1], other[1]), np.minimum(own[2], other[2])
+
+    return [both(own, patches[at - 1]) if random.random() < _OVERLAID else own for at, own in enumerate(patches)]
 
 
 def _random_patch(
@@ -123,7 +139,10 @@ def _random_patch(
         window = _warped(sheet.window(z, top - extra, left - extra, side + 2 * extra, channels), side, random)
     else:
         window = sheet.window(z, top, left, side, channels)
-    images = _relit(window[:-2], random) if vary_light else window[:-2]
+    images = window[:-2]
+    if vary_light:
+        lit = np.unique(order[: sheet.depth_channels])
+        images[lit] = _relit(images[lit], sheet.background, random)
     if distort and random.random() < 0.5:
         order[: sheet.depth_channels] = order[: sheet.depth_channels][::-1].copy()
     example = images[order], window[-2:-1], window[-1:]
@@ -147,8 +166,11 @@ def _warped(window: np.ndarray, side: int, random: np.random.Generator) -> np.nd
     return torch.cat([smooth, weight], 1)[0].numpy()
 
 
-def _relit(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _relit(images: np.ndarray, background: float, random: np.random.Generator) -> np.ndarray:
     """Another gain, contrast and noise."""
-    relit = np.float32(1.2 ** random.uniform(-1, 1)) * images ** np.float32(1.2 ** random.uniform(-1, 1))
-    noise = max(random.uniform(-0.03, 0.06), 0) * random.standard_normal(images.shape, np.float32)
-    return np.maximum(relit + noise, 0)
+    light = images - np.float32(background)
+    light *= np.float32(_GAIN ** random.uniform(-1, 1)) * np.maximum(light, 0.2) ** np.float32(
+        random.uniform(-0.1, 0.1)
+    )
+    noise = max(random.uniform(-0.05, 0.08), 0) * random.standard_normal(images.shape, np.float32)
+    return np.maximum(background + light + noise, 0)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -8,9 +9,8 @@ from fiberstudio.nn.patches import Sheet, random_batches, tiled_batches
 
 def stripes(height=70, width=150):
     ridges = np.exp(-0.5 * ((np.arange(height) % 14 - 7) / 1.2) ** 2)[None, :, None] * np.ones(width)
-    return Sheet(
-        ridges.astype(np.float16), np.zeros((1, 3), int), ridges.astype(np.float16), np.ones(ridges.shape, bool)
-    )
+    ridges = ridges.astype(np.float16)
+    return Sheet(ridges, np.zeros((1, 3), int), ridges, np.ones(ridges.shape, bool), depth_channels=3)
 
 
 def take(sheet, first_step, count, **options):
@@ -31,6 +31,21 @@ def test_a_batch_depends_on_its_step_alone():
     straight, resumed = take(stripes(), 0, 3, vary_light=True), take(stripes(), 2, 1, vary_light=True)
     assert np.array_equal(straight[2][0], resumed[0][0])
     assert not np.array_equal(straight[1][0], resumed[0][0])
+
+
+def test_relighting_keeps_the_background_and_the_plane_that_tells_the_z_step():
+    sheet = stripes()
+    images = np.stack([0.375 + sheet.images[0], np.full_like(sheet.images[0], 1.5)])
+    sheet = replace(sheet, images=images, slices=np.array([[0, 1]]), depth_channels=1, background=0.375)
+    ((inputs, target, _),) = take(sheet, 0, 1, distort=False, vary_light=True)
+    empty, crests = (np.average(inputs[:, :1], (1, 2, 3), each) for each in (target < 0.01, target > 0.99))
+    assert np.abs(empty - 0.375).max() < 0.01 < np.ptp(crests) and (inputs[:, 1] == 1.5).all()
+
+
+def test_overlaid_patches_are_labelled_with_the_fibers_of_both():
+    (plain,), (overlaid,) = (take(stripes(), 0, 1, overlay=overlay) for overlay in (False, True))
+    np.testing.assert_allclose(overlaid[0][:, :1].clip(0, 1), overlaid[1], atol=1e-5)
+    assert overlaid[1].mean() > 1.1 * plain[1].mean() and (overlaid[2] <= plain[2]).all()
 
 
 def test_what_lies_beyond_a_small_sheet_is_unknown():

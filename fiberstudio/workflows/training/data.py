@@ -7,6 +7,7 @@ from itertools import cycle
 
 import numpy as np
 
+from fiberstudio.core.contrast import BACKGROUND, BYTES_PER_UNIT
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.geometry import overlap
 from fiberstudio.core.grid import Grid
@@ -28,6 +29,7 @@ from fiberstudio.metrics.within import fibers_within
 from fiberstudio.nn.patches import DENIED, Sheet
 from fiberstudio.project.painting import paint, stroke_box
 from fiberstudio.simulate.targets import draw_ridges
+from fiberstudio.tracing.thick import COARSER
 from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels, feed_of
@@ -43,6 +45,9 @@ _STROKE_CONTEXT = 192
 _SLAB, _MOST_SLABS = (4, 384, 384), 4
 _BESIDE_A_FIBER = 3.0
 """In model pixels: how far around a marked fiber it is known what is fiber and what is not."""
+_FARTHER = (2.0, COARSER)
+"""An analysis also looks from afar: for thick fibers, and at an image with few thin ones. There a slim cell passes for
+a fiber, unless the labels were learned at those scales too."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,13 @@ def split_dataset(
     seed: int,
     progress: Progress,
     adapt: Callable[[Sheet], Sheet] = lambda sheet: sheet,
+    *,
+    from_afar: bool = False,
 ) -> Split:
-    """Whole images are held out where there are enough, else a strip of each: no pixel is on both sides."""
+    """Whole images are held out where there are enough, else a strip of each: no pixel is on both sides.
+
+    With `from_afar`, flat images of smooth fibers are also learned at coarser scales.
+    """
     digests = sorted({image.digest for image in dataset.images})
     by_image = len(digests) >= FEWEST_TO_SPLIT_BY_IMAGE
     held = set(np.random.default_rng(seed).permutation(digests)[: math.ceil(share * len(digests))])
@@ -93,6 +103,9 @@ def split_dataset(
                     voxels += sheet.target.size
                     if voxels > MOST_LABELLED_VOXELS:
                         raise InputError(f"{dataset.description}: more than 2^28 labelled voxels. Use fewer images.")
+            # From afar one muscle would pass for another, of a shorter period.
+            if learn and from_afar and feed.planar and not feed.prepared.sizes.period:
+                split.training += map(adapt, _coarse_sheets(labels, feed, learn, card))
         split.learned += [image.digest] if learn else []
         split.held_out += [HeldOut(image, hold)] if hold else []
         split.widths += [feed.width] if feed.width else []
@@ -121,6 +134,19 @@ def _working(grid: Grid, box: Box) -> Box:
     """The working voxels whose centres lie in a box of input voxels, so that boxes apart stay apart."""
     start, stop = (np.ceil(np.array(corner) / grid.step - 0.5) for corner in (box_start(box), [p.stop for p in box]))
     return clip_box(box_between(start, stop), grid.shape)
+
+
+def _coarse_sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[Sheet]:
+    z, y, x = feed.grid.step
+    for times in _FARTHER:
+        grid = Grid.shrunk(labels.volume.shape, (z, times * y, times * x))
+        # A ridge is as many pixels wide at any scale, so a stroke that denies one must grow.
+        strokes = tuple(
+            stroke.model_copy(update={"radius": stroke.radius + grid.step[2] * (stroke.kind == "background")})
+            for stroke in labels.strokes
+        )
+        coarse = replace(feed, prepared=replace(feed.prepared, grid=grid))
+        yield from (sheet for sheet in _sheets(replace(labels, strokes=strokes), coarse, part, card) if sheet.area)
 
 
 def _sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[Sheet]:
@@ -207,4 +233,5 @@ def _sheet(
     target = draw_ridges(points - np.array(box_start(box), float), offsets, np.ones(len(points)), box_shape(box))
     images, slices = feed.inputs(box, card)
     target = (target > THIN if thin else target).astype(np.float16)
-    return Sheet(images.astype(np.float16), slices, target, weight, card.in_channels - card.has_field)
+    background = BACKGROUND / BYTES_PER_UNIT * card.has_field
+    return Sheet(images.astype(np.float16), slices, target, weight, card.in_channels - card.has_field, background)

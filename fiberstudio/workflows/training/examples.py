@@ -87,13 +87,18 @@ def examples_for(
     def adapt(sheet: Sheet) -> Sheet:
         return _predicted_sheet(sheet, base, card.in_channels) if base else sheet
 
-    split = split_dataset(dataset, recipe, fed, settings.validation_share, seed, progress, adapt)
     side, distort = settings.patch_size, settings.augment
+    is_tuned = card.has_field and not is_published
+    share = settings.validation_share
+    split = split_dataset(dataset, recipe, fed, share, seed, progress, adapt, from_afar=is_tuned and distort)
     is_sparse = dataset.has_lone_strokes and bool(settings.start) and not base
-    patches = partial(
-        random_batches, distort=distort, vary_light=distort and not base, unlabelled=_UNLABELLED * is_sparse
+    own = partial(
+        partial(random_batches, split.training, side, size, seed),
+        distort=distort,
+        vary_light=distort and not base,
+        unlabelled=_UNLABELLED * is_sparse,
+        overlay=is_tuned and distort and not is_sparse,
     )
-    own = partial(patches, split.training, side, size, seed)
     batches = own
     if base and mends and any(was_learned(base.card, digest) for digest in split.learned):
         progress.note(
@@ -103,7 +108,7 @@ def examples_for(
         batches = partial(_for_refiner, simulated, own, seed)
     elif mends:
         batches = partial(_for_refiner, own, None, seed)
-    elif card.has_field and not is_published:
+    elif is_tuned:
         batches = with_rehearsal(own, side, size)
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked

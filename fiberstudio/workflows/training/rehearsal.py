@@ -6,8 +6,8 @@ from itertools import count, islice
 
 import numpy as np
 
-from fiberstudio.core.contrast import BYTES_PER_UNIT
-from fiberstudio.core.field import TERRITORY
+from fiberstudio.core.contrast import BACKGROUND, BYTES_PER_UNIT
+from fiberstudio.core.field import INPUTS, TERRITORY
 from fiberstudio.core.fitting import Batch
 from fiberstudio.nn.patches import Sheet, random_batches
 from fiberstudio.simulate.examples import training_examples
@@ -38,5 +38,5 @@ def _muscle() -> list[Sheet]:
     sheets = []
     for example in islice((each for each in examples if each.field[TERRITORY].mean() > _LEAST_MUSCLE), _IMAGES):
         images, blank = np.stack(example.inputs) / np.float32(BYTES_PER_UNIT), np.zeros_like(example.centerline)[None]
-        sheets.append(Sheet(images, np.arange(len(images))[None], blank, blank > 0))
+        sheets.append(Sheet(images, np.arange(INPUTS)[None], blank, blank > 0, INPUTS - 1, BACKGROUND / BYTES_PER_UNIT))
     return sheets

@@ -39,6 +39,13 @@ def test_a_thick_mask_gives_the_same_ridges_as_a_thin_one(labelled, thickness):
     np.testing.assert_allclose(sheet.target[0, 32:41, 80], expected, atol=0.02)
 
 
+def test_labels_lie_on_their_fibers_from_afar_too(labelled):
+    found = split_dataset(labels.folder_dataset(labelled()), THIN, FIVE_SLICES, 0, 0, SILENT, from_afar=True)
+    assert [sheet.target.shape[1] for sheet in found.training] == [96, 48, 32]
+    for sheet in found.training:
+        assert np.corrcoef(sheet.target.ravel(), sheet.images.ravel())[0, 1] > 0.8
+
+
 def test_training_sees_what_analysis_sees_at_any_scale(labelled):
     folder, recipe = labelled(), Recipe(fiber_width=2 * WORKING_WIDTH, low_cut=40)
     (sheet,) = split(labels.folder_dataset(folder), recipe=recipe).training
