@@ -39,10 +39,10 @@ def stopped_after_a_check():
 
 def test_fine_tuning_learns_where_the_labels_put_the_fibers(labelled):
     # Labels 4 px beside the bright lines: only a model that has learned from them can agree. They lie on both sides,
-    # since the model cannot tell an image from its mirror image. Augmenting would show them from afar, on the line.
+    # since the model cannot tell an image from its mirror image.
     dataset = folder_dataset(labelled(mask_shift=(-4, 4), shape=(120, 128)))
     glimpses = []
-    settings = QUICK.changed(epochs=30, learning_rate=0.01, augment=False)
+    settings = QUICK.changed(epochs=40, learning_rate=0.005, patience=None)
     trained = train(dataset, "beside", settings, on_glimpse=glimpses.append)
     assert trained.verdict.before["centerline_f1"] < 0.2 < 0.7 < trained.verdict.after["centerline_f1"]
     assert "better than default" in str(trained.verdict)
