@@ -155,7 +155,7 @@ def added(project, path, image):
 
 
 def some_steps(project, entry, view, steps):
-    """An epoch of a few strokes is one step."""
+    """An epoch of a few strokes is one step. A real round has over 100, of twice this size."""
     return teaching.teach(project, entry.id, view, teaching.ROUND.changed(minutes=None, epochs=steps, batch_size=4))
 
 
@@ -174,7 +174,7 @@ def test_deletions_in_a_stack_carry_over_to_other_depths(project, tmp_path):
     starts = found.points[found.offsets[:-1]]
     assert not found.frame.planar and (np.abs(starts[:, 1] - 84) < 3).any()
     project.set_edits(entry.id, [Delete(fibers=tuple(found.ids[np.abs(starts[:, 1] - 36) < 3].tolist()))])
-    taught = some_steps(project, entry, np.s_[8:9, 0:96, 0:128], 30)
+    taught = some_steps(project, entry, np.s_[8:9, 0:96, 0:128], 60)
     assert taught.verdict.followed > 0.8 and taught.verdict.kept > 0.9
     assert 84 in taught.changes.lost[:, 0].round() and 12 in taught.changes.same[:, 0].round()
     project.change_settings(None, model=taught.keep())
@@ -210,7 +210,7 @@ def test_traces_across_a_sheet_replace_it_and_traces_along_one_change_nothing(pr
     across = [Stroke(z=0, points=((90, x), (150, x))) for x in range(11, 122, 11)]
     along = [Stroke(z=0, points=((y, 10), (y, 118))) for y in (25, 50)]
     save_annotations(project, annotation_key(project, entry.id), Annotations(strokes=across + along))
-    taught = some_steps(project, entry, np.s_[0:1, 0:160, 0:128], 40)
+    taught = some_steps(project, entry, np.s_[0:1, 0:160, 0:128], 60)
     assert taught.verdict.followed > 0.8 and not taught.verdict.is_worse
     project.change_settings(None, model=taught.keep())
     places = Places.along(trace_entry(project, entry.id).tracing.network)
