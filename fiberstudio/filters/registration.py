@@ -16,6 +16,8 @@ from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start
 LARGEST_STEP = 12
 """Pixels from one slice to the next."""
 _SMALLEST_STEP = 0.4
+_FLATTEST = 0.05
+"""Of a peak's steeper curvature: the least that its other one counts as."""
 _PATCH = 24
 _LEAST_LIKENESS = 0.25
 _LEAST_SHARE_OF_LIKENESS = 0.3
@@ -65,10 +67,7 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
         surface = fft.irfft2((upper.conj() * lower).sum(0), shape)[np.ix_(lags % shape[0], lags % shape[1])]
         peak = np.array(np.unravel_index((surface * prior)[1:-1, 1:-1].argmax(), (len(lags) - 2,) * 2)) + 1
         likeness[z] = surface[tuple(peak)] / math.sqrt(powers[z] * powers[z + 1])
-        step = peaks[z] = lags[peak] + [
-            _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1]]),
-            _vertex(surface[peak[0], peak[1] - 1 : peak[1] + 2]),
-        ]
+        step = peaks[z] = _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1] - 1 : peak[1] + 2], lags[peak])
         if np.hypot(*step) * shrink >= _SMALLEST_STEP and likeness[z] > 0.1:
             wins, losses = sum(_votes(each[z], _moved(each[z + 1], step), each[z + 1], _PATCH) for each in details)  # type: ignore[misc]
             if wins >= _AGREEING_SHARE * (wins + losses):
@@ -112,7 +111,9 @@ def without_slant(
         return steps
     axis = steady / speed
     evidence = axis @ normal_matrix @ axis
-    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and evidence > _LEAST_EVIDENCE * normal_matrix.trace()
+    strengths, ways = np.linalg.eigh(normal_matrix)
+    across = np.linalg.norm((steady @ ways)[strengths > _LEAST_EVIDENCE * strengths.sum()])
+    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > min(_SMALLEST_STEP / shrink, 0.8 * speed)
     if not (is_evident and pull @ axis > evidence * speed / 2):
         along = steps[moving] @ axis
         jitter = along - np.median(along)
@@ -163,8 +164,14 @@ def read_registered(read: Callable[[Box], np.ndarray], shifts: Shifts, shape: Sh
     return out
 
 
-def _vertex(three: np.ndarray) -> float:
-    return float(np.clip((three[2] - three[0]) / (2 * (2 * three[1] - three[0] - three[2]) + 1e-20), -1, 1))
+def _vertex(nine: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """The top of a quadric through 3 x 3 values. Along slanting stripes, a parabola on each axis would miss it."""
+    slope = np.array([nine[2, 1] - nine[0, 1], nine[1, 2] - nine[1, 0]]) / 2
+    twist = (nine[0, 2] + nine[2, 0] - nine[0, 0] - nine[2, 2]) / 4
+    down, across = 2 * nine[1, 1] - nine[::2, 1].sum(), 2 * nine[1, 1] - nine[1, ::2].sum()
+    curvatures, axes = np.linalg.eigh([[down, twist], [twist, across]])
+    steps = slope @ axes / (np.maximum(curvatures, _FLATTEST * abs(curvatures[1])) + 1e-20)
+    return np.asarray(middle + (axes @ steps).clip(-1, 1))
 
 
 def _moved(plane: np.ndarray, step: np.ndarray) -> np.ndarray:

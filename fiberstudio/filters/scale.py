@@ -39,7 +39,7 @@ _CALMED_PEAK = 0.75
 _MUSCLE_WEIGHT = 3.0
 _CONFIRMED = (0.03, 0.15), (0.15, 1.0)
 """Muscle counts for less where its stripes explain little of the image: it is then often seen at a wrong scale."""
-_LEAST_COVER = 0.02
+_LEAST_COVER = 0.008
 _NEAR_NOISE = 4.0
 """Sigmas."""
 _FAR_BRIGHTER = 5.0
@@ -47,7 +47,7 @@ _SPECK_COVER = 0.003
 _OUTSHONE_SIGMAS = 10.0, 16.0
 _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
-_FADED = 0.4
+_FADED = 0.7
 _FLAT_TOP = 0.985
 _HIDDEN_LENGTH = 0.5
 """Of the length seen from afar. Where a closer look finds more, thin fibers set the scale."""
@@ -82,6 +82,10 @@ class Sizes:
         ideal = self.ideal_shrink
         shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / ENLARGED_BELOW, SMALLEST_SHRINK), 1)
         return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
+
+    @property
+    def is_mostly_muscle(self) -> bool:
+        return bool(self.period) and self.striated >= 0.5
 
     def are_thin_beside(self, period: float) -> bool:
         """Whether these fibers are too thin to be stripes of that period."""

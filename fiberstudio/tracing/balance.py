@@ -4,21 +4,20 @@ import numpy as np
 
 from fiberstudio.core.compiled import compiled
 from fiberstudio.tracing.coverage import depth_of
-from fiberstudio.tracing.lines import STEP, WIDTH, Lines, X, Y, Z
+from fiberstudio.tracing.lines import IN_SHEET, STEP, WIDTH, Lines, X, Y, Z
 from fiberstudio.tracing.muscle_field import TERRITORY, MuscleField, decoded, field_at
 from fiberstudio.tracing.streamlines import FEWEST_SARCOMERES
 
-MOST_STEPS = 3
-"""That an end loses: less than a period."""
-LEAST_GAIN = 0.5
+MOST_STEPS = 6
+"""That an end loses: about two periods."""
+LEAST_GAIN = 0.4
 """For each pixel that goes. In well aligned muscle nothing goes, and there chance hardly matters."""
 
 
-def balanced(sheets: Lines, traced: Lines, muscle: MuscleField, pitch: float, min_length: float) -> Lines:
-    """The sheets' lines, shortened where they and the `traced` ones run too much one way."""
+def balanced(lines: Lines, muscle: MuscleField, pitch: float, min_length: float) -> Lines:
+    """The lines, with ends in sheets cut back where all of them together run too much one way."""
     mean = _mean_direction(muscle)
-    excess = _excess(*sheets, muscle, pitch, mean) + _excess(*traced, muscle, pitch, mean)
-    return sheets.keep_rows(_kept_rows(*sheets, muscle, pitch, min_length, mean, excess))
+    return lines.keep_rows(_kept_rows(*lines, muscle, pitch, min_length, mean, _excess(*lines, muscle, pitch, mean)))
 
 
 @compiled
@@ -59,7 +58,8 @@ def _kept_rows(
         for line in range(len(ends)):
             for end, inward in ((0, 1), (1, -1)):
                 tip = ends[line, end]
-                if (ends[line, 1] - ends[line, 0] - 1) * STEP < max(FEWEST_SARCOMERES * rows[tip, WIDTH], min_length):
+                shortest = max(FEWEST_SARCOMERES * rows[tip, WIDTH], min_length)
+                if not rows[tip, IN_SHEET] > 0.5 or (ends[line, 1] - ends[line, 0] - 1) * STEP < shortest:
                     continue
                 own = _step_excess(rows[tip], muscle, pitch, mean)
                 if abs(excess) - abs(excess - own) > LEAST_GAIN * STEP:

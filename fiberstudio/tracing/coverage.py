@@ -16,6 +16,8 @@ from fiberstudio.tracing.muscle_field import FULL, TERRITORY, MuscleField, cell_
 WIDE = 3.0
 """Periods to either side. A line needs unused muscle within one period, and also on average within this many."""
 WIDE_SHARE = 0.6
+DEEP = 1.5
+"""The same above and below, in the depths that one line stands for."""
 BAND = 0.8
 """Periods to either side in which a line looks for the middle of its muscle."""
 
@@ -43,7 +45,7 @@ def unused_beside(
     fixed = min(max(round(along), 0), unused.shape[2 if is_level else 1] - 1)
     across += slope * (fixed - along)
     per_cell, depth = squeeze * FIELD_CELL / period, depth_of(muscle, period)
-    reach, deep = WIDE / abs(per_cell), 0.5 if math.isinf(muscle.z_step) else depth
+    reach, deep = WIDE / abs(per_cell), 0.5 if math.isinf(muscle.z_step) else DEEP * depth
     near = wide = band = aside = below = 0.0
     for layer in range(max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(unused))):
         in_depth, near_in_depth = bump((layer - k) / deep), bump((layer - k) / (0.5 * depth + 0.9))
@@ -71,8 +73,8 @@ def use_up(rows: np.ndarray, muscle: MuscleField, unused: np.ndarray, pitch: flo
     for row in range(len(rows) - 1):
         here, there = rows[row], rows[row + 1]
         sz, sy, sx = (there[Z] - here[Z]) / pitch, there[Y] - here[Y], there[X] - here[X]
-        territory, dy, dx, _, period = field_at(muscle, here[Z] / pitch, here[Y], here[X])
-        along = (sy * dy + sx * dx) ** 2 / (math.sqrt(sy * sy + sx * sx) + 1e-6)
+        territory, dy, dx, rise, period = field_at(muscle, here[Z] / pitch, here[Y], here[X])
+        along = (sy * dy + sx * dx) ** 2 / (math.sqrt((sy * sy + sx * sx) * (1 - rise * rise)) + 1e-6)
         amount = sign * FULL * along * period * depth_of(muscle, period) / FIELD_CELL**2 / 2
         taken += 2 * amount * (territory > 0)
         for share in (0.25, 0.75) if territory > 0 else (-1.0, -1.0):

@@ -27,8 +27,13 @@ SKEWED = math.radians(9), math.radians(27)
 """Stripes that are further from square than the first count for less, and beyond the second for nothing: Z-lines may
 be skewed, and the model also sees the myofibrils' edges."""
 SURE_ADVANCE = 0.15, 0.35
-"""The same for how alike the stripes of neighbouring slices are, from no say in the tilt to all of it."""
+"""How alike the stripes of neighbouring slices are, from no say in the tilt to all of it."""
+LEAST_SURFACE = 2.0
+"""In cells of a sharp surface. Where there is more, the layer's own slope sets the tilt: the slices through a thin
+layer all show the same stripes."""
 
+_PLAIN_SURFACE = 0.1
+"""A change of territory from slice to slice."""
 _ANGLES = np.arange(256) * math.pi / 256
 _LEVEL = 128.0
 _PERIOD_STEPS = 64
@@ -88,8 +93,15 @@ class MuscleField(NamedTuple):
     def corrected(self) -> "MuscleField":
         """The cells, changed in place by the evidence around them."""
         reach = int(math.isfinite(self.z_step))
+        if reach:
+            _add_surfaces(self.cells, self.evidence)
         for z in np.flatnonzero(self.evidence[..., waves.POWER].any(axis=(1, 2))):
             around = self.evidence[max(z - reach, 0) : z + reach + 1].sum(0) + self.evidence[z]
+            if reach:
+                period_deep = math.ceil(MODEL_PERIOD / self.z_step)
+                around[..., waves.SLOPE_Y :] = self.evidence[
+                    max(z - period_deep, 0) : z + period_deep + 1, ..., waves.SLOPE_Y :
+                ].sum(0)
             _correct(
                 self.cells[z],
                 ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
@@ -130,6 +142,23 @@ def _encode(cells: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled
+def _add_surfaces(cells: np.ndarray, evidence: np.ndarray) -> None:
+    """How far the territory's surfaces move sideways and in depth. Squares would underrate the slope of sharp ones."""
+    zoom = WAVE_CELL // FIELD_CELL
+    for z in range(1, len(cells) - 1):
+        upper, own, lower = cells[z - 1, :, :, TERRITORY], cells[z, :, :, TERRITORY], cells[z + 1, :, :, TERRITORY]
+        for j in range(1, cells.shape[1] - 1):
+            for i in range(1, cells.shape[2] - 1):
+                if upper[j, i] == lower[j, i]:
+                    continue
+                deeper, sums = (float(lower[j, i]) - upper[j, i]) / (2 * FULL), evidence[z, j // zoom, i // zoom]
+                side = min(max(deeper / _PLAIN_SURFACE, -1.0), 1.0)
+                sums[waves.SLOPE_Y] -= side * (float(own[j + 1, i]) - own[j - 1, i]) / (2 * FULL * FIELD_CELL)
+                sums[waves.SLOPE_X] -= side * (float(own[j, i + 1]) - own[j, i - 1]) / (2 * FULL * FIELD_CELL)
+                sums[waves.SURFACE] += side * deeper
+
+
+@compiled
 def _ramp(value: float, limits: tuple[float, float]) -> float:
     return min(max((value - limits[0]) / (limits[1] - limits[0]), 0.0), 1.0)
 
@@ -152,18 +181,23 @@ def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
             if sums[waves.POWER] <= 0:
                 continue
             power = math.hypot(sums[waves.POWER], 1.7 * FAINT_WAVE * sums[waves.VARIANCE])
-            along, across = max(1 + sums[waves.STRETCH] / power, 0.6), sums[waves.TURN] / power
-            turn = math.atan2(across, along)
-            direction = round(cell[DIRECTION] + turn * (1 - _ramp(abs(turn), SKEWED)) * 256 / math.pi) % 256
-            wavenumber, tilt = along * 2 * math.pi / _DECODED[cell[PERIOD], 4], 0.0
+            along = max(1 + sums[waves.STRETCH] / power, 0.6)
+            wavenumber = along * 2 * math.pi / _DECODED[cell[PERIOD], 4]
+            in_depth = tilt = 0.0
             if math.isfinite(z_step):
-                sine = sums[waves.ADVANCE_Y] * _DECODED[direction, 2] + sums[waves.ADVANCE_X] * _DECODED[direction, 3]
+                # In a single image, the turned views have already cancelled the model's bias.
+                turn = math.atan2(sums[waves.TURN] / power, along)
+                cell[DIRECTION] = round(cell[DIRECTION] + turn * (1 - _ramp(abs(turn), SKEWED)) * 256 / math.pi) % 256
+                dy, dx = _DECODED[cell[DIRECTION], 2], _DECODED[cell[DIRECTION], 3]
+                sine = sums[waves.ADVANCE_Y] * dy + sums[waves.ADVANCE_X] * dx
                 likeness = math.hypot(sine, sums[waves.STANDING]) / (2 * sums[waves.POWER])
-                tilt = math.atan2(math.atan2(sine, sums[waves.STANDING]) / z_step, wavenumber) * _ramp(
-                    likeness, SURE_ADVANCE
+                in_depth = math.atan2(sine, sums[waves.STANDING]) / z_step * _ramp(likeness, SURE_ADVANCE)
+                surfaces = (sums[waves.SLOPE_Y] * dy + sums[waves.SLOPE_X] * dx) * z_step
+                tilt = math.atan(
+                    (surfaces + LEAST_SURFACE * in_depth / wavenumber) / (sums[waves.SURFACE] + LEAST_SURFACE)
                 )
-            cell[DIRECTION], cell[RISE] = direction, round(_LEVEL + 127 * math.sin(tilt))
-            period = 2 * math.pi * math.cos(tilt) / wavenumber
+            cell[RISE] = round(_LEVEL + 127 * math.sin(tilt))
+            period = 2 * math.pi / max(wavenumber * math.cos(tilt) + in_depth * math.sin(tilt), wavenumber / 2)
             cell[PERIOD] = round(min(max(128 + _PERIOD_STEPS * math.log(period / MODEL_PERIOD), 64), 255))
 
 

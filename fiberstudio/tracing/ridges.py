@@ -38,6 +38,7 @@ SMEARED = 2.6, 3.6
 UNSURE = 0.95, 0.75
 """The same for that highest value."""
 GATHERED_GAIN = 1.25
+SHARPENING = 0.15
 COARSEST_SMEARED = 6.0
 """A z step in pixels. No fiber is five such slices thick."""
 LINK_REACH = 2
@@ -66,6 +67,7 @@ def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress:
     """The crests inside `box` that rise above the floor. Overwrites `ridges`, which is float32 (z, y, x)."""
     if settings.z_step < COARSEST_SMEARED and not (settings.planar or settings.from_mask):
         gather_in_depth(ridges)
+        sharpen_in_depth(ridges)
     for plane in ridges:
         soften(plane)
     bounds = np.array([[part.start, part.stop] for part in box])
@@ -111,6 +113,21 @@ def gather_in_depth(ridges: np.ndarray) -> None:
                 unsure = (np.float32(UNSURE[0]) - highest) / np.float32(UNSURE[0] - UNSURE[1])
                 binomial = np.float32(GATHERED_GAIN / 16) * (np.float32(6) * c[x] + np.float32(4) * near + far)
                 out[x] = c[x] + min(max(smeared, zero), one) * min(max(unsure, zero), one) * (binomial - c[x])
+
+
+@compiled
+def sharpen_in_depth(ridges: np.ndarray) -> None:
+    """In place. An unsharp mask along z parts fibers that pass close over one another."""
+    depth, height, width = ridges.shape
+    above = np.empty(width, np.float32)
+    for y in range(height):
+        above[:] = ridges[0, y]
+        for z in range(depth):
+            line, below = ridges[z, y], ridges[min(z + 1, depth - 1), y].copy()
+            for x in range(width):
+                own = line[x]
+                line[x] = max(own + np.float32(SHARPENING) * (own + own - above[x] - below[x]), np.float32(0))
+                above[x] = own
 
 
 @compiled

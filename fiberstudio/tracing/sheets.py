@@ -42,8 +42,7 @@ def with_sheets(lines: Lines, muscle: MuscleField, settings: TraceSettings) -> L
     sheets = Lines(rows, offsets_from_counts(counts))
     sheets = sheets.keep_rows(_needed_rows(*sheets, muscle, unused, pitch, settings.min_length))
     del unused, rows
-    sheets = balanced(sheets, lines, muscle, pitch, settings.min_length)
-    return join_ends(concatenate([lines, sheets]), settings)
+    return balanced(join_ends(concatenate([lines, sheets]), settings), muscle, pitch, settings.min_length)
 
 
 @compiled
@@ -76,11 +75,13 @@ def _surplus(regions: np.ndarray, muscle: MuscleField, point: np.ndarray, pitch:
 def _needed_rows(
     rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, unused: np.ndarray, pitch: float, min_length: float
 ) -> np.ndarray:
-    """Lines lose steps from their ends, the most crowded first, as long as their region has a surplus."""
+    """Lines lose steps from their ends, the most crowded first, while their region and the whole have a surplus."""
     depth, height, width = unused.shape
     regions = np.zeros((depth, -(-height // REGION_CELL), -(-width // REGION_CELL)), np.float32)
     for k, j, i in np.ndindex(unused.shape):
         regions[k, j // REGION_CELL, i // REGION_CELL] += unused[k, j, i]
+    # Were every region's surplus cut, the deficits of the others would remain.
+    surplus = -regions.astype(np.float64).sum()
     ends = np.stack((offsets[:-1], offsets[1:] - 1), 1)
     for most_unused in SPARE_BELOW:
         for line in range(len(ends)):
@@ -91,7 +92,9 @@ def _needed_rows(
                         rows[tip],
                         (ends[line, 1] - ends[line, 0]) * STEP < max(FEWEST_SARCOMERES * rows[tip, WIDTH], min_length),
                     )
-                    if not is_stub and not _is_spare(rows, tip, inward, most_unused, muscle, unused, regions, pitch):
+                    if not is_stub and (
+                        surplus <= 0 or not _is_spare(rows, tip, inward, most_unused, muscle, unused, regions, pitch)
+                    ):
                         break
                     first = min(tip, tip + inward)
                     k, j, i = cell_place(muscle, point[Z] / pitch, point[Y], point[X])
@@ -100,9 +103,11 @@ def _needed_rows(
                         int(max(j + 0.5, 0)) // REGION_CELL,
                         int(max(i + 0.5, 0)) // REGION_CELL,
                     )
-                    regions[region[0], min(region[1], regions.shape[1] - 1), min(region[2], regions.shape[2] - 1)] -= (
-                        use_up(rows[first : first + 2], muscle, unused, pitch, -1.0)
+                    freed = -use_up(rows[first : first + 2], muscle, unused, pitch, -1.0)
+                    regions[region[0], min(region[1], regions.shape[1] - 1), min(region[2], regions.shape[2] - 1)] += (
+                        freed
                     )
+                    surplus -= freed
                     ends[line, end] += inward
     kept = np.zeros(len(rows), np.bool_)
     for line in range(len(ends)):

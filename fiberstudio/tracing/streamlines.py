@@ -19,6 +19,8 @@ GOES_ON = 0.28
 """In lines' worth of unused muscle."""
 STARTS = (0.85, 0.36)
 """The same for the seeds of each pass: the open middle of a sheet first, then what is left."""
+LAXER_IN_DEPTH = 0.6
+"""A factor on both. What one layer of lines leaves of a stack's muscle lies half above it and half below."""
 LEAST_TERRITORY = 0.2
 PATIENCE = 3
 """Steps that a line goes on without enough muscle, in case there is more."""
@@ -37,6 +39,11 @@ def _is_inside(muscle: MuscleField, z: float, y: float, x: float) -> bool:
     k, j, i = cell_place(muscle, z, y, x)
     depth, rows, columns, _ = muscle.cells.shape
     return -0.5 <= k <= depth - 0.5 and -0.5 <= j <= rows - 0.5 and -0.5 <= i <= columns - 0.5
+
+
+@compiled
+def _laxness(muscle: MuscleField) -> float:
+    return 1.0 if math.isinf(muscle.z_step) else LAXER_IN_DEPTH
 
 
 @compiled
@@ -59,7 +66,7 @@ def _walk(path: np.ndarray, way: float, goal: np.ndarray, muscle: MuscleField, u
             break
         path[point, 0], path[point, 1], path[point, 2], path[point, 3] = z, y, x, period
         worth, aside, below = unused_beside(muscle, unused, z, y, x, dy, dx, period)
-        if worth > GOES_ON and territory > LEAST_TERRITORY:
+        if worth > GOES_ON * _laxness(muscle) and territory > LEAST_TERRITORY:
             kept = point + 1
         turned += last_x * dy - last_y * dx
         is_round = abs(turned) > 2 * math.pi or (
@@ -93,7 +100,7 @@ def _line_from(
         if territory <= LEAST_TERRITORY:
             return 0, 0
         worth, aside, below = unused_beside(muscle, unused, z, y, x, dy, dx, period)
-        if worth < least:
+        if worth < least * _laxness(muscle):
             return 0, 0
         z, y, x = z + (0.0 if math.isinf(muscle.z_step) else below), y + aside * dx, x - aside * dy
     for half in range(2):

@@ -17,15 +17,16 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
 
 WAVE_CELL = 16
 """Pixels a side of the cells that the evidence is summed on."""
-POWER, TURN, STRETCH, VARIANCE, ADVANCE_Y, ADVANCE_X, STANDING = range(7)
+POWER, TURN, STRETCH, VARIANCE, ADVANCE_Y, ADVANCE_X, STANDING, SLOPE_Y, SLOPE_X, SURFACE = range(10)
 """The evidence's channels, each a sum over windows.
 
 POWER      of the wave
 TURN       the power times the wave vector's error across itself, as a share of its length; STRETCH likewise along it
 VARIANCE   of all that is in the window
 ADVANCE    the direction times the sine of the phase gained in a slice, and STANDING its cosine
+SLOPE      of the muscle's surfaces in slices a pixel, times SURFACE, their amount
 """
-CHANNELS = 7
+CHANNELS = 10
 
 WINDOW = 24
 _PLACES = np.arange(WINDOW) - (WINDOW - 1) / 2

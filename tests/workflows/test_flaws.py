@@ -162,6 +162,13 @@ def test_an_image_too_dim_to_count_fibers_in_gives_no_length_but_a_reason(tmp_pa
     assert (result.save(tmp_path) / "overview.png").exists()
 
 
+@pytest.mark.parametrize("photons", [5, 3, 2, 1.2])
+def test_a_dim_image_gives_nearly_the_right_length_or_none(photons):
+    tissue = Tissue(shape=(1, 400, 400), seed=24, density=0.2)
+    bright, dim = (analyze(SimulatedVolume(tissue.model_copy(update={"photons": each}))) for each in (60, photons))
+    assert dim.summary["total_length_um"] in (None, pytest.approx(bright.summary["total_length_um"], rel=0.15))
+
+
 def test_faint_cytoplasm_around_bright_nuclei_is_no_fiber():
     random, (y, x) = np.random.default_rng(0), np.indices((256, 256))
     light = np.full(y.shape, 400.0)

@@ -236,3 +236,12 @@ def test_the_volume_of_a_solid_tilted_layer_is_that_of_its_muscle():
     image, truth = muscle.simulated_muscle(Muscle(cover=0.6, thickness=3, tilt=6), 176, 16, photons=300)
     summary = analyze(image, Recipe(z_step=3)).summary
     assert summary["tissue_volume_px3"] == pytest.approx(truth.muscle, rel=0.1)
+
+
+def test_a_thin_tilted_layer_keeps_its_slant_and_its_sarcomere_length():
+    layer = Muscle(cover=0.8, wave=0.08, angle=25, tilt=30, thickness=1)
+    image, truth = muscle.simulated_muscle(layer, 256, 24, seed=4)
+    result = analyze(image, Recipe(z_step=3))
+    assert not result.tracing.run.estimates.slice_shifts
+    assert result.summary["mean_elevation_deg"] == pytest.approx(30, abs=3)
+    assert result.summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
