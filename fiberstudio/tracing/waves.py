@@ -35,6 +35,8 @@ _SLOPE = (-np.pi / WINDOW * np.sin(2 * np.pi * _PLACES / WINDOW)).astype(np.floa
 _STRIDE = 8
 _LONGEST_PERIOD = 0.6 * WINDOW
 _LEAST_TERRITORY = 0.4
+_GLARE = 70.0
+"""Bytes above a window's mean, which stripes seldom reach."""
 
 
 @compiled
@@ -123,10 +125,13 @@ def add_evidence(
             slope_x = _total(columns, across, _SLOPE) - mean * even_y * _gain(across, _SLOPE)
             _columns(plane, top, left, down, _SLOPE, columns)
             slope_y = _total(columns, across, _HANN) - mean * _gain(down, _SLOPE) * even_x
-            variance = np.float32(0)
+            variance, brightest = np.float32(0), 0
             for y in range(1, WINDOW, 2):
                 for x in range(1, WINDOW, 2):
                     variance += _HANN[y] * _HANN[x] * (np.float32(plane[top + y, left + x]) - np.float32(mean)) ** 2
+                    brightest = max(brightest, plane[top + y, left + x])
+            # A bright speck has power at every period, and most at long ones.
+            weight /= 1 + (max(brightest - mean, 0) / _GLARE) ** 8
             # A pure sine then has a power equal to its variance.
             weight *= 2 / (WINDOW / 2) ** 4
             off_y, off_x = -(slope_y * np.conj(wave)).imag, -(slope_x * np.conj(wave)).imag

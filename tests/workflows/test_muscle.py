@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from benchmarks import muscle, references
+from benchmarks import flaws, muscle, references
 from fiberstudio import Recipe, analyze
 from fiberstudio.cli.app import run
 from fiberstudio.core.edits import Delete, Split
@@ -245,3 +245,10 @@ def test_a_thin_tilted_layer_keeps_its_slant_and_its_sarcomere_length():
     assert not result.tracing.run.estimates.slice_shifts
     assert result.summary["mean_elevation_deg"] == pytest.approx(30, abs=3)
     assert result.summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
+
+
+def test_bright_specks_cost_muscle_no_more_than_they_cover():
+    image = muscle.simulated_muscle(Muscle(stain="bands", floor=0.6, line=0.1), 256, photons=400)[0]
+    speckled = next(trial for trial in flaws.trials(image) if trial.strength == "0.9%, x10").image
+    plain, found = (analyze(each).summary["total_length_px"] for each in (image, speckled))
+    assert found == pytest.approx(plain, rel=0.03)
