@@ -39,7 +39,7 @@ class Exposure:
     def noisiness(self, z: int) -> np.ndarray:
         """From 0 to 1 for each pixel: how far shot noise comes up to the local contrast."""
         return _ramp(
-            np.sqrt((self.background[z].clip(0) / self.spread[z] + 1) / (self.spread[z] * self.photons)), 0.2, 0.55
+            np.sqrt((self.background[z].clip(0) / self.spread[z] + 1) / (self.spread[z] * self.photons)), 0.18, 0.9
         )
 
 
