@@ -29,6 +29,10 @@ _UNSTEADY_SHARE = 0.25
 _LEAST_EVIDENCE = 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant."""
 _SMALLEST_JITTER = 0.55
+_ENVELOPE = 6.0
+"""Sigma in pixels."""
+_SWEPT_SHARE = 0.6
+"""Of the change from slice to slice, which one steady motion explains."""
 _SHORTEST_PIECE = 25
 _FIBER_SIDE = 5
 _PLAIN_STRIPES = 0.15
@@ -96,8 +100,10 @@ def without_slant(
     steps, moving = steps.copy(), steps.any(axis=1)
     steady = steps[moving].mean(axis=0)
     normal_matrix, pull, in_fibers, in_all = np.zeros((2, 2)), np.zeros(2), 0.0, 0.0
+    aligned = []
     for z, upper, lower, directions in pairs:
         lower = _moved(lower, steps[z])
+        aligned.append((upper, lower))
         bright = np.maximum(upper, 0) ** 2
         in_fibers, in_all = in_fibers + bright[directions != 0].sum(), in_all + bright.sum()
         half = np.angle(directions) / 2
@@ -114,12 +120,20 @@ def without_slant(
     strengths, ways = np.linalg.eigh(normal_matrix)
     across = np.linalg.norm((steady @ ways)[strengths > _LEAST_EVIDENCE * strengths.sum()])
     is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > min(_SMALLEST_STEP / shrink, 0.8 * speed)
-    if not (is_evident and pull @ axis > evidence * speed / 2):
+    if not (is_evident and pull @ axis > evidence * speed / 2) or _sweeps(aligned):
         along = steps[moving] @ axis
         jitter = along - np.median(along)
         is_jitter = np.median(np.abs(jitter)) * shrink > _SMALLEST_JITTER
         steps[moving] -= np.outer(along - jitter * is_jitter, axis)
     return steps
+
+
+def _sweeps(aligned: list[tuple[np.ndarray, np.ndarray]]) -> bool:
+    """Whether the lit part moves on although the detail is in register, as where slices cut a thin, tilted layer."""
+    upper, lower = ndimage.gaussian_filter(np.abs(aligned).swapaxes(0, 1), _ENVELOPE, axes=(2, 3))
+    slopes, change = np.reshape(np.gradient((upper + lower) / 2, axis=(1, 2)), (2, -1)).T, (lower - upper).ravel()
+    flow = np.linalg.lstsq(slopes, change)[0]
+    return bool(np.sum((slopes @ flow) ** 2) > _SWEPT_SHARE * (change @ change))
 
 
 def directions_of(ridge: np.ndarray, cells: np.ndarray, explained: np.ndarray) -> np.ndarray:

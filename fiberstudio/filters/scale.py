@@ -20,7 +20,8 @@ WORKING_WIDTH = 3.6
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
 ENLARGED_BELOW = 0.7
-"""Of the model's sizes. Enlarging costs time, so what is finer is brought up to this and no further."""
+"""Of the model's sizes. Enlarging costs time, so stacks and stripes that are finer are brought up to this and no
+further. Single images of smooth fibers go all the way, since more of the finest are found the larger they are."""
 NOT_RESAMPLED = 0.06
 FINEST_Z_STEP = 1.8
 """In model pixels. Finer slices are averaged, if they show the same."""
@@ -70,22 +71,14 @@ class Sizes:
     striated: float = 1.0
     """The share of the say in the scale that goes to the period, where there is one."""
 
-    @property
-    def ideal_shrink(self) -> float:
+    def shrink(self, *, planar: bool) -> float:
+        """Image pixels to a model pixel. Small departures from 1 are not worth the blur of resampling."""
         by_width = self.width / WORKING_WIDTH if self.width else 1.0
         share = self.striated if self.period and self.width else float(bool(self.period))
-        return float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
-
-    @property
-    def shrink(self) -> float:
-        """Image pixels to a model pixel. Small departures from 1 are not worth the blur of resampling."""
-        ideal = self.ideal_shrink
-        shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / ENLARGED_BELOW, SMALLEST_SHRINK), 1)
+        ideal = float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
+        below = ENLARGED_BELOW ** (share if planar else 1)
+        shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / below, SMALLEST_SHRINK), 1)
         return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
-
-    @property
-    def is_mostly_muscle(self) -> bool:
-        return bool(self.period) and self.striated >= 0.5
 
     def are_thin_beside(self, period: float) -> bool:
         """Whether these fibers are too thin to be stripes of that period."""

@@ -57,14 +57,14 @@ class Predictor:
             module.gives_field = True
         quick, is_small = None, self._folds and card.purpose == "fibers"
         if is_small and precision == "auto" and isinstance(module, CompactNet | FieldNet):
-            with self.device.in_use():
+            with self.device.in_use(), self._naming_lack_of_memory():
                 quick = in_eight_bits(module, card.in_channels, self.device.name)
         # In 16 bits, a fiber model's numbers would depend on the computer.
         half = None if is_small else self.device.half_precision
         self._dtype = torch.uint8 if quick else half if half and precision == "auto" else torch.float32
         self.precision = _PRECISIONS[self._dtype]
         if not quick:
-            with self.device.in_use():
+            with self.device.in_use(), self._naming_lack_of_memory():
                 module.to(self.device.name, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._logits: Callable[[Tensor], Tensor] = quick or module
         if isinstance(module, FieldNet):
@@ -149,8 +149,13 @@ class Predictor:
         return [FieldNet.pixels(corners)[:, 0].sigmoid_(), field]
 
     def _start(self, work: Callable[[Tensor], list[Tensor]], batch: Tensor) -> Callable[[], list[np.ndarray]]:
-        try:
+        with self._naming_lack_of_memory():
             return self.device.start(work, batch)
+
+    @contextmanager
+    def _naming_lack_of_memory(self) -> Iterator[None]:
+        try:
+            yield
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise

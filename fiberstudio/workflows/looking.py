@@ -104,9 +104,10 @@ def shows_a_grating(native: Prepared, spots: np.ndarray, look: Look) -> bool:
 def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress) -> Look:
     for _ in range(_ROUNDS):
         progress.check()
-        if abs(math.log(look.sizes.shrink / look.shrink)) < _SETTLED:
+        shrink = look.sizes.shrink(planar=native.frame.planar)
+        if abs(math.log(shrink / look.shrink)) < _SETTLED:
             break
-        closer = look_at(native, spots, look.sizes.shrink)
+        closer = look_at(native, spots, shrink)
         if look.covers[1] > _PLAINLY_MUSCLE > 2 * closer.covers[1]:
             return look
         if not (closer.sizes.width or closer.sizes.period):
@@ -130,14 +131,14 @@ def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unme
 
 def blurs_its_stripes(native: Prepared, spots: np.ndarray, look: Look) -> bool:
     sizes, view = look.sizes, replace(native, grid=working_grid(native.frame, look.shrink))
-    if not (sizes.period and sizes.is_mostly_muscle) or look.has_specks:
+    if not sizes.period or sizes.striated < 0.5 or look.has_specks:
         return False
     return is_blurred([view.scaled(box)[0] for box in windows(view.grid, spots)[:4]], sizes.period / look.shrink)
 
 
 def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[Shifts, Likeness]:
     """Each slice's shift, and how alike the slices are."""
-    depth, shrink = native.frame.shape[0], max(native.sizes.shrink, 1)
+    depth, shrink = native.frame.shape[0], max(native.sizes.shrink(planar=False), 1)
     view = replace(native, grid=Grid.shrunk(native.frame.shape, (1, shrink, shrink)))
     from_above = Grid((1, *view.grid.input_shape[1:]), (1, *view.grid.shape[1:]))
     boxes = windows(from_above, spots * (0, 1, 1), _COLUMN_SIDE, min(_COLUMN_VOXELS / depth, 4 * _COLUMN_SIDE**2))
@@ -169,7 +170,4 @@ def _answer(native: Prepared, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
     equalized, ridge, cells = _answer(native, plane)
-    if native.sizes.is_mostly_muscle:
-        # A slice through a tilted layer shows only a few stripes, which alone look like fibers.
-        ridge[:] = 0
     return directions_of(ridge, cells, measured_waves(equalized, cells)[0])[: plane.shape[0], : plane.shape[1]]

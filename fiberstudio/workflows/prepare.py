@@ -91,7 +91,8 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
         progress.update(0.8, _STAGE)
         shifts, likeness = register(prepared, spots, progress)
         prepared = replace(prepared, frame=replace(prepared.frame, shifts=shifts))
-    frame, shrink = prepared.frame, mask_shrink(prepared.sizes.width) if recipe.from_mask else prepared.sizes.shrink
+    frame, sizes = prepared.frame, prepared.sizes
+    shrink = mask_shrink(sizes.width) if recipe.from_mask else sizes.shrink(planar=frame.planar)
     merge = recipe.merge_slices or slices_to_merge(frame.voxel[0] / (prepared.pixel * shrink), frame.shape[0], likeness)
     prepared = replace(prepared, grid=working_grid(frame, shrink, 1.0 if frame.planar else merge))
     notes = notes_of(volume, recipe, frame, prepared.estimates)
@@ -155,7 +156,7 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
             best = best_look(native, spots, progress)
         found = best.sizes
         sizes = replace(found, width=width or found.width, period=found.period if period is None else None)
-    look = look_at(native, spots, sizes.shrink)
+    look = look_at(native, spots, sizes.shrink(planar=native.frame.planar))
     typical, bright = look.height(_TYPICAL_SHARE), look.height(_BRIGHT_SHARE)
     if not (typical and bright):
         return replace(native, sizes=sizes)
