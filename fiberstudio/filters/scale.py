@@ -80,6 +80,10 @@ class Sizes:
         shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / below, SMALLEST_SHRINK), 1)
         return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
 
+    @property
+    def is_mostly_muscle(self) -> bool:
+        return bool(self.period) and self.striated >= 0.5
+
     def are_thin_beside(self, period: float) -> bool:
         """Whether these fibers are too thin to be stripes of that period."""
         return self.width is not None and self.width < _THINNEST_STRIPE * period

@@ -131,7 +131,7 @@ def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unme
 
 def blurs_its_stripes(native: Prepared, spots: np.ndarray, look: Look) -> bool:
     sizes, view = look.sizes, replace(native, grid=working_grid(native.frame, look.shrink))
-    if not sizes.period or sizes.striated < 0.5 or look.has_specks:
+    if not (sizes.period and sizes.is_mostly_muscle) or look.has_specks:
         return False
     return is_blurred([view.scaled(box)[0] for box in windows(view.grid, spots)[:4]], sizes.period / look.shrink)
 
@@ -170,4 +170,7 @@ def _answer(native: Prepared, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _directions(native: Prepared, plane: np.ndarray) -> np.ndarray:
     equalized, ridge, cells = _answer(native, plane)
+    if native.sizes.is_mostly_muscle:
+        # A slice through a tilted layer shows only a few stripes, which alone look like fibers.
+        ridge[:] = 0
     return directions_of(ridge, cells, measured_waves(equalized, cells)[0])[: plane.shape[0], : plane.shape[1]]
