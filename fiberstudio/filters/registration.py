@@ -26,8 +26,8 @@ _LEAST_SIGNIFICANCE = 2.5
 """Of a sign test over the patches, in sigmas."""
 _UNSTEADY_SHARE = 0.25
 """Where so many slices are proven to move, those with too few patches for a proof are believed too."""
-_LEAST_EVIDENCE = 0.15
-"""Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant."""
+_LEAST_EVIDENCE, _LEAST_IN_STRIPES = 0.08, 0.15
+"""Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant. Stripes feign some."""
 _SMALLEST_JITTER = 0.55
 _ENVELOPE = 6.0
 """Sigma in pixels."""
@@ -89,7 +89,7 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
 
 
 def without_slant(
-    steps: np.ndarray, pairs: Iterable[tuple[int, np.ndarray, np.ndarray, np.ndarray]], shrink: float
+    steps: np.ndarray, pairs: Iterable[tuple[int, np.ndarray, np.ndarray, np.ndarray]], shrink: float, *, striped: bool
 ) -> np.ndarray:
     """The steps less the steady part that only moves fibers along themselves, which is how slanted fibers look.
 
@@ -118,7 +118,8 @@ def without_slant(
     axis = steady / speed
     evidence = axis @ normal_matrix @ axis
     strengths, ways = np.linalg.eigh(normal_matrix)
-    across = np.linalg.norm((steady @ ways)[strengths > _LEAST_EVIDENCE * strengths.sum()])
+    least = (_LEAST_IN_STRIPES if striped else _LEAST_EVIDENCE) * strengths.sum()
+    across = np.linalg.norm((steady @ ways)[strengths > least])
     is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > min(_SMALLEST_STEP / shrink, 0.8 * speed)
     if not (is_evident and pull @ axis > evidence * speed / 2) or _sweeps(aligned):
         along = steps[moving] @ axis

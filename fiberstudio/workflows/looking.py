@@ -153,7 +153,7 @@ def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[S
             for z in moving[np.argsort(-likeness[moving])[:6]]
             for column, detail in zip(columns, details, strict=True)
         ]
-        steps = without_slant(steps, pairs, view.grid.step[2])
+        steps = without_slant(steps, pairs, view.grid.step[2], striped=native.sizes.is_mostly_muscle)
     _, (ends,) = slice_steps([detail[:: depth - 1] for detail in details], view.grid.step[2])
     return shifts_of(steps * view.grid.step[1:]), Likeness(float(np.quantile(likeness, 0.75)), ends)
 
