@@ -28,7 +28,8 @@ _UNSTEADY_SHARE = 0.25
 """Where so many slices are proven to move, those with too few patches for a proof are believed too."""
 _LEAST_EVIDENCE, _LEAST_IN_STRIPES = 0.08, 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant. Stripes feign some."""
-_SMALLEST_JITTER = 0.55
+_SMALLEST_JITTER = 0.9
+"""Pixels from one step to the next. A slant may vary as much, but slowly."""
 _ENVELOPE = 6.0
 """Sigma in pixels."""
 _SWEPT_SHARE = 0.6
@@ -124,7 +125,7 @@ def without_slant(
     if not (is_evident and pull @ axis > evidence * speed / 2) or _sweeps(aligned):
         along = steps[moving] @ axis
         jitter = along - np.median(along)
-        is_jitter = np.median(np.abs(jitter)) * shrink > _SMALLEST_JITTER
+        is_jitter = len(along) > 2 and np.median(np.abs(np.diff(along))) * shrink > _SMALLEST_JITTER
         steps[moving] -= np.outer(along - jitter * is_jitter, axis)
     return steps
 

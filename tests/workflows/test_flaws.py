@@ -97,9 +97,9 @@ def test_slices_out_of_register_give_the_same_fibers_in_their_own_coordinates(st
     )
 
 
-@pytest.mark.parametrize("elevation", [20, 45, 70])
-def test_slanted_fibers_are_not_taken_for_drift(elevation):
-    volume = SimulatedVolume(Tissue(shape=(16, 192, 192), seed=23, mean_elevation=elevation, spread=15))
+@pytest.mark.parametrize(("elevation", "spread"), [(20, 15), (45, 15), (70, 15), (25, 3), (35, 3)])
+def test_slanted_fibers_are_not_taken_for_drift(elevation, spread):
+    volume = SimulatedVolume(Tissue(shape=(16, 192, 192), seed=23, mean_elevation=elevation, spread=spread))
     assert not prepare(volume, Recipe()).frame.shifts
 
 
