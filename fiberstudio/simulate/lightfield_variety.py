@@ -16,6 +16,9 @@ _RANGES: dict[Kind, tuple[tuple[float, float], tuple[float, float]]] = {
 }
 """Fill and radius."""
 _KINDS = [kind for kind, times in zip(_RANGES, (6, 4, 2, 6), strict=True) for _ in range(times)]
+_FLATTENED: dict[Kind, float] = {"cells": 0.4, "particles": 0.15, "bacteria": 0.4, "fibers": 0.3}
+"""The share of scenes whose planes are not one pixel deep. The views hardly show how deep a small object reaches, so a
+network draws it as flat as its examples were."""
 _USUAL_BLUR = 0.5
 """Pixels by which a point spreads from one plane to the next, where the real specimens' flattening was judged."""
 
@@ -52,7 +55,7 @@ class _Draws:
 def _varied_scene(draws: _Draws, shape: Shape, seed: int) -> Scene:
     kind = _KINDS[draws.rng.integers(len(_KINDS))]
     fills, radii = _RANGES[kind]
-    flattening = draws.sometimes(0.45, 0.6, 8.0 if kind == "fibers" else 4.0, 1.0)
+    flattening = draws.sometimes(_FLATTENED[kind], 0.6, 8.0 if kind == "fibers" else 4.0, 1.0)
     return Scene(
         kind,
         shape,
