@@ -9,14 +9,14 @@ from scipy import ndimage, stats
 from fiberstudio.lightfield.calibrate import calibrate
 from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.lightfield.views import disc
-from fiberstudio.workflows.lightfield.captures import read_capture, read_frame
+from fiberstudio.workflows.lightfield.captures import find_lenslets, read_capture, read_frame
 from fiberstudio.workflows.lightfield.reconstruct import reconstruct
 
 ZEBRAFISH_PITCH, ZEBRAFISH_CENTRE = 461, (925.2, 926.0)
 COTTON_PLANE_AT_ZERO = 24
 
 
-def zebrafish(folder):
+def zebrafish(folder, model):
     for name in ("white", "frame"):
         found = calibrate(read_frame(folder / f"{name}.png")).calibration
         print(
@@ -24,6 +24,12 @@ def zebrafish(folder):
             f"{abs(found.pitch_px - ZEBRAFISH_PITCH):.2f} px, centre by "
             f"{np.linalg.norm(found.middle - ZEBRAFISH_CENTRE):.2f} px"
         )
+    lenslets = find_lenslets(read_frame(folder / "white.png"), "white.png")
+    for route in ("volume", "paper"):
+        settings = LightFieldSettings(route=route, model=model)
+        volumes = reconstruct(read_capture(folder / "frame.png"), settings, lenslets).objects.volumes
+        shares = ", ".join(f"{share:.1%}" for share in np.sort(volumes)[::-1][:3] / volumes.sum())
+        print(f"zebrafish, route {route}: {len(volumes)} objects, the largest with {shares} of the volume")
 
 
 def cotton(folder, model):
@@ -51,7 +57,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", default="lightfield")
     arguments = parser.parse_args()
-    zebrafish(arguments.data / "lightfield" / "zebrafish")
+    zebrafish(arguments.data / "lightfield" / "zebrafish", arguments.model)
     cotton(arguments.data / "lightfield" / "cotton", arguments.model)
 
 

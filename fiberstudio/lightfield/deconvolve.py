@@ -20,12 +20,19 @@ _GUARD_STEPS = np.array([1.5, 3.5, 7.0, 13.0])
 
 
 def richardson_lucy(
-    field: LightField, disparities: np.ndarray, *, noise: float = 0.0, rounds: int = ROUNDS, progress: Progress = SILENT
+    field: LightField,
+    disparities: np.ndarray,
+    *,
+    noise: float = 0.0,
+    rounds: int = ROUNDS,
+    is_quick: bool = False,
+    progress: Progress = SILENT,
 ) -> np.ndarray:
     """float32 (plane, y, x): the light that each voxel adds to a view.
 
     `field` has its background at 0 and bright objects near 1, and `noise` is on that scale. Nesterov's momentum
-    makes a round worth several plain ones, and each view's gain is fitted along the way.
+    makes a round worth several plain ones, and each view's gain is fitted along the way. `is_quick` pairs the
+    planes in the early rounds, which saves a quarter of the time and is sharp enough for the network.
     """
     step = max(np.ptp(disparities) / max(len(disparities) - 1, 1), 0.5 / field.baseline)
     # Guard planes take the light from beyond the range, which would otherwise pile up in the first and last plane.
@@ -34,7 +41,7 @@ def richardson_lucy(
     pairs = len(disparities) // 2
     paired = np.concatenate([guards, disparities[: 2 * pairs].reshape(-1, 2).mean(axis=1)])
     is_close = len(disparities) == 2 * pairs and step * field.baseline <= _CLOSE
-    paired_rounds = round(_PAIRED_SHARE * rounds) if is_close else 0
+    paired_rounds = round(_PAIRED_SHARE * rounds) if is_quick and is_close else 0
     shifts = Shifts(field.positions, paired, field.shape) if paired_rounds else fine
     _, height, width = fine.shape
     # A pedestal keeps the noise of the dark background, half of it negative, from being clipped into signal.

@@ -33,9 +33,13 @@ def as_bytes(probability: np.ndarray) -> np.ndarray:
     return (probability * np.float32(255) + np.float32(0.5)).astype(np.uint8)
 
 
-def deconvolved(field: LightField, disparities: np.ndarray, levels: Levels, *, progress: Progress) -> np.ndarray:
+def deconvolved(
+    field: LightField, disparities: np.ndarray, levels: Levels, *, is_quick: bool = False, progress: Progress
+) -> np.ndarray:
     """Richardson-Lucy of the views, calmed as far as their noise asks, with bright objects at 1."""
-    return richardson_lucy(_calmed(field, levels), disparities, noise=levels.noise / levels.bright, progress=progress)
+    return richardson_lucy(
+        _calmed(field, levels), disparities, noise=levels.noise / levels.bright, is_quick=is_quick, progress=progress
+    )
 
 
 def _calmed(field: LightField, levels: Levels) -> LightField:
@@ -69,7 +73,7 @@ def gather_evidence(field: LightField, disparities: np.ndarray, *, progress: Pro
     """
     levels = measure_levels(field)
     evidence = np.empty((len(disparities), len(CHANNELS), *field.shape), np.uint8)
-    light = deconvolved(field, disparities, levels, progress=progress.part(0, 0.9))
+    light = deconvolved(field, disparities, levels, is_quick=True, progress=progress.part(0, 0.9))
     shifts = Shifts(field.positions, disparities, field.shape)
     alike = shared_detail(field, shifts, levels, 5)
     sharp, calm, seen = map(shifts.pad, (levels.scaled(field).views, _calmed(field, levels).views, field.seen))

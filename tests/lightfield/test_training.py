@@ -9,10 +9,14 @@ import torch
 from scipy import ndimage
 
 from fiberstudio.core.progress import SILENT
+from fiberstudio.lightfield.settings import LightFieldSettings
+from fiberstudio.metrics.mask_scores import mask_scores
 from fiberstudio.nn.losses import dice
 from fiberstudio.nn.volume_loss import windowed_dice
 from fiberstudio.nn.volume_patches import Patches
 from fiberstudio.simulate.lightfield_scenes import Scene, build_specimen
+from fiberstudio.workflows.lightfield.reconstruct import reconstruct
+from fiberstudio.workflows.lightfield.scenes import scene_and_camera, simulate_scene
 from fiberstudio.workflows.lightfield.workers import Workers
 
 BACKGROUND = 32
@@ -67,6 +71,15 @@ def test_workers_answer_in_order_raise_what_a_job_raised_and_end_the_rest(count)
         with pytest.raises(ZeroDivisionError):
             workers.start([partial(truediv, 1, 0), partial(time.sleep, 3600)]).wait(2, "Dividing", SILENT)
     assert not multiprocessing.active_children()
+
+
+def test_the_three_networks_keep_a_wide_patchy_body_whole():
+    body = {"kind": "embryos", "shape": (1, 112, 112), "fill": 1e-6, "flattening": 1.5, "thickness": 0.5, "inset": True}
+    marks = {"texture": 0.7, "patchiness": 0.8, "hollowness": 0.7, "blur": 1.5}
+    scene = simulate_scene(*scene_and_camera(body | marks), "hex7", "-8:7.75:0.25")
+    result = reconstruct(scene.capture, scene.settings(LightFieldSettings(route="planes", binning=1)))
+    assert result.objects.volumes.max() > 0.95 * result.objects.volumes.sum()
+    assert mask_scores(result.mask, scene.truth)["dice"] > 0.5
 
 
 def test_an_embryo_is_one_body_and_debris_adds_small_ones():
