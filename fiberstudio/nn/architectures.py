@@ -20,7 +20,7 @@ def build(card: ModelCard, *, pretrained: bool = False, seed: int | None = None)
         case "compact" if card.has_field:
             from fiberstudio.nn.field_net import FieldNet
 
-            return FieldNet(card.options.get("width", 1))
+            return FieldNet()
         case "compact":
             from fiberstudio.nn.compact import CompactNet
 

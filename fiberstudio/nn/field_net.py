@@ -19,12 +19,6 @@ from fiberstudio.nn.equivariant import (
     direct_sum,
 )
 
-_WIDTHS = {
-    1: ((1, 2, 2, 8), (3, 2, 2, 8), (8, 2, 2, 16), (14, 4, 4, 16), (1, 0, 2, 0), (6, 0, 0, 16)),
-    2: ((5, 2, 2, 8), (9, 2, 2, 8), (20, 2, 2, 16), (26, 4, 4, 16), (3, 0, 2, 0), (10, 0, 0, 16)),
-}
-"""For each level of the network, its channels as `_channels` counts them."""
-
 
 def _channels(regular: int, sides: int, corners: int, scalars: int) -> Representation:
     return direct_sum([REGULAR] * regular + [SIDES] * sides + [CORNERS] * corners + [SCALAR] * scalars)
@@ -42,9 +36,10 @@ class FieldNet(nn.Module):
     """No output depends on a pixel further away from its 16 x 16 cell."""
     gives_field = False
 
-    def __init__(self, width: int = 1) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        fine, middle, coarse, deep, last, described = (_channels(*counts) for counts in _WIDTHS[width])
+        fine, middle = _channels(1, 2, 2, 8), _channels(3, 2, 2, 8)
+        coarse, deep, last = _channels(8, 2, 2, 16), _channels(14, 4, 4, 16), _channels(1, 0, 2, 0)
         self.stem = GroupConv(_channels(0, 0, 0, INPUTS), fine, 6, 2)
         self.to_middle, self.middle = GroupConv(fine, middle, 2, 2), GroupConv(middle, middle, 3)
         self.to_coarse = GroupConv(middle, coarse, 2, 2)
@@ -55,6 +50,7 @@ class FieldNet(nn.Module):
         self.from_coarse, self.middle_up = GroupConv(coarse, middle, 1, gain=0.5), GroupConv(middle, middle, 3)
         self.from_middle, self.fine_up = GroupConv(middle, fine, 1, gain=0.5), GroupConv(fine, last, 3)
         self.head = GroupConv(last, CORNERS, 1, gain=0.1, last=True)
+        described = _channels(6, 0, 0, 16)
         self.describe, self.describe_coarse = GroupConv(middle, described, 1), GroupConv(coarse, described, 1, gain=1)
         self.field = GroupConv(described, direct_sum([SCALAR] * COS + [DOUBLE_ANGLE]), 1, gain=0.02, last=True)
         with torch.no_grad():

@@ -1,8 +1,7 @@
-"""An endless supply of simulated training examples."""
+"""Simulated examples in the form that a network learns from."""
 
 import multiprocessing
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 
 import numpy as np
@@ -11,16 +10,13 @@ from fiberstudio.core.contrast import BYTES_PER_UNIT
 from fiberstudio.core.field import FIELD_CELL, NEAR, fold_bytes, interleaved
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.model_card import ModelCard
-from fiberstudio.nn.patches import flipped, stacked
+from fiberstudio.nn.patches import flipped
 from fiberstudio.simulate.examples import Example, training_examples
+from fiberstudio.workflows.training.supply import FIRST_TRAINING_SEED
 
-_POOL = 8000
 _SPECIMENS_ORDERED = 24
 _HEAD_START = 1000
 """Steps. While the pool is small, its examples would be learned by heart."""
-_FIRST_TRAINING_SEED = 10**6
-
-AsBatch = Callable[[Example, np.random.Generator], Batch]
 
 
 def with_field(seeds: list[int]) -> Batch:
@@ -41,7 +37,7 @@ def fresh_examples(workers: int, each_step: float, seed: int, first_step: int) -
     processes = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
 
     def order() -> Future[Batch]:
-        return processes.submit(with_field, random.integers(_FIRST_TRAINING_SEED, 2**62, _SPECIMENS_ORDERED).tolist())
+        return processes.submit(with_field, random.integers(FIRST_TRAINING_SEED, 2**62, _SPECIMENS_ORDERED).tolist())
 
     try:
         orders = [order() for _ in range(3 * workers)]
@@ -69,28 +65,3 @@ def centerline_only(card: ModelCard, example: Example, random: np.random.Generat
             (np.arange(card.in_channels) - card.in_channels // 2 + NEAR).clip(0, 2 * NEAR)
         ]
     return flipped((inputs, example.centerline[None], np.ones_like(example.centerline)[None]), random)
-
-
-def pooled_batches(
-    as_batch: AsBatch, local: bool, size: int, seed: int, first_step: int, uses: int = 8
-) -> Iterator[Batch]:
-    """Simulating an image costs more than learning from it, so each is used about `uses` times."""
-    # The images come in the same order whatever the batch size.
-    seeds, random = np.random.default_rng([seed, first_step]).spawn(2)
-    pool: deque[Example] = deque(maxlen=_POOL)
-    owed = 0.0
-    while True:
-        # While the pool is small, its examples would be learned by heart.
-        owed += size / min(max(len(pool) / (8 * size), 1), uses)
-        while owed > 0 or len(pool) < size:
-            fresh = training_examples(int(seeds.integers(_FIRST_TRAINING_SEED, 2**62)), local=local)
-            pool.extend(fresh)
-            owed -= len(fresh)
-        yield stacked([as_batch(pool[index], random) for index in random.choice(len(pool), size, replace=False)])
-
-
-def validation_batches(as_batch: AsBatch, local: bool, size: int, count: int) -> list[Batch]:
-    """Examples that training never draws."""
-    random = np.random.default_rng(0)
-    examples = [as_batch(training_examples(seed, stack=seed % 3 == 2, local=local)[0], random) for seed in range(count)]
-    return [stacked(examples[start : start + size]) for start in range(0, count, size)]

@@ -18,7 +18,7 @@ THIN = 0.9
 
 _POOL = 8000
 _USES = 8
-_FIRST_TRAINING_SEED = 10**6
+FIRST_TRAINING_SEED = 10**6
 _SPECIMENS_AHEAD = 256
 
 
@@ -41,7 +41,7 @@ class Supply:
         The images come in the same order whatever the `size` and the number of `workers`.
         """
         seeds, random = random.spawn(2)
-        specimens = self._specimens((int(seeds.integers(_FIRST_TRAINING_SEED, 2**62)) for _ in count()), workers)
+        specimens = self._specimens((int(seeds.integers(FIRST_TRAINING_SEED, 2**62)) for _ in count()), workers)
         pool: deque[Example] = deque(maxlen=_POOL)
         owed = 0.0
         while True:
