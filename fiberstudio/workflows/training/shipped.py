@@ -1,17 +1,19 @@
 """Training the shipped fiber model, on simulated images alone.
 
-python -m fiberstudio.workflows.training.shipped --minutes 178 --out resources/models
+python -m fiberstudio.workflows.training.shipped --minutes 260 --batch 12 --pool 8000 --out resources/models
 """
 
 from datetime import date
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import typer
 
 from fiberstudio.core.field import INPUTS
 from fiberstudio.core.fitting import FitHistory, FitSettings
 from fiberstudio.core.model_card import ModelCard
+from fiberstudio.core.model_file import Weights
 from fiberstudio.core.tiles import core_count
 from fiberstudio.nn.architectures import build
 from fiberstudio.nn.device import choose_device
@@ -20,13 +22,15 @@ from fiberstudio.nn.fit import fit
 from fiberstudio.nn.losses import centerline_and_field
 from fiberstudio.nn.normalizing import BatchNorms
 from fiberstudio.nn.pool_learner import Pool, PoolLearner
-from fiberstudio.nn.weights import save_model
+from fiberstudio.nn.weights import save_model, set_weights, weights_of
 from fiberstudio.workflows.training.simulated_batches import fresh_examples
 
 FEWEST_USES = 8
 """Of each example. Simulating it costs more than learning from it."""
 FROZEN_AFTER = 0.88
 """The share of the time after which batch normalization stops following each batch."""
+AVERAGED_AFTER = 0.93
+"""The weights at each check after this share are averaged, which steadies how readily faint fibers are drawn."""
 
 CARD = ModelCard(
     name="default",
@@ -54,9 +58,12 @@ def train_shipped(
     assert isinstance(module, FieldNet)
     module.gives_field = True
     norms = BatchNorms(module)
+    latest: list[Weights] = []
 
     def on_check(history: FitHistory, _: object) -> None:
         norms.frozen = history.seconds > FROZEN_AFTER * 60 * minutes
+        if history.seconds > AVERAGED_AFTER * 60 * minutes:
+            latest.append(weights_of(module))
         print(history.checks[-1], flush=True)
 
     history = fit(
@@ -68,6 +75,8 @@ def train_shipped(
         on_check=on_check,
         learner=partial(PoolLearner, Pool(pool, choose_device().name), batch),
     )
+    if latest:
+        set_weights(module, {name: np.mean([each[name] for each in latest], axis=0) for name in latest[0]})
     norms.fold()
     training = {**settings.model_dump(exclude_unset=True), "steps": history.step}
     card = CARD.model_copy(update={"created": date.today().isoformat(), "training": training})
