@@ -33,6 +33,7 @@ from fiberstudio.results.wording import (
 )
 
 _CARD = QSize(214, 180)
+_CAPTION_WIDTH = _CARD.width() - 8
 _GREY = "#7f8b99"
 """Legible in both themes."""
 _ENTRY, _FACTS = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
@@ -201,7 +202,7 @@ class ContactSheet(QListWidget):
         self.clear()
         shown = [(row, row.run, row.sample) for row in findings.rows if row.run and row.sample and row.name in pictures]
         names, metrics = [volume.name for volume, _, _ in shown], self.fontMetrics()
-        short = telling_names(names, lambda name: metrics.horizontalAdvance(name) <= _CARD.width())
+        short = telling_names(names, lambda name: metrics.horizontalAdvance(name) <= _CAPTION_WIDTH)
         titles = dict(zip(names, short, strict=True))
         for volume, run, sample in sorted(shown, key=lambda one: one[2].entry if codes else ""):
             facts = quality_facts(run, {} if codes else {"group": cell_name(sample.group, sample.factor)})

@@ -11,7 +11,7 @@ from fiberstudio.io.sheets import split_cells
 from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.samples import column_of
 
-_WIDTHS = (240, 100, 100, 64, 140, 58, 108, 84, 140, 104, 60, 80, 80, 120)
+_WIDTHS = (240, 70, 100, 56, 140, 54, 108, 84, 132, 104, 60, 80, 80, 120, 64)
 _FILE, _CELL_MARGINS = NAMES.index("file"), 16
 _LABELS, _WIDEST_LABEL = ("tissue", "group", "batch", "channel", "factor"), 300
 _Keys = QKeySequence.StandardKey
