@@ -7,6 +7,7 @@ import time
 import traceback
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -34,12 +35,12 @@ CHECKS = {
 }
 
 
-def _passes(title: str, folder: Path) -> bool:
+def _passes(title: str, folder: Path, **options: int) -> bool:
     module, function = CHECKS[title].rsplit(".", 1)
     started = time.perf_counter()
     try:
         folder.mkdir()
-        seen = getattr(import_module(f"fiberstudio.{module}"), function)(folder)
+        seen = getattr(import_module(f"fiberstudio.{module}"), function)(folder, **options)
     except Exception as error:
         print(f"{title:<12} FAILED  {describe(error)}", flush=True)
         if not isinstance(error, FiberStudioError):
@@ -50,11 +51,14 @@ def _passes(title: str, folder: Path) -> bool:
 
 
 @app.command("selftest")
-def selftest() -> None:
+def selftest(
+    rounds: Annotated[int, typer.Option(min=1, help="How many analyses to make and export in the one window.")] = 1,
+) -> None:
     """Check this installation, offline, and print its device and versions for a bug report."""
     print(f"FiberStudio {__version__}, Python {platform.python_version()}, {platform.platform()}", flush=True)
     with tempfile.TemporaryDirectory(prefix="FiberStudio é ", ignore_cleanup_errors=True) as scratch:
-        failed = [title for title in CHECKS if not _passes(title, Path(scratch, title))]
+        options = {"Window": {"rounds": rounds}}
+        failed = [title for title in CHECKS if not _passes(title, Path(scratch, title), **options.get(title, {}))]
     if failed:
         raise FiberStudioError(
             f"The self-test failed: {', '.join(failed)}. Install FiberStudio again, or report the lines above."

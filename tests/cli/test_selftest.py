@@ -7,10 +7,10 @@ from fiberstudio.selftest import phantom
 
 
 def test_the_checkout_passes_and_the_users_folder_is_left_alone(qapp, capsys):
-    code, report = run(["selftest"]), capsys.readouterr().out
+    code, report = run(["selftest", "--rounds", "2"]), capsys.readouterr().out
     assert code == 0, report
     assert report.count(" ok ") == len(selftest.CHECKS)
-    assert "torch 2." in report
+    assert "torch 2." in report and "exported 2 times" in report
     assert not any(file.is_file() for file in user_folder().rglob("*"))
 
 
