@@ -37,7 +37,8 @@ class VolumesPanel(QWidget):
     def __init__(self, state: State, commands: Commands) -> None:
         super().__init__()
         self._state = state
-        self.list = QListWidget(objectName="volumes")
+        self.list = QListWidget()
+        self.list.setObjectName("volumes")
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setWordWrap(True)
         self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
