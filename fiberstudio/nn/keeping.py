@@ -18,7 +18,7 @@ from fiberstudio.nn.patches import DENIED
 
 _LABEL_WEIGHT = 4.0
 """Of a labelled pixel, against one that is held to its former answer."""
-_FIBER_WEIGHT = 4.0
+_FIBER_WEIGHT = 2.0
 """Of a held pixel that was a fiber. Those are few, and deletions would outvote them."""
 _STEP_KEPT = 0.7
 """Of the way from the former weights to those that fit a few strokes (Wortsman et al. 2022). The rest of the way adds

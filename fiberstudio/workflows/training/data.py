@@ -137,16 +137,15 @@ def _working(grid: Grid, box: Box) -> Box:
 
 
 def _coarse_sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[Sheet]:
+    """Lone traces are left out: to find those from afar, a network would have to grow bolder everywhere."""
     z, y, x = feed.grid.step
+    denials = [stroke for stroke in labels.strokes if stroke.kind == "background"]
     for times in _FARTHER:
         grid = Grid.shrunk(labels.volume.shape, (z, times * y, times * x))
         # A ridge is as many pixels wide at any scale, so a stroke that denies one must grow.
-        strokes = tuple(
-            stroke.model_copy(update={"radius": stroke.radius + grid.step[2] * (stroke.kind == "background")})
-            for stroke in labels.strokes
-        )
+        grown = tuple(stroke.model_copy(update={"radius": stroke.radius + grid.step[2]}) for stroke in denials)
         coarse = replace(feed, prepared=replace(feed.prepared, grid=grid))
-        yield from (sheet for sheet in _sheets(replace(labels, strokes=strokes), coarse, part, card) if sheet.area)
+        yield from (sheet for sheet in _sheets(replace(labels, strokes=grown), coarse, part, card) if sheet.area)
 
 
 def _sheets(labels: Labels, feed: Feed, part: Box, card: ModelCard) -> Iterator[Sheet]:

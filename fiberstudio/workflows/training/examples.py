@@ -95,7 +95,8 @@ def examples_for(
     own = partial(
         partial(random_batches, split.training, side, size, seed),
         distort=distort,
-        vary_light=distort and not base,
+        # Dimmed strokes, with nothing around them to say otherwise, would teach the network to trace anything faint.
+        vary_light=distort and not (base or is_sparse),
         unlabelled=_UNLABELLED * is_sparse,
         overlay=is_tuned and distort and not is_sparse,
     )

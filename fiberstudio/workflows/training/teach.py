@@ -22,8 +22,7 @@ from fiberstudio.workflows.training.labels import feed_of, project_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
 from fiberstudio.workflows.training.train import train
 
-ROUND = TrainSettings(minutes=8 / 60, patch_size=64, batch_size=8, optimizer="adamw", learning_rate=5e-4)
-"""In so few steps, Muon costs more time than it saves."""
+ROUND = TrainSettings(minutes=8 / 60, patch_size=64, batch_size=8)
 _NAME = "taught"
 _LARGEST_VIEW = 1024
 
