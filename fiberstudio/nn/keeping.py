@@ -20,9 +20,6 @@ _LABEL_WEIGHT = 4.0
 """Of a labelled pixel, against one that is held to its former answer."""
 _FIBER_WEIGHT = 2.0
 """Of a held pixel that was a fiber. Those are few, and deletions would outvote them."""
-_STEP_KEPT = 0.7
-"""Of the way from the former weights to those that fit a few strokes (Wortsman et al. 2022). The rest of the way adds
-little to the corrections, and costs true fibers in other images."""
 _SAME_RIDGE = 5
 """Pixels across. A trace this near a ridge that the network drew confirms it."""
 _SOME_MUSCLE = 0.1
@@ -35,7 +32,7 @@ _ALONG = 0.5
 def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Iterator[Loss]:
     """`loss`, plus the distance from what the module gave before: in its field, and in patches with no label.
 
-    With `unlabelled`, at all pixels of weight 0; the module then also ends part of the way back to where it started.
+    With `unlabelled`, at all pixels of weight 0.
     """
     has_field = isinstance(module, FieldNet)
     if not (has_field or unlabelled):
@@ -81,10 +78,6 @@ def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Itera
     try:
         with module.register_forward_pre_hook(ask_teacher), module.register_forward_hook(take_answer):
             yield with_former
-        if unlabelled:
-            with torch.no_grad():
-                for now, before in zip(module.parameters(), teacher.cpu().parameters(), strict=True):
-                    now.lerp_(before, 1 - _STEP_KEPT)
     finally:
         _give_field(module, False)
 
