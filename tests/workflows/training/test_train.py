@@ -124,9 +124,7 @@ def test_a_worse_model_does_not_replace_the_one_that_it_came_from(labelled, monk
 
 
 def test_fine_tuning_on_smooth_fibers_keeps_what_the_model_knew_of_muscle(labelled):
-    trained = train(
-        folder_dataset(labelled()), "mine", QUICK.changed(epochs=12, validation_share=0, learning_rate=1e-3)
-    )
+    trained = train(folder_dataset(labelled()), "mine", QUICK.changed(epochs=20, validation_share=0, batch_size=8))
     image, truth = simulated_muscle(Muscle(cover=0.6), 192)
     summary = fiberstudio.analyze(image, fiberstudio.Recipe(model=str(trained.path))).summary
     assert trained.card.parent.startswith("default")
