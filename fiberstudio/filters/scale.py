@@ -58,6 +58,7 @@ _THINNEST_STRIPE = 0.2
 """Of its period."""
 _CHANCE_STRIPES = 0.03
 """Of the length of smooth fibers: so much is taken for muscle by chance."""
+_MANY_STRIPES, _SEEN_CLOSER = 60, 0.1
 _FEWEST_PIXELS = 25.0
 """Of fiber length: less says nothing about the scale."""
 
@@ -228,6 +229,12 @@ class Look(NamedTuple):
         return (
             is_thick and self.smooth.sum() > 2 * _FEWEST_PIXELS
         ) or muscle > 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005
+
+    def has_chance_stripes(self, closer: "Look") -> bool:
+        """Whether its muscle is a few stripes of which a closer look shows nothing. Any texture has those from afar."""
+        stripes = float(self.striated @ (self.shrink / self.periods))
+        smooth, muscle = self.covers
+        return muscle > smooth and stripes < _MANY_STRIPES and closer.covers[1] < _SEEN_CLOSER * muscle
 
     @property
     def is_straight(self) -> bool:

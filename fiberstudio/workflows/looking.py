@@ -70,15 +70,16 @@ def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, noise: float 
 
 def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
     """The look at the scale where the fibers have the size that the model knows best."""
-    look = first = look_at(native, spots, 1.0)
+    look = first = closer = look_at(native, spots, 1.0)
     longest = first.length
     for shrink in _FIRST_LOOKS:
         progress.check()
         if min(native.frame.shape[1:]) < _SMALLEST_SIDE * shrink or look.covers[1] > _PLAINLY_MUSCLE:
             break
-        if (coarser := look_at(native, spots, shrink)).explains_more_than(look, longest):
+        coarser = look_at(native, spots, shrink)
+        if coarser.explains_more_than(look, longest) and not coarser.has_chance_stripes(closer):
             look = coarser
-        longest = max(longest, coarser.length)
+        longest, closer = max(longest, coarser.length), coarser
     refined = _refined(native, spots, look, progress)
     # What showed from afar may have been chance, and is then gone on a closer look.
     if look is first or refined.explains_more_than(first, first.length):

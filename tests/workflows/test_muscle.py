@@ -254,3 +254,9 @@ def test_bright_specks_cost_muscle_no_more_than_they_cover():
     speckled = next(trial for trial in flaws.trials(image) if trial.strength == "0.9%, x10").image
     plain, found = (analyze(each).summary["total_length_px"] for each in (image, speckled))
     assert found == pytest.approx(plain, rel=0.03)
+
+
+def test_real_collagen_is_not_taken_for_a_few_coarse_stripes_however_it_lies(real_data):
+    image = references.collagen(real_data, "a")[0]
+    lengths = [analyze(view).summary["total_length_px"] for view in (image, image[..., ::-1], image.swapaxes(1, 2))]
+    assert lengths[1:] == pytest.approx([lengths[0]] * 2, rel=0.03)
