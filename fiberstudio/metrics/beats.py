@@ -15,6 +15,8 @@ LONGEST_INTERVAL = 5.0
 """Seconds between time points beyond which a movie shows growth, and cannot show beats."""
 ONSET = 0.1
 """Of a beat's shortening."""
+_FLAT = 0.1
+"""Of a beat's shortening: what lies this near its deepest point is its peak."""
 _CUT_SHORT = 0.15
 """Of a beat's shortening: if a movie starts with sarcomeres this much below their next rest, it starts in a beat."""
 
@@ -65,7 +67,7 @@ def _beat(curve: np.ndarray, before: int, peak: int, after: int, noise: float) -
     height = resting - curve[peak]
     earlier, later = curve[before : peak + 1][::-1], curve[peak : after + 1]
     # Where the peak is flat, noise decides which time point is shortest, so the middle of the flat part is taken.
-    flat = curve[peak] + 3 * noise
+    flat = curve[peak] + max(3 * noise, _FLAT * height)
     middle = peak + float(np.nan_to_num(_reaching(later, flat) - _reaching(earlier, flat))) / 2
     onset = np.nan if is_cut else peak - _reaching(earlier, resting - ONSET * height)
     half_relaxed = peak + _reaching(later, resting - height / 2)
