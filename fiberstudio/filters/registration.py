@@ -28,6 +28,8 @@ _UNSTEADY_SHARE = 0.25
 """Where so many slices are proven to move, those with too few patches for a proof are believed too."""
 _LEAST_EVIDENCE, _LEAST_IN_STRIPES = 0.08, 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant. Stripes feign some."""
+_MOSTLY_ACROSS = 0.8
+"""Of a steady step that is too small to show by itself."""
 _SMALLEST_JITTER = 0.9
 """Pixels from one step to the next. A slant may vary as much, but slowly."""
 _ENVELOPE = 6.0
@@ -121,7 +123,7 @@ def without_slant(
     strengths, ways = np.linalg.eigh(normal_matrix)
     least = (_LEAST_IN_STRIPES if striped else _LEAST_EVIDENCE) * strengths.sum()
     across = np.linalg.norm((steady @ ways)[strengths > least])
-    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > min(_SMALLEST_STEP / shrink, 0.8 * speed)
+    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > min(_SMALLEST_STEP / shrink, _MOSTLY_ACROSS * speed)
     if not (is_evident and pull @ axis > evidence * speed / 2) or _sweeps(aligned):
         along = steps[moving] @ axis
         jitter = along - np.median(along)

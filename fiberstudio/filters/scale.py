@@ -59,6 +59,7 @@ _THINNEST_STRIPE = 0.2
 _CHANCE_STRIPES = 0.03
 """Of the length of smooth fibers: so much is taken for muscle by chance."""
 _MANY_STRIPES, _SEEN_CLOSER = 60, 0.1
+"""Muscle seen from afar is believed with so many sarcomeres, or if a closer look shows that share of it."""
 _FEWEST_PIXELS = 25.0
 """Of fiber length: less says nothing about the scale."""
 

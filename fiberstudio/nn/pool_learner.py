@@ -67,29 +67,20 @@ class PoolLearner(Learner):
             for group in optimizer.param_groups:
                 group["capturable"] = self._replays
 
-    def start(self, rate: float) -> Tensor:
-        """Queues a step; returns its loss."""
+    def _update(self, batch: Batch, rate: float) -> float:
+        self._pool.add(batch)
         self.module.train()
         # The first step chooses the kernels and makes the optimizers' state, neither of which can be recorded.
         if not self._replays or self._latest is None:
             self._latest = self._learn(rate)
-            return self._latest
+            return float(self._latest)
         if self._graph is None or time.monotonic() > self._recorded + _RECORDED_FOR:
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._graph.pool() if self._graph else None, self._stream()):
+            with torch.cuda.graph(graph, self._graph.pool() if self._graph else None):
                 self._latest = self._learn(rate)
             self._graph, self._recorded = graph, time.monotonic()
         self._graph.replay()
-        return self._latest
-
-    @staticmethod
-    def _stream() -> torch.cuda.Stream | None:
-        current = torch.cuda.current_stream()
-        return None if current == torch.cuda.default_stream() else current
-
-    def _update(self, batch: Batch, rate: float) -> float:
-        self._pool.add(batch)
-        return float(self.start(rate))
+        return float(self._latest)
 
     def _learn(self, rate: float) -> Tensor:
         inputs, target, weight = self._pool.draw(self._size)
