@@ -10,4 +10,3 @@ def known_limit(reason):
 STRIPE_DIRECTION = known_limit("sheets lean towards the normal of their stripes")
 UNEVEN_PERIOD = known_limit("few lines sample a period that varies by a fifth across each sheet")
 THICK_BESIDE_THIN = known_limit("thick fibers that overlap thin ones are partly missed")
-FAINT_GRATING = known_limit("faint, even lines in a stack are taken for stripes")

@@ -17,6 +17,8 @@ CLEAR, PLAIN = 2.5, 4.0
 """Standard errors. No quarter of a row may lack a soft seam by the first, and each must show it by the second."""
 AGREEING = 0.72
 """The mean sign of a step along its row, above which it is a seam's sharp edge."""
+_BESIDE, _LASTING = 2, 0.3
+"""Rows from a seam, and the share of its step by which it must still stand out from them."""
 BANDED = 0.3
 """The least correlation between the two halves of the image, in how each row differs from the next."""
 _ALTERNATING = 0.15
@@ -130,8 +132,17 @@ def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> np.ndarray:
     is_edge &= (sizes == ndimage.maximum_filter1d(sizes, 3)) & (sizes > max(FAINTEST * span, 5 * np.median(sizes)))
     for first, last in pairwise(np.flatnonzero(is_edge)):
         if last - first <= WIDEST_BAND and -2 < steps[first] / steps[last] < -0.5 and not bands[first + 1]:
-            bands[first + 2 : last + 2] = (steps[first] - steps[last]) / 2
+            height = (steps[first] - steps[last]) / 2
+            if _rise(groups, first + 2, last + 2) / height > _LASTING:
+                bands[first + 2 : last + 2] = height
     return np.where(_is_specimen(bands, span), 0, bands)
+
+
+def _rise(groups: np.ma.MaskedArray, start: int, stop: int) -> float:
+    """Of these rows over those a little way beside them. Between two thin fibers there is none."""
+    beside = np.r_[start - 2 * _BESIDE : start - _BESIDE, stop + _BESIDE : stop + 2 * _BESIDE].clip(0, len(groups) - 1)
+    rises = np.ma.median(groups[start:stop], axis=0) - np.ma.median(groups[beside], axis=0)
+    return float(np.ma.filled(np.ma.median(rises), 0))
 
 
 def _soft_seams(offsets: np.ndarray, quarters: np.ndarray, errors: np.ndarray, span: float) -> np.ndarray:

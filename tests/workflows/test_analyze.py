@@ -296,7 +296,9 @@ def test_a_thin_section_whose_slices_all_show_the_same(depth):
 def test_ruled_lines_that_cannot_be_sarcomeres_are_fibers(pitch, turns, settings):
     mask = np.zeros((256, 256), bool)
     mask[24:232:pitch, 20:236] = True
-    summary = analyze(np.rot90(imaged(mask), turns), Recipe(**settings)).summary
+    result = analyze(np.rot90(imaged(mask), turns), Recipe(**settings))
+    assert not result.tracing.run.estimates.striping_removed
+    summary = result.summary
     unit = "um" if "pixel_size" in settings else "px"
     assert summary["fiber_count"] == mask[:, 100].sum()
     assert summary[f"total_length_{unit}"] == pytest.approx(mask.sum(), rel=0.03)

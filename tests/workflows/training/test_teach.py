@@ -29,7 +29,6 @@ from fiberstudio.workflows.training.labels import project_dataset
 from fiberstudio.workflows.training.snapping import snapped
 from fiberstudio.workflows.training.suggestions import suggested_strokes
 from fiberstudio.workflows.training.unsure import least_sure_places
-from tests import known_limits
 
 WHOLE_IMAGE = CompleteRegion(z=0, top=0, left=0, bottom=96, right=160)
 
@@ -231,7 +230,7 @@ def test_a_region_with_plain_fibers_left_unmarked_counts_only_by_its_marks(label
         assert bool(labels.areas) == (not warnings) == (not dataset.is_corrections) == is_kept
 
 
-@pytest.mark.parametrize("depth", [1, pytest.param(7, marks=known_limits.FAINT_GRATING)])
+@pytest.mark.parametrize("depth", [1, 7])
 def test_the_least_sure_place_is_where_a_fiber_fades_until_that_is_marked(project, tmp_path, depth):
     lines = np.zeros((depth, 256, 256))
     lines[depth // 2, 20:110:24, 8:-8] = 1

@@ -80,7 +80,8 @@ def test_a_stopped_run_is_not_resumed_on_other_labels(labelled):
     changed = folder_dataset(labelled(mask_shift=1))
     with pytest.raises(InputError, match="unfinished run with other data"):
         train(changed, "mine", QUICK)
-    assert train(changed, "mine", QUICK.changed(epochs=1), replace=True).history.step == 2
+    again, fresh = (train(changed, name, QUICK.changed(epochs=1), replace=True).history for name in ("mine", "new"))
+    assert [each.training_loss for each in again.checks] == [each.training_loss for each in fresh.checks]
 
 
 def test_the_verdict_is_that_of_the_saved_weights(labelled):
