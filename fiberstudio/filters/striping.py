@@ -130,7 +130,7 @@ def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> np.ndarray:
     sizes = np.abs(steps)
     is_edge = np.abs(np.sign(kinks).sum(axis=1).filled(0)) > AGREEING * np.maximum(kinks.count(axis=1), 4 * STRIPS)
     is_edge &= (sizes == ndimage.maximum_filter1d(sizes, 3)) & (sizes > max(FAINTEST * span, 5 * np.median(sizes)))
-    for first, last in pairwise(np.flatnonzero(is_edge)):
+    for first, last in pairwise(np.flatnonzero(is_edge).tolist()):
         if last - first <= WIDEST_BAND and -2 < steps[first] / steps[last] < -0.5 and not bands[first + 1]:
             height = (steps[first] - steps[last]) / 2
             if _rise(groups, first + 2, last + 2) / height > _LASTING:
