@@ -82,7 +82,7 @@ def segment(
     **given: Any,
 ) -> None:
     """Write a capture's focal stack, mask and objects. Several captures, or --time all, get a folder each."""
-    from fiberstudio.workflows.lightfield.captures import frames_in, load_lenslets
+    from fiberstudio.workflows.lightfield.captures import frames_in, holds_frames, load_lenslets
     from fiberstudio.workflows.lightfield.results import check_extras
 
     every_time = (given["time"] or "").strip().lower() == "all"
@@ -99,6 +99,9 @@ def segment(
         raise SettingError("Give only one of --depth-scale (a pixel of disparity) and --z-step (a plane).")
     if "networks" in extras and settings.with_route().route == "volume":
         raise SettingError("F, H and V run only with --route planes or --route paper.")
+    if not (calibration or settings.grid or settings.focal_stack):
+        for folder in filter(holds_frames, sources or ()):
+            raise SettingError(f"{folder}: it holds camera frames. Give their --calibration, or a --grid for views.")
     with terminal_progress() as progress:
         lenslets = load_lenslets(calibration, progress=progress) if calibration else None
         paths = [frame for path in sources or () for frame in (frames_in(path, lenslets) if lenslets else [path])]
@@ -140,6 +143,7 @@ def _segment_one(
     truth: Path | None,
     progress: Progress,
 ) -> None:
+    from fiberstudio.results.design_text import counted
     from fiberstudio.workflows.lightfield import results
     from fiberstudio.workflows.lightfield.captures import read_capture
     from fiberstudio.workflows.lightfield.reconstruct import reconstruct
@@ -152,17 +156,20 @@ def _segment_one(
     results.save_reconstruction(result, out, extras=extras, truth=true_mask, progress=progress.part(0.85, 0.9))
     if fibers:
         results.trace_fibers(result, progress=progress.part(0.9, 1)).save(out)
-    print(f"{result.name}: {len(result.objects)} objects in {len(result.mask)} planes. Wrote {out}")
+    print(
+        f"{result.name}: {counted(len(result.objects), 'object')} in {counted(len(result.mask), 'plane')}. Wrote {out}"
+    )
 
 
 def _tell(outcome: "Outcome") -> None:
+    from fiberstudio.results.design_text import counted
     from fiberstudio.results.record import saved_run
 
     if outcome.failure:
         complain(outcome.failure)
     elif run := saved_run(outcome.folder):
-        count = run.summary["object_count"]
-        print(f"{outcome.folder.name}: {count} objects{' (finished earlier)' * outcome.was_there}")
+        count = counted(run.summary["object_count"], "object")
+        print(f"{outcome.folder.name}: {count}{' (finished earlier)' * outcome.was_there}")
 
 
 @group.command("simulate")

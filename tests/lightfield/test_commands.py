@@ -368,3 +368,16 @@ def test_cotton_planes_match_the_authors(real_data):
     field = light_field(read_capture(folder), LightFieldSettings(), None)
     for number, ours in zip((6, 14, 20), focal_stack(field, np.array([-18, -10, -4])), strict=True):
         assert np.corrcoef(ours[inner], read_frame(folder / f"plane_{number}.png")[inner])[0, 1] > 0.99
+
+
+def test_a_folder_of_seven_frames_needs_its_calibration(scenes, tmp_path, capsys):
+    for number in range(7):
+        shutil.copy(scenes / "s0" / "frame.tif", tmp_path / f"frame{number}.tif")
+    assert lightfield("segment", tmp_path, "--out", tmp_path / "result") == 2
+    assert "holds camera frames" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("disparity", "is_cut"), [(RANGE, False), ("-4:2:0.25", True)])
+def test_a_range_that_cuts_objects_is_pointed_out(capture, disparity, is_cut):
+    result = reconstruct(read_capture(capture[0]), LightFieldSettings(disparity=disparity))
+    assert any("cut off" in note for note in result.run.notes) == is_cut == result.objects.touches_border.any()

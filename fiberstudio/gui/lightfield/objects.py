@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QSlider, QWidget
 
 from fiberstudio.export.names import safe_folder_names
@@ -49,6 +50,10 @@ class ObjectsPanel(QWidget):
         layout = column(*top, self.table, corrections, row(self.save, self.trace), self.save_all, margin=12)
         layout.setStretch(len(top), 1)
         self.setLayout(layout)
+        in_table = Qt.ShortcutContext.WidgetShortcut
+        QShortcut(QKeySequence.StandardKey.Delete, self.table, context=in_table).activated.connect(self.delete.click)
+        QShortcut(QKeySequence("S"), self.table, context=in_table).activated.connect(self.split.click)
+        QShortcut(QKeySequence.StandardKey.Undo, self).activated.connect(self.undo.click)
         self.table.rows_chosen.connect(self._point)
         self.threshold.sliderMoved.connect(self._try_threshold)
         self.threshold.valueChanged.connect(self._set_threshold)

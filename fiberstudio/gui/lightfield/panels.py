@@ -44,7 +44,7 @@ class CapturePanel(QWidget):
         self.segment_all = button("Segment All", self._segment_all, tip="Those without an up-to-date result")
         opening = row(
             button("Open…", self.choose_file),
-            button("Folder…", self.choose_folder, tip="Of views, or of a saved result"),
+            button("Folder…", self.choose_folder, tip="Of frames, of views, or of a saved result"),
             spacing=4,
         )
         chosen = row(self.captures, self.remove, spacing=2)
@@ -64,7 +64,7 @@ class CapturePanel(QWidget):
             self._session.open(paths)
 
     def choose_folder(self) -> None:
-        if path := dialogs.choose_folder(self, "Open a folder of views, or a saved result"):
+        if path := dialogs.choose_folder(self, "Open a folder of frames or views, or a saved result"):
             self._session.open([path])
 
     def _remove(self) -> None:

@@ -23,10 +23,16 @@ _DEFAULTS = LightFieldSettings()
 _WHITE = ".white.tif"
 
 
+def _pictures(path: Path) -> list[Path]:
+    """None, unless `path` is a plain folder."""
+    is_folder = path.is_dir() and not is_volume_path(path)
+    return sorted(filter(is_volume_path, path.iterdir()), key=natural_order) if is_folder else []
+
+
 def _view_files(folder: Path, count: int | None) -> list[Path]:
     """The one series of numbered pictures that can be the views; a depth map or a white frame may lie beside them."""
     series: dict[str, list[Path]] = defaultdict(list)
-    for file in sorted(filter(is_volume_path, folder.iterdir()), key=natural_order):
+    for file in _pictures(folder):
         series[re.sub(r"\d+", "#", file.name.casefold())].append(file)
     fitting = [files for files in series.values() if (len(files) == count if count else usual_grid(len(files)))]
     if len(fitting) != 1:
@@ -41,11 +47,11 @@ def capture_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() and not is_volume_path(path) else volume_name(path)
 
 
-def _is_white(file: Path, lenslets: Lenslets) -> bool:
+def _is_white(file: Path, lenslets: Lenslets | None) -> bool:
     """The copy beside a calibration, or the original of this one's. Only a file that is named so is read."""
     if file.name.endswith(_WHITE):
         return True
-    if lenslets.white is None or not re.search("white|flat|calib", file.name, re.IGNORECASE):
+    if not lenslets or lenslets.white is None or not re.search("white|flat|calib", file.name, re.IGNORECASE):
         return False
     try:
         return np.array_equal(read_frame(file), lenslets.white)
@@ -53,12 +59,25 @@ def _is_white(file: Path, lenslets: Lenslets) -> bool:
         return False  # The batch reports it, and goes on with the others.
 
 
-def frames_in(path: Path, lenslets: Lenslets) -> list[Path]:
+def holds_frames(path: Path, lenslets: Lenslets | None = None) -> bool:
+    """A folder of camera frames. By their names alone, seven or nine of them would pass for the views of one."""
+    from fiberstudio.lightfield.calibrate import shows_views
+
+    if not (files := _pictures(path)):
+        return False
+    try:
+        first = read_capture(files[0])
+    except InputError:
+        return False  # Other files may lie beside the views.
+    shape = first.frame_shape
+    return bool(shape and ((lenslets and lenslets.fits(shape)) or shows_views(first.planes[0])))
+
+
+def frames_in(path: Path, lenslets: Lenslets | None) -> list[Path]:
     """A frame, or the frames of a folder without the white frame."""
     if not path.is_dir() or is_volume_path(path):
         return [path]
-    files = sorted(filter(is_volume_path, path.iterdir()), key=natural_order)
-    if not (frames := [file for file in files if not _is_white(file, lenslets)]):
+    if not (frames := [file for file in _pictures(path) if not _is_white(file, lenslets)]):
         raise InputError(f"{path}: it holds no frames. Name the frames, or their folder.")
     return frames
 

@@ -1,5 +1,6 @@
 """A project's captures: adding, segmenting and measuring them, and writing them out as a batch."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from fiberstudio.core.errors import InputError, describe
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.sample import Sample
+from fiberstudio.export.names import safe_folder_names
 from fiberstudio.io.identity import identify
 from fiberstudio.lightfield.capture import Capture, Lenslets
 from fiberstudio.lightfield.result import Prediction, Reconstruction, find_objects
@@ -21,6 +23,8 @@ from fiberstudio.workflows.lightfield.batch import Captures
 from fiberstudio.workflows.lightfield.captures import (
     capture_name,
     find_lenslets,
+    frames_in,
+    holds_frames,
     load_lenslets,
     read_capture,
     read_frame,
@@ -35,18 +39,36 @@ def add_paths(
 ) -> tuple[list[CaptureEntry], list[str]]:
     """Calibrations, saved results and captures. Gives the entries, and a line for each path that does not open."""
     entries, failures = [], []
-    for path in sorted(paths, key=lambda path: path.suffix.lower() != ".json"):
+    due = deque(sorted(paths, key=lambda path: path.suffix.lower() != ".json"))
+    while due:
         progress.check()
+        path = due.popleft()
         try:
             if folder := result_folder(path):
                 entries.append(add_result(project, folder, progress=progress))
             elif path.suffix.lower() == ".json":
                 stored.store_lenslets(project, load_lenslets(path, progress=progress))
+            elif frames := _frames_of_folder(project, path):
+                due.extendleft(reversed(frames))
             else:
                 entries += add_capture(project, path, progress=progress)
         except (InputError, OSError) as error:
             failures.append(describe(error))
     return entries, failures
+
+
+def _frames_of_folder(project: Project, path: Path) -> list[Path]:
+    settings = stored.settings_of(project, None)
+    if settings.grid or settings.focal_stack or not path.is_dir():
+        return []
+    lenslets = stored.load_grid(project, project.document.capture_grid)
+    return frames_in(path, lenslets) if holds_frames(path, lenslets) else []
+
+
+def _told_apart(project: Project, name: str, path: Path) -> str:
+    """Cameras give their files the same names in every folder."""
+    is_taken = any(entry.name == name for entry in project.captures)
+    return f"{name} in {path.absolute().parent.name}" if is_taken else name
 
 
 def add_capture(project: Project, path: Path, *, progress: Progress = SILENT) -> list[CaptureEntry]:
@@ -67,7 +89,9 @@ def add_capture(project: Project, path: Path, *, progress: Progress = SILENT) ->
     entries = []
     for time in range(1, capture.timepoints + 1):
         name = capture.name + f" (time {time})" * (capture.timepoints > 1)
-        entries.append(project.add_capture(name, identity, time=time, frame_shape=shape, grid=fitting))
+        entries.append(
+            project.add_capture(_told_apart(project, name, path), identity, time=time, frame_shape=shape, grid=fitting)
+        )
         if found and not entries[-1].grid:
             stored.store_lenslets(project, found, only_for=entries[-1].id)
     return entries
@@ -161,12 +185,18 @@ class _Entries(Captures):
         self.write(measure_entry(project, entry, prediction), task, progress.part(0.8, 1))
 
 
+def _tissues(project: Project) -> dict[Path, str]:
+    """Each file is a tissue, also where two have the same name. Its time points are that tissue's fields."""
+    files = list(dict.fromkeys(project.path_of(entry.id) for entry in project.captures))
+    return dict(zip(files, safe_folder_names([capture_name(file) for file in files]), strict=True))
+
+
 def export_captures(project: Project, out: Path, *, fibers: bool = False, progress: Progress = SILENT) -> StudyResult:
     """Segment what is missing or out of date, and write all to `out`. The captures' groups make it a study."""
-    samples = []
+    samples, tissues = [], _tissues(project)
     for entry in project.captures:
         settings, file = stored.settings_of(project, entry), project.path_of(entry.id)
-        labels = {"group": entry.group, "tissue": f"{entry.group} {capture_name(file)}"} if entry.group else {}
+        labels = {"group": entry.group, "tissue": f"{entry.group} {tissues[file]}"} if entry.group else {}
         parts = settings.model_dump(include={"time", "channel"})
         samples.append(Sample(file=str(file), entry=entry.id, settings=parts, **labels))
     return run_batch(_Entries((), fibers, project), samples, Recipe(from_mask=True), out, Options(), progress=progress)

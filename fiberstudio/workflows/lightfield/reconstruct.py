@@ -24,6 +24,7 @@ from fiberstudio.project.captures import find_network, network_hashes
 from fiberstudio.workflows.lightfield.captures import lenslets_of
 from fiberstudio.workflows.lightfield.networks import merge_three, predict_three, predict_volume
 
+_SURE = 128
 _Answers = tuple[np.ndarray, WorkingVolume, dict[str, np.ndarray]]
 """The focal stack, the probabilities, and the answers of F, H and V."""
 
@@ -67,6 +68,8 @@ def predict(
         if is_blank(bright):
             progress.note(f"{capture.name}: nothing stands out of the noise, so the mask is empty.")
             working.probability[:] = 0
+        elif (working.probability[[0, -1]] > _SURE).any():
+            progress.note("Objects reach the first or last plane and are cut off there. A wider disparity holds more.")
     run = LightFieldRun(
         settings=settings,
         asked=asked,

@@ -24,6 +24,8 @@ from fiberstudio.workflows.lightfield.networks import predict_three
 PresetName = Literal["compact", "paper"]
 
 _MOST_HELD_OUT = 24
+_FEWEST_CHECKED, _MOST_CHECKED = 2, 12
+"""Held-out batches. All of them would take half the time of a training that lasts seconds."""
 _MOST_FOR_MERGE, _MOST_FOR_MERGE_ON_A_CARD = 120, 300
 
 
@@ -184,9 +186,10 @@ def _train(
     }
     settings = FitSettings.model_validate({**preset.settings.model_dump(), **changes})
     voxels = sum(np.load(example, mmap_mode="r")[:, 0].size for example in examples[held_out:])
+    checked = max(round(_MOST_CHECKED * min(minutes, 1)), _FEWEST_CHECKED)
     fed = Batches(
         partial(batches, slice(held_out, None)),
-        validation=list(islice(batches(slice(held_out), 0, usual), 12)) if held_out else [],
+        validation=list(islice(batches(slice(held_out), 0, usual), checked)) if held_out else [],
         epoch_steps=max(voxels // (count * preset.plane_side**2), 1),
         loss=bce_dice if course.preset == "paper" else every_object,
     )

@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 import tifffile
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence
 
 from fiberstudio.gui import dialogs
 from fiberstudio.lightfield.calibration import load_calibration
 from fiberstudio.project.store import Project
-from fiberstudio.workflows.lightfield.results import objects_table
+from fiberstudio.workflows.lightfield.results import objects_table, trace_fibers
 from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
 
 
@@ -95,13 +96,15 @@ def test_from_views_to_objects_and_fibers(window, page, drop, settle, scene, tmp
     choose(form.editors["route"], "Volume")
     assert not page.objects.stale.isHidden()
 
+    # This also compiles the tracer, for which a busy computer can need longer than `settle` waits.
+    expected = trace_fibers(result).summary
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
     page.objects.trace.click()
     settle()
     assert pl.read_csv(tmp_path / "views light field" / "objects.csv").height == len(result.objects)
     assert window.page_buttons["image"].isChecked()
     traced = window.state.analysis.summary
-    assert traced["fiber_count"] > 0
+    assert traced["fiber_count"] == expected["fiber_count"] > 0
     window.state.analyse()
     settle()
     assert window.state.analysis.summary == traced
@@ -118,7 +121,7 @@ def segmented(page, drop, settle, scene, tmp_path):
     return page
 
 
-def test_objects_are_chosen_corrected_and_thresholded(segmented, settle):
+def test_objects_are_chosen_corrected_and_thresholded(segmented, settle, qtbot):
     session, display, objects = segmented.session, segmented.display, segmented.objects
     viewer, before = display.viewer, session.result
     viewer.sections_button.click()
@@ -139,12 +142,14 @@ def test_objects_are_chosen_corrected_and_thresholded(segmented, settle):
     settle()
     assert len(session.result.objects) == len(before.objects) + 1
     objects.table.selectRow(0)
-    objects.delete.click()
+    objects.table.setFocus()
+    qtbot.keyClick(objects.table, Qt.Key.Key_Delete)
     settle()
     assert len(session.result.objects) == len(before.objects)
     assert session.result.mask.sum() < before.mask.sum()
-    for _ in range(2):
-        objects.undo.click()
+    objects.undo.click()
+    qtbot.keySequence(objects.table, QKeySequence.StandardKey.Undo)
+    assert not session.entry.edits
     objects.threshold.setValue(70)
     settle()
     assert 0 < session.result.mask.sum() <= np.sum(before.probability > 178) < before.mask.sum()
@@ -202,6 +207,31 @@ def test_a_folder_dropped_on_the_page_is_taken_as_views(page, drop, settle, scen
     drop([tmp_path])
     settle()
     assert page.session.capture.planes.shape == (7, 64, 64)
+
+
+def test_seven_frames_in_a_folder_are_not_taken_as_views(page, drop, settle, scene, tmp_path):
+    for number in range(7):
+        shutil.copy(scene / "frame.tif", tmp_path / f"frame{number}.tif")
+    shutil.copy(scene / "white.tif", tmp_path / "calibration.tif")
+    drop([tmp_path])
+    settle()
+    captures = page.session.project.captures
+    assert [entry.name for entry in captures] == [f"frame{number}" for number in range(7)]
+    assert all(entry.grid.white for entry in captures)
+
+
+def test_captures_of_one_name_are_told_apart_and_count_as_two_tissues(page, drop, settle, scene, tmp_path):
+    session = page.session
+    for fish, group in enumerate(["wt", "wt", "ko"]):
+        (tmp_path / f"fish{fish}").mkdir()
+        tifffile.imwrite(tmp_path / f"fish{fish}" / "views.tif", tifffile.imread(scene / "views.tif") + fish)
+        drop([tmp_path / f"fish{fish}" / "views.tif"])
+        settle()
+        session.set_group(group)
+    assert [entry.name for entry in session.project.captures] == ["views", "views in fish1", "views in fish2"]
+    session.save_all(tmp_path / "all", fibers=False)
+    settle()
+    assert pl.read_csv(tmp_path / "all" / "tissues.csv")["group"].to_list().count("wt") == 2
 
 
 def test_a_file_that_is_no_light_field_is_explained(window, page, drop, settle, tmp_path):
