@@ -36,7 +36,7 @@ _CAPTIONS = {
     "fiberstudio": "FiberStudio",
     "thesis": "Older",
 }
-_NAMED = ("channel", "nuclei", "series", "model")
+_NAMED = ("channel", "sarcomere_channel", "nuclei", "series", "model")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 """Not 1,234, which may be a thousand."""
 

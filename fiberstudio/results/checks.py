@@ -24,13 +24,16 @@ class Header:
     spacing: Spacing = UNKNOWN_SPACING
     channels: tuple[str, ...] = ()
     series_count: int = 1
+    timepoints: int = 1
+    frame_interval: float | None = None
     problem: str = ""
 
 
 def read_header(file: str, recipe: Recipe) -> Header:
     try:
         with open_input(file, recipe) as volume:
-            return Header(volume.shape, volume.spacing, volume.channels, len(volume.series_names))
+            times = volume.timepoints, volume.frame_interval
+            return Header(volume.shape, volume.spacing, volume.channels, len(volume.series_names), *times)
     except FiberStudioError as error:
         return Header(problem=str(error))
 

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.recipe import NO_NUCLEI, Recipe
 from fiberstudio.gui import dialogs
+from fiberstudio.gui.channel_names import channel_index, channel_setting
 from fiberstudio.gui.commands import Commands
 from fiberstudio.gui.form import SettingsForm, group_of, is_length
 from fiberstudio.gui.preview import Preview
@@ -17,7 +18,7 @@ from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.models import list_models
 
 _UPFRONT = (
-    *("channel", "nuclei", "time", "all_times", "frame_interval", "series", "axes"),
+    *("channel", "sarcomere_channel", "nuclei", "time", "all_times", "frame_interval", "series", "axes"),
     *("pixel_size", "z_step", "fiber_width", "striation_period", "mode"),
 )
 _MADE_IN_THE_VIEWER = ("regions", "nucleus_edits")
@@ -38,7 +39,7 @@ class SettingsPanel(QWidget):
         choices: dict[str, Any] = {
             "channel": self._channels,
             "nuclei": self._nuclear_channels,
-            "sarcomere_channel": lambda: [("Same", None), *self._channel_names()],
+            "sarcomere_channel": lambda: [("Same channel", None), *self._channel_names()],
             "series": self._series,
             "model": partial(self._model_names, "fibers"),
             "refiner": partial(self._model_names, "refiner"),
@@ -80,17 +81,20 @@ class SettingsPanel(QWidget):
         named = self._numbered(self._state.volume.series_names if self._state.volume else ())
         return [(str(position) if is_blind(self._state.project) else name, position) for name, position in named]
 
-    def _channels(self) -> list[tuple[str, int | None]]:
+    def _channels(self) -> list[tuple[str, int | str | None]]:
         state = self._state
         names = state.volume.channels if state.volume else ()
         chosen = f"{names[state.channel]} (auto)" if names and state.recipe.channel is None else "auto"
-        return [(chosen, None), *self._numbered(names)]
+        given = state.recipe.channel  # The Study page gives it by name.
+        in_use = channel_index(names, given) if given else None
+        return [(chosen, None), *((name, given if at == in_use else at + 1) for at, name in enumerate(names))]
 
-    def _channel_names(self) -> list[tuple[str, str]]:
+    def _channel_names(self) -> list[tuple[str, int | str]]:
         """For settings that all volumes share, whose files may order their channels differently."""
-        return [(name, name) for name in self._state.volume.channels] if self._state.volume else []
+        names = self._state.volume.channels if self._state.volume else ()
+        return [(name, channel_setting(names, index)) for index, name in enumerate(names)]
 
-    def _nuclear_channels(self) -> list[tuple[str, str | None]]:
+    def _nuclear_channels(self) -> list[tuple[str, int | str | None]]:
         analysis = self._state.analysis
         run = analysis.tracing.run if analysis else None
         found = run.estimates.nuclei_channel_name if run and run.recipe.nuclei is None else ""
@@ -150,6 +154,7 @@ class SettingsPanel(QWidget):
         form.set_unit(state.frame.unit if state.frame else "um")
         for name, unit in _FIXED_UNITS.items():
             form.titles[name].setText(f"{Recipe.model_fields[name].title} ({unit})")
+        form.titles["sarcomere_channel"].setText("Sarcomeres")  # Short, to leave room for the channel's name.
         form.show_setting("refiner", bool(recipe.refiner or self._model_names("refiner")))
         for name in form.editors:
             if name.startswith("thesis_"):

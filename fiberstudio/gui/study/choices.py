@@ -3,19 +3,23 @@
 from contextlib import suppress
 from typing import get_args
 
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QMouseEvent
 from PySide6.QtWidgets import QComboBox, QMenu, QWidget
 
 from fiberstudio.core.design import Design, Test
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.group_names import ordered_groups
+from fiberstudio.core.recipe import NO_NUCLEI, Recipe
 from fiberstudio.core.sample import Sample
+from fiberstudio.filters.channels import names_nuclei
 from fiberstudio.gui.exporting import ExportOptions
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import button, check_box, flow, label, panel, row
+from fiberstudio.metrics.channels import summary_columns
 from fiberstudio.metrics.study_layout import is_primary_by_default
 from fiberstudio.project.design import settled_design
 from fiberstudio.project.study import change_plan, plan_of
+from fiberstudio.results.checks import Header
 from fiberstudio.results.design_text import title_of_test
 from fiberstudio.results.wording import metric_title
 
@@ -33,12 +37,31 @@ _USUAL_METRICS = (
     "mean_width_{unit}",
     "mean_straightness",
 )
+_OF_BEATS = ("shortening", "time_to_peak_{time}", "time_to_half_relaxation_{time}", "beat_interval_{time}")
+_OF_NUCLEI = ("nucleus_density_per_{unit}{dimensions}", "nucleus_alignment", "length_per_nucleus_{unit}")
 
 
-def usual_metrics(spaces: list[tuple[str, int]]) -> list[str]:
-    """What is offered before the first run, for volumes with these units and numbers of dimensions."""
-    names = (name.format(unit=unit, dimensions=count) for name in _USUAL_METRICS for unit, count in spaces)
-    return list(dict.fromkeys(names))
+def usual_metrics(header: Header, recipe: Recipe, channel: int | None) -> list[str]:
+    """What can be planned before this volume is analysed. `channel` is the traced one, if that is known."""
+    has_nuclei = any(map(names_nuclei, header.channels)) if recipe.nuclei is None else recipe.nuclei != NO_NUCLEI
+    names = _USUAL_METRICS + _OF_BEATS * (recipe.all_times and header.timepoints > 1) + _OF_NUCLEI * has_nuclei
+    words = {
+        "unit": "um" if recipe.pixel_size or header.spacing.x else "px",
+        "dimensions": 2 if recipe.mode == "2d" or header.shape[0] == 1 else 3,
+        "time": "s" if recipe.frame_interval or header.frame_interval else "frames",
+    }
+    others = {index + 1: name for index, name in enumerate(header.channels) if channel not in (None, index)}
+    return [name.format_map(words) for name in names] + summary_columns(others)
+
+
+class _TickMenu(QMenu):
+    """It stays open, so that several can be ticked."""
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if action := self.actionAt(event.position().toPoint()):
+            action.trigger()
+        else:
+            super().mouseReleaseEvent(event)
 
 
 def _combo(items: dict[str, str], tip: str) -> QComboBox:
@@ -62,19 +85,24 @@ class Choices(QWidget):
         self.test.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.paired = check_box("Paired", tip="Tissues of the same name in different groups are one tissue")
         self.paired.clicked.connect(self._store)
-        self.measures = QMenu(self)
+        self.measures = _TickMenu(self)
         self.measures.triggered.connect(self._choose_measure)
         self.measures_button = button("Measures", tip="Tick measures to test only those, as planned beforehand")
         self.measures_button.setMenu(self.measures)
         self.exports = button("Exports…", self._choose_exports, tip="The decimal comma, and further files")
+        self.all_times = check_box("All time points", tip="Analyse each movie whole, and compare its beats")
+        self.all_times.clicked.connect(lambda is_on: state.change_settings(all_times=is_on))
         for combo in self.reference, self.test:
             combo.activated.connect(self._store)
         reference = panel(row(label("Reference", "muted"), self.reference), "")
-        self.paired.setMinimumHeight(self.exports.sizeHint().height())
-        self.setLayout(flow(reference, self.test, self.paired, self.measures_button, self.exports))
+        for box in self.paired, self.all_times:
+            box.setMinimumHeight(self.exports.sizeHint().height())
+        self.setLayout(flow(reference, self.test, self.paired, self.measures_button, self.exports, self.all_times))
 
-    def show_plan(self, samples: list[Sample], metrics: list[str]) -> None:
+    def show_plan(self, samples: list[Sample], metrics: list[str], *, has_movies: bool) -> None:
         """Of the samples that have a group."""
+        self.all_times.setChecked(self._state.project.recipe.all_times)
+        self.all_times.setVisible(has_movies)
         plan, groups = plan_of(self._state.project), list(dict.fromkeys(sample.group for sample in samples))
         paired = plan.design.paired
         with suppress(SettingError):  # The run tells of it.

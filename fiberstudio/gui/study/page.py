@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 
 _SAMPLES, _COMPARISON, _CONTACT_SHEET = range(3)
 _EMPTY = "Drop a folder of volumes here, or a sample sheet with the columns file, tissue and group."
+_ONE_TIME = "Only one time point of each movie is analysed. For beats, tick All time points."
 _LEAST_WIDTH, _ROOMY_WIDTH = 560, 800
 """Below the second, the buttons beside the tabs show only their icons."""
 _RUN = "Run"
@@ -177,9 +178,10 @@ class StudyPage(QWidget):
             self._refresh()
 
     def _metrics(self) -> list[str]:
-        if not self._shown:
-            return usual_metrics(self.model.spaces())
-        return [one.name for one in self._shown[0].summary if one.dtype.is_numeric() and one.count()]
+        """The usual ones first, then whatever else the last run measured."""
+        usual = [name for volume in self.model.readable() for name in usual_metrics(*volume)]
+        summary = self._shown[0].summary if self._shown else ()
+        return list(dict.fromkeys([*usual, *(one.name for one in summary if one.dtype.is_numeric() and one.count())]))
 
     def _offer_results(self) -> None:
         """In blind mode, only the contact sheet."""
@@ -210,9 +212,11 @@ class StudyPage(QWidget):
         if self.title.text().strip() != plan_of(project).title:
             self.title.setText(plan_of(project).title)
         self.contact_sheet.mark_excluded({sample.entry: sample.excluded for sample in samples})
-        self.cautions.setText("\n".join(f"⚠ {caution}" for caution in self.model.cautions) if samples else _EMPTY)
+        has_movies = any(header.timepoints > 1 for header, _, _ in self.model.readable())
+        cautions = self.model.cautions + [_ONE_TIME] * (has_movies and not project.recipe.all_times)
+        self.cautions.setText("\n".join(f"⚠ {caution}" for caution in cautions) if samples else _EMPTY)
         self.cautions.setVisible(bool(self.cautions.text()))
-        self.choices.show_plan(members, self._metrics())
+        self.choices.show_plan(members, self._metrics(), has_movies=has_movies)
         self.folder_link.setText(f"Folder: {out.name}".replace("&", "&&") if out else "Folder for results…")
         for part in self._tools, self.choices, self.folder_link, self.blind:
             part.setEnabled(not self._state.study_running)

@@ -7,8 +7,8 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QAction, QColor, QIcon, QImage, QPixmap
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtGui import QAction, QColor, QIcon, QImage, QPixmap, QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QListWidget, QListWidgetItem, QTableWidget, QTableWidgetItem, QWidget
 
 from fiberstudio.core.dots import Dots, pair_lines
 from fiberstudio.core.progress import Progress
@@ -34,6 +34,7 @@ from fiberstudio.results.wording import (
 
 _CARD = QSize(214, 180)
 _CAPTION_WIDTH = _CARD.width() - 8
+_SIDE_WIDTH, _SCROLL_BAR, _ANY_WIDTH = 400, 14, 2**24 - 1
 _GREY = "#7f8b99"
 """Legible in both themes."""
 _ENTRY, _FACTS = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
@@ -92,12 +93,12 @@ class ComparisonView(QWidget):
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.table, self.plot = QTableWidget(0, len(_HEADINGS)), DotPlot()
         self.plot.setToolTip(_LEGEND)
+        self.plot.setMinimumHeight(120)
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
         self.table.setHorizontalHeaderLabels(_HEADINGS)
         self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         self.table.horizontalHeader().setHighlightSections(False)
-        self.table.horizontalHeader().setStretchLastSection(True)
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setDefaultSectionSize(23)
         self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
@@ -106,17 +107,27 @@ class ComparisonView(QWidget):
         self.table.currentCellChanged.connect(self._plot_row)
         words = QWidget()
         words.setLayout(column(self.means, self.verdict, STRETCH))
-        side = QWidget()
-        side.setMaximumWidth(400)
-        layout = column(self.plot, scrolled(words))
-        layout.setStretch(0, 1)
-        layout.setStretch(1, 1)
-        side.setLayout(layout)
+        self._side, self._plot_and_words = QWidget(), column(self.plot, scrolled(words))
+        self._side.setLayout(self._plot_and_words)
         tests = column(self.table, label("Grey rows are exploratory. Point at ⚠ for a row's note.", "muted", wrap=True))
-        halves = row(tests, side, margin=(0, 8, 0, 0), spacing=12)
-        halves.setStretch(0, 3)
-        halves.setStretch(1, 2)
-        self.setLayout(halves)
+        self._halves = row(tests, self._side, margin=(0, 8, 0, 0))
+        for layout in self._halves, self._plot_and_words:
+            layout.setStretch(0, 1)
+            layout.setStretch(1, 1)
+        self.setLayout(self._halves)
+        self._table_width = 0
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """The plot goes under the table where beside it it would hide the p values."""
+        across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
+        is_beside = self.width() >= self._table_width + self._halves.spacing() + _SIDE_WIDTH
+        self._halves.setDirection(across if is_beside else down)
+        self._plot_and_words.setDirection(down if is_beside else across)
+        self._side.setMaximumWidth(_SIDE_WIDTH if is_beside else _ANY_WIDTH)
+        self._halves.setStretch(0, 2 if is_beside else 1)
 
     def show_findings(self, findings: Findings) -> None:
         comparisons = list(filter(None, [findings.comparison, findings.regions]))
@@ -124,6 +135,7 @@ class ComparisonView(QWidget):
         self._rows = sorted(rows, key=lambda row: row[1]["role"] != "primary")
         lines = [line for own in comparisons for line in verdicts(own)]
         self.verdict.setText("\n".join([*lines, "", *findings.missing, *findings.cautions]).strip())
+        self.table.horizontalHeader().setStretchLastSection(False)
         self.table.setRowCount(0)
         self.table.setRowCount(len(rows))
         for number, (_, tested) in enumerate(self._rows):
@@ -132,7 +144,10 @@ class ComparisonView(QWidget):
             self.table.resizeColumnToContents(place)
             self.table.setColumnWidth(place, self.table.columnWidth(place) + 8)
         self.table.setColumnHidden(_HEADINGS.index("Against"), len({tested["reference"] for _, tested in rows}) < 2)
+        self._table_width = self.table.horizontalHeader().length() + _SCROLL_BAR
+        self.table.horizontalHeader().setStretchLastSection(True)
         self.table.setCurrentCell(0, 0)
+        self._arrange()
 
     def _fill_row(self, number: int, tested: dict[str, Any]) -> None:
         cells, font, is_primary = comparison_cells(tested), self.font(), tested["role"] == "primary"

@@ -15,6 +15,7 @@ from fiberstudio.core.recipe import Recipe, changed_settings, how_read
 from fiberstudio.core.sample import DEPTH_RANGE, LABELS, Sample
 from fiberstudio.filters.channels import likeliest_by_name
 from fiberstudio.gui import theme
+from fiberstudio.gui.channel_names import channel_index, channel_setting, channels_called
 from fiberstudio.gui.state import State
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.io.inputs import natural_key
@@ -39,7 +40,7 @@ COLUMNS = {
     "dose": ("Dose", "For a trend, where the groups' names do not give their doses."),
     "first_slice": ("First slice", "A file may be listed once for each range of slices."),
     "last_slice": ("Last slice", ""),
-    "size": ("Size", "Width, height and slices."),
+    "size": ("Size", "Width, height and slices, and the time points of a movie."),
     "status": ("Status", ""),
 }
 NAMES = list(COLUMNS)
@@ -48,6 +49,7 @@ REVEALING = ("tissue", "group", "batch", "factor", "dose", "series")
 """Hidden in blind mode."""
 _SETTINGS = ("channel", "series", "pixel_size", "z_step", *DEPTH_RANGE)
 _TRAIT_OF = {"channel": "channel names", "pixel_size": "pixel size", "z_step": "z step"}
+_CHANNEL_USED = "the channel to analyse"
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
@@ -116,13 +118,10 @@ class SampleModel(QAbstractTableModel):
     def channels(self, row: int) -> tuple[str, ...]:
         return header.channels if (header := self._header(row)) else ()
 
-    def spaces(self) -> list[tuple[str, int]]:
-        """The unit of length and the number of dimensions that each readable volume will be measured in."""
+    def readable(self) -> list[tuple[Header, Recipe, int | None]]:
+        """Each volume that opens, with the channel that will be traced if that is known."""
         return [
-            (
-                "um" if recipe.pixel_size or header.spacing.x else "px",
-                2 if recipe.mode == "2d" or header.shape[0] == 1 else 3,
-            )
+            (header, recipe, self._channel(row))
             for row, recipe in enumerate(self._recipes)
             if (header := self._header(row)) and not header.problem
         ]
@@ -142,8 +141,26 @@ class SampleModel(QAbstractTableModel):
             for name, trait in _TRAIT_OF.items()
             for key in odd_ones({key: own[trait] for key, own in found.items()})
         }
+        used = {
+            sample.entry: self.channels(row)[index]
+            for row, sample in enumerate(self.samples)
+            if len(self.channels(row)) > 1 and (index := self._channel(row)) is not None
+        }
+        if not any(name == "channel" for _, name in self._odd):  # Otherwise other names are no news.
+            self.cautions += differences({names[key]: {_CHANNEL_USED: name} for key, name in used.items()})
+            self._odd |= {(key, "channel") for key in odd_ones(used)}
         self.repaint()
         self.refreshed.emit()
+
+    def _channel(self, row: int) -> int | None:
+        """Where the names do not decide, only a run does: it takes the model to find the most fibrous."""
+        names, recipe, run = self.channels(row), self._recipes[row], self.runs.get(self.samples[row].entry)
+        if recipe.channel is not None:
+            return channel_index(names, recipe.channel)
+        if run and not changed_settings(run.recipe, recipe, "estimates"):
+            return channel_index(names, run.estimates.channel)
+        likely = likeliest_by_name(names) if names and not recipe.from_mask else []
+        return likely[0] if len(likely) == 1 else None
 
     def repaint(self) -> None:
         if self.samples:
@@ -192,13 +209,22 @@ class SampleModel(QAbstractTableModel):
         if name in LABELS:
             return sample.labels[name]
         value = getattr(self._recipes[row], name) if name in _SETTINGS else None
+        if name == "channel" and value and (index := self._channel(row)) is not None:
+            return self._channel_text(self.channels(row), index)
         return "" if value is None or (name, value) == ("series", 1) else str(value)
+
+    @staticmethod
+    def _channel_text(names: tuple[str, ...], index: int) -> str:
+        """Its name wherever that can be entered again, so that filling other rows with it matches them by name."""
+        return names[index] if _entered_channel(names, names[index]) in (names[index], index + 1) else str(index + 1)
 
     def _found(self, row: int, name: str) -> tuple[str, str]:
         """What stands in a cell that the user left empty, and its colour."""
         header = self._header(row)
         if name == "status":
             problem = header.problem if header else ""
+            if self.channels(row) and (wanted := self._recipes[row].channel) and self._channel(row) is None:
+                problem = f"No single channel is {wanted}."
             text, color = self.statuses.get(self.samples[row].entry) or (problem, "error")
             return masked(self.state.project, text.removeprefix(f"{self.samples[row].file}: ")), color
         if not header or header.problem or name in (*LABELS, *DEPTH_RANGE):
@@ -209,21 +235,17 @@ class SampleModel(QAbstractTableModel):
             "series": f"1 of {header.series_count}",
             "pixel_size": pixel,
             "z_step": step if header.shape[0] > 1 else "",
-            "size": " \N{MULTIPLICATION SIGN} ".join(map(str, header.shape[::-1])),
+            "size": " \N{MULTIPLICATION SIGN} ".join(map(str, header.shape[::-1]))
+            + f", {header.timepoints} frames" * (header.timepoints > 1),
         }
         return texts[name], "muted"
 
     def _default_channel(self, row: int, names: tuple[str, ...]) -> str:
-        """Where the names do not decide, only a run does: it takes the model to find the most fibrous."""
         if len(names) == 1:
             return names[0]
-        recipe, run = self._recipes[row], self.runs.get(self.samples[row].entry)
-        if run and not changed_settings(run.recipe, recipe, "estimates"):
-            return f"{run.estimates.channel_name} (auto)"
-        if recipe.from_mask:
-            return "auto"
-        likely = likeliest_by_name(names)
-        return f"{names[likely[0]]} (auto)" if len(likely) == 1 else f"the most fibrous of {len(likely)}"
+        if (index := self._channel(row)) is not None:
+            return f"{names[index]} (auto)"
+        return "auto" if self._recipes[row].from_mask else f"the most fibrous of {len(likeliest_by_name(names))}"
 
     def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
         return self.write([(index.row(), index.column(), str(value))])
@@ -241,6 +263,10 @@ class SampleModel(QAbstractTableModel):
             try:
                 if name in LABELS:
                     labels[sample.entry][name] = text
+                elif name == "channel" and text:
+                    if text != self._given(row, name):  # A number that became its name would outdate the result.
+                        named = _entered_channel(self.channels(row), text)
+                        settings[sample.entry][name] = named or parse_setting(name, text)
                 elif name in _SETTINGS:
                     settings[sample.entry][name] = parse_setting(name, text) if text else getattr(Recipe(), name)
                     self._recipes[row].changed(**settings[sample.entry])
@@ -253,6 +279,13 @@ class SampleModel(QAbstractTableModel):
             self.state.project.change_settings(key, **own)
         self.refresh()
         return True
+
+
+def _entered_channel(names: tuple[str, ...], text: str) -> int | str | None:
+    """The setting for the one channel of this name. None if there is none, or if the text is a channel's number."""
+    is_number = text.isdecimal() and 1 <= int(text) <= len(names)
+    found = channels_called(names, text)
+    return channel_setting(names, found[0]) if len(found) == 1 and not is_number else None
 
 
 def _read_headers(sources: list[_Source], progress: Progress) -> dict[_Source, Header]:

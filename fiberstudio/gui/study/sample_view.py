@@ -13,7 +13,7 @@ from fiberstudio.project.samples import column_of
 
 _WIDTHS = (240, 70, 100, 56, 140, 54, 108, 84, 132, 104, 60, 80, 80, 120, 64)
 _FILE, _CELL_MARGINS = NAMES.index("file"), 16
-_LABELS, _WIDEST_LABEL = ("tissue", "group", "batch", "channel", "factor"), 300
+_LABELS, _WIDEST_LABEL = ("tissue", "group", "batch", "channel", "factor", "size"), 300
 _Keys = QKeySequence.StandardKey
 _Index = QModelIndex | QPersistentModelIndex
 
@@ -54,6 +54,8 @@ class SampleView(QTableView):
         super().__init__(wordWrap=False)
         self.samples = samples
         self.short_names: dict[str, str] = {}
+        self._fitted = dict(enumerate(_WIDTHS))
+        """The widths that the table chose. A column of another width was dragged, and stays."""
         self.setModel(samples)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.verticalHeader().hide()
@@ -82,17 +84,18 @@ class SampleView(QTableView):
         self.addAction(self.all_columns)
         self.all_columns.toggled.connect(self._show_columns)
         samples.refreshed.connect(self._show_columns)
-        samples.refreshed.connect(self._widen_labels)
+        samples.refreshed.connect(self._fit_labels)
         for signal in samples.refreshed, header.sectionResized:
             signal.connect(self._shorten_names)
 
-    def _widen_labels(self) -> None:
+    def _fit_labels(self) -> None:
         """Groups that differ in the middle of their names must not look alike."""
         for column in map(NAMES.index, _LABELS):
             texts = {str(self.samples.index(row, column).data()) for row in range(self.samples.rowCount())}
             needed = max(map(self.fontMetrics().horizontalAdvance, texts), default=0) + _CELL_MARGINS
-            if not self.isColumnHidden(column):
-                self.setColumnWidth(column, max(self.columnWidth(column), min(needed, _WIDEST_LABEL)))
+            if self.columnWidth(column) == self._fitted[column]:
+                self._fitted[column] = max(_WIDTHS[column], min(needed, _WIDEST_LABEL))
+                self.setColumnWidth(column, self._fitted[column])
 
     def _shorten_names(self) -> None:
         names = [self._text(row, _FILE) for row in range(self.samples.rowCount())]

@@ -303,6 +303,77 @@ def test_the_table_sorts_fills_and_offers_the_files_channels(page, qtbot):
     assert [sample.settings["channel"] for sample in page.model.samples] == [page.model.channels(0)[0]] * 4
 
 
+@pytest.fixture
+def stained(window, settle, tmp_path):
+    def add(*orders, **layout):
+        shape = (2,) * len(layout.get("axes", "CZYX")[:-3]) + (60, 90)
+        random = np.random.default_rng(0)
+        window.state.add_volumes(
+            [
+                write_channels(tmp_path / f"{at}.ome.tif", {name: random.poisson(9, shape) for name in own}, **layout)
+                for at, own in enumerate(orders)
+            ]
+        )
+        page = window.show_page("study")
+        settle()
+        return page
+
+    return add
+
+
+@pytest.mark.parametrize(("wanted", "other"), [("actinin", "DAPI"), ("488", "405")])
+def test_a_channel_chosen_for_one_volume_is_found_by_name_in_the_others(window, settle, stained, wanted, other):
+    page, column = stained((wanted, other), (other, wanted), (wanted, other)), NAMES.index("channel")
+    page.model.write((row, column, "1") for row in range(3))
+    assert shown(page, "channel") == [wanted, other, wanted]
+    assert f"differ in the channel to analyse: {wanted} in 0.ome.tif, 2.ome.tif; {other} in 1" in page.cautions.text()
+    page.table.setCurrentIndex(page.model.index(0, column))
+    page.table.apply_to_all()
+    assert shown(page, "channel") == [wanted] * 3 and not page.cautions.text()
+    window.state.select_volume(page.model.samples[1].entry)
+    settle()
+    choice = window.workspace.settings.form.editors["channel"]
+    assert (window.state.channel, choice.currentText(), choice.count()) == (1, wanted, 3)
+    page.model.write([(2, column, "titin")])
+    assert shown(page, "status") == ["", "", "No single channel is titin."]
+
+
+def test_movies_are_pointed_out_and_their_beats_can_be_planned(window, settle, stained):
+    page = stained(("actinin", "DAPI"), axes="TCZYX", TimeIncrement=0.05)
+
+    def offered():
+        settle()
+        return {action.data() for action in page.choices.measures.actions()}
+
+    assert {"nucleus_density_per_um3", "mean_intensity_dapi"} < offered() and "shortening" not in offered()
+    assert "Only one time point" in page.cautions.text() and shown(page, "size")[0].endswith("2 frames")
+    page.choices.all_times.click()
+    assert {"shortening", "time_to_peak_s"} < offered() and window.state.recipe.all_times and not page.cautions.text()
+
+
+def test_a_column_narrows_again_unless_it_was_dragged(page):
+    column = NAMES.index("tissue")
+    usual = page.table.columnWidth(column)
+    page.model.write([(0, column, "a tissue with a very long name")])
+    assert page.table.columnWidth(column) > 2 * usual
+    page.model.write([(0, column, "a")])
+    assert page.table.columnWidth(column) == usual
+    page.table.setColumnWidth(column, 222)
+    page.model.refresh()
+    assert page.table.columnWidth(column) == 222
+
+
+def test_a_narrow_window_shows_the_p_values(window, page, settle, out, answers):
+    answers.append("Run")
+    groups = ["the vehicle alone", "the drug, 10 micromolar"] * 2
+    page.model.write((row, NAMES.index("group"), group) for row, group in enumerate(groups))
+    window.resize(960, 495)
+    page.run()
+    settle()
+    table = page.comparison.table
+    assert table.isVisible() and window.width() == 960 and table.horizontalScrollBar().maximum() == 0
+
+
 def test_the_table_is_read_whole_while_a_job_adds_volumes(page, window, monkeypatch):
     project, path_of = window.state.project, Project.path_of
 
