@@ -41,9 +41,9 @@ def _decimals(series: pl.Series) -> int | None:
     return decimals if decimals < 6 and (is_placed or sizes.min() >= 10.0**-decimals) else None
 
 
-def _heading(name: str) -> str:
-    """On the two lines that make its column narrowest."""
-    words = column_title(name).split(" ")
+def _on_two_lines(title: str) -> str:
+    """Those that make its column narrowest."""
+    words = title.split(" ")
     ways = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, len(words) + 1)]
     return "\n".join(min(ways, key=lambda lines: max(map(len, lines)))).strip()
 
@@ -58,6 +58,10 @@ class _Model(QAbstractTableModel):
         """For each line on screen, its row of the table."""
         self.marked = np.empty(0, bool)
         self.tips: dict[str, str] = {}
+        self.titles: dict[str, str] = {}
+
+    def heading(self, name: str) -> str:
+        return _on_two_lines(self.titles.get(name) or column_title(name))
 
     def show(self, table: pl.DataFrame, column: int, descending: bool) -> None:
         self.beginResetModel()
@@ -95,7 +99,7 @@ class _Model(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
-            return _heading(self.columns[section].name)
+            return self.heading(self.columns[section].name)
         if (
             role == _Role.TextAlignmentRole
             and orientation == Qt.Orientation.Horizontal
@@ -133,8 +137,11 @@ class TableView(QTableView):
         header.sectionEntered.disconnect()
         header.sortIndicatorChanged.connect(self._sort)
 
-    def set_table(self, table: pl.DataFrame, tips: dict[str, str] | None = None) -> None:
-        """`tips` explain columns, by name."""
+    def set_table(
+        self, table: pl.DataFrame, tips: dict[str, str] | None = None, titles: dict[str, str] | None = None
+    ) -> None:
+        """`tips` explain columns, and `titles` replace their headings, by name."""
+        self._model.titles = titles or {}
         is_new = table.columns != self._model.table.columns
         self._model.marked, self._model.tips = np.zeros(len(table), bool), tips or {}
         self._show(table)
@@ -143,7 +150,10 @@ class TableView(QTableView):
             texts = [self._model.text(index, row) for row in extremes if row is not None]
             widest = max(map(self.fontMetrics().horizontalAdvance, ["", *texts])) + _PADDING
             heading = max(
-                map(self.horizontalHeader().fontMetrics().horizontalAdvance, _heading(series.name).split("\n"))
+                map(
+                    self.horizontalHeader().fontMetrics().horizontalAdvance,
+                    self._model.heading(series.name).split("\n"),
+                )
             )
             self.setColumnWidth(
                 index, max(min(widest, _WIDEST), heading + _PADDING, 0 if is_new else self.columnWidth(index))

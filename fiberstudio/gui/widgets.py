@@ -197,6 +197,22 @@ def scrolled(content: QWidget, *, asks_for_all: bool = False) -> QScrollArea:
     return area
 
 
+class _LeastHeight(QWidget):
+    def heightForWidth(self, width: int) -> int:
+        """A scroll area takes this for the least height, where Qt would answer with the preferred one."""
+        return self.minimumSizeHint().height()
+
+
+def scrolled_if_cramped(content: QWidget) -> QScrollArea:
+    """It fills the room that there is, and scrolls only where that is less than it needs."""
+    area, holder = QScrollArea(widgetResizable=True), _LeastHeight()
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    holder.setLayout(column(content))
+    area.setWidget(holder)
+    holder.setAutoFillBackground(False)
+    return area
+
+
 class Section(QWidget):
     """A heading that folds its content away."""
 

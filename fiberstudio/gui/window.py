@@ -16,7 +16,7 @@ from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.menus import Menus
 from fiberstudio.gui.state import State
 from fiberstudio.gui.welcome import Welcome
-from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row, set_icon
+from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row, scrolled_if_cramped, set_icon
 from fiberstudio.project.document import SUFFIX
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ class MainWindow(QMainWindow):
         self._project_name = label(role="muted")
         bar = panel(row(self._tabs, STRETCH, self._project_name, margin=(4, 0, 14, 0)), "topbar")
         self.banner = Banner()
-        layout = column(bar, self._stack, self.banner, spacing=0)
+        self.page_area = scrolled_if_cramped(self._stack)
+        layout = column(bar, self.page_area, self.banner, spacing=0)
         layout.setStretch(1, 1)
         self.setCentralWidget(panel(layout, ""))
         self._drop_outline = panel(row(), "dropping")
@@ -116,7 +117,7 @@ class MainWindow(QMainWindow):
             self._pages[key] = self._factories[key]()
             self._stack.addWidget(self._pages[key])
         self._stack.setCurrentWidget(self._pages[key])
-        for name, page in self._pages.items():  # A page that is out of sight must not keep the window large.
+        for name, page in self._pages.items():  # A page that is out of sight must not make this one scroll.
             policy = QSizePolicy.Policy.Preferred if name == key else QSizePolicy.Policy.Ignored
             page.setSizePolicy(policy, policy)
         for name, tab in self.page_buttons.items():

@@ -21,7 +21,7 @@ from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, panel
 
 Factory = Callable[[], QWidget]
-_LEAST_HEIGHT = 100
+_LEAST_HEIGHT, _LEAST_TABS_HEIGHT = 100, 64
 _VOLUMES_AND_SETTINGS = [4100, 5900]
 """Their shares of the height. A short list leaves the rest of its share to the settings."""
 _WITH_PROFILE = ("results", "fibers")
@@ -46,7 +46,7 @@ class Workspace(QSplitter):
         self.volumes, self.settings = VolumesPanel(state, commands), SettingsPanel(state, commands, self.preview)
         self.results = ResultsPanel(state, self.viewer)
         self.tabs, self.profile = QTabWidget(), ProfilePanel(state)
-        self.tabs.setMinimumHeight(_LEAST_HEIGHT)
+        self.tabs.setMinimumHeight(_LEAST_TABS_HEIGHT)
         self._factories: dict[str, Factory] = {}
         self._panels: dict[str, QWidget] = {}
         self.tabs.currentChanged.connect(self._build_tab)

@@ -53,13 +53,27 @@ def test_a_message_covers_nothing_stays_on_its_page_and_gives_way_to_a_success(o
     banner, state = opened.banner, opened.state
     state.complain("Broken.")
     settle()
-    assert banner.isVisible() and not banner.geometry().intersects(opened.workspace.parent().parent().geometry())
+    assert banner.isVisible() and not banner.geometry().intersects(opened.page_area.geometry())
     opened.show_page("lightfield")
     assert not banner.isVisible()
     opened.show_page("image")
     assert banner.isVisible() and banner.text() == "Broken."
     state.say("Done.", "success")
     assert banner.text() == "Done."
+
+
+def test_a_page_scrolls_only_where_the_screen_is_too_small_for_it(opened, settle):
+    bars = opened.page_area.horizontalScrollBar(), opened.page_area.verticalScrollBar()
+    for key in opened.page_buttons:
+        opened.show_page(key)
+        opened.resize(1366, 700)
+        settle()
+        assert [bar.maximum() for bar in bars] == [0, 0], key
+    page = opened.show_page("models")
+    opened.resize(683, 360)
+    opened.state.complain("Broken.")
+    settle()
+    assert opened.size().toTuple() == (683, 360) and page.size().expandedTo(page.minimumSizeHint()) == page.size()
 
 
 def test_the_fibers_table_shows_every_column_whole(analysed, settle):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent, Qt
 from PySide6.QtWidgets import QWidget
 
@@ -14,6 +15,8 @@ from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, label, link, panel, row, scrolled
 from fiberstudio.gui.wording import count, number
 from fiberstudio.metrics.definitions import define
+
+_NAME_WIDTH = 140
 
 
 class FibersPanel(QWidget):
@@ -43,13 +46,22 @@ class FibersPanel(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.drawer.show()
+        QTimer.singleShot(0, self, self._show_selection)  # The table finds the selected row once it has its size.
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.drawer.hide()
 
+    def _channel_titles(self) -> dict[str, str]:
+        profiles = self._state.analysis.tracing.profiles if self._state.analysis else None
+        names = profiles.channels if profiles else {}
+        metrics, cut = self.fontMetrics(), Qt.TextElideMode.ElideRight
+        short = {channel: metrics.elidedText(name, cut, _NAME_WIDTH) for channel, name in names.items()}
+        return {f"mean_intensity_c{channel}": f"Intensity in {name}" for channel, name in short.items()}
+
     def _show_table(self) -> None:
         fibers = self._state.analysis.fibers if self._state.analysis else pl.DataFrame()
-        self.table.set_table(fibers, {name: found.meaning for name in fibers.columns if (found := define(name))})
+        tips = {name: found.meaning for name in fibers.columns if (found := define(name))}
+        self.table.set_table(fibers, tips, self._channel_titles())
 
     def _show_selection(self) -> None:
         state, chosen = self._state, len(self._state.selection)
@@ -57,7 +69,7 @@ class FibersPanel(QWidget):
         total = count(len(state.analysis.fibers), "fiber") if state.analysis else "Not analysed yet"
         self.tally.setText(f"{number(chosen)} of {total} selected" if chosen else total)
         one = state.analysis.fibers.row(int(state.selection[0]), named=True) if state.analysis and chosen == 1 else {}
-        self.numbers.show_numbers(one, {})
+        self.numbers.show_numbers(one, self._channel_titles())
         self._hint.setVisible(state.analysis is not None and not one)
         self.delete_button.setVisible(chosen > 0 and not state.preview_box)
 

@@ -44,8 +44,8 @@ _SHORT_TITLES = {
     "axis_alignment": "Along the axis",
     "sarcomere_length_U": "Sarcomere",
     "sarcomere_order": "Stripe order",
-    "nucleus_alignment": "How aligned",
-    "length_per_nucleus_U": "Fiber for each",
+    "nucleus_alignment": "Nuclei aligned",
+    "length_per_nucleus_U": "Fiber/nucleus",
 }
 
 

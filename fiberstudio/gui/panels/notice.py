@@ -64,7 +64,7 @@ class Notice(QWidget):
             slices = f", slices {box[0].start + 1} to {box[0].stop}" if box[0].stop > 1 else ""
             found.append(f"Preview of the outlined part{slices}. Analyse to measure the whole volume.")
         if limits := [str(Recipe.model_fields[name].title) for name in _LIMITS if getattr(run.recipe, name)]:
-            found.append(f"Limited by Settings > Region: {', '.join(limits).lower()}.")
+            found.append(f"Only a part is measured, as set by: {', '.join(limits).lower()}.")
         if state.analysis.tracing.movie:
             found.append(f"Apart from those over time, the numbers are of time point {run.recipe.time}.")
         if corrections := len(run.edits) + len(read_edits(run.recipe.nucleus_edits)):

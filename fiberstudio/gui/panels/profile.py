@@ -24,7 +24,7 @@ from fiberstudio.gui.wording import UNITS, number
 if TYPE_CHECKING:
     from fiberstudio.workflows.viewing.profile import Profile
 
-_MOST_NAMED = 6
+_MOST_NAMED, _TICK_ROOM = 6, 0.15
 
 
 def _read(volume: Volume, result: Result, row: int, progress: Progress) -> "Profile":
@@ -88,17 +88,17 @@ class ProfilePanel(QWidget):
             return
         self.title.setText(f"Along fiber {result.network.ids[self._state.selection[0]]}")
         self.plot.clear()
-        names = []
+        names, lowest = [], 100.0
         colors = channel_colors(volume) if len(volume.channels) > 1 else [(255, 255, 255)]
         for name, color, values in zip(volume.channels, map(_legible, colors), profile.values, strict=True):
             peak = float(np.abs(values[np.isfinite(values)]).max(initial=0))
-            self.plot.addItem(
-                pg.PlotCurveItem(profile.distances, 100 * values / (peak or 1), pen=color, connect="finite")
-            )
+            percents = 100 * values / (peak or 1)
+            lowest = float(percents[np.isfinite(percents)].min(initial=lowest))
+            self.plot.addItem(pg.PlotCurveItem(profile.distances, percents, pen=color, connect="finite"))
             names.append(f'<span style="color: {color.name()}">{html.escape(name)}</span>, peak&nbsp;{number(peak)}')
         self.key.setText(" · ".join(names[:_MOST_NAMED] + ["…"] * (len(names) > _MOST_NAMED)))
         self.plot.addItem(pg.VTickGroup(profile.stripes.tolist(), [0, 0.09], theme.colors().warning), ignoreBounds=True)
         self.plot.set_labels(f"Distance ({UNITS[result.network.frame.unit]})", "% of peak")
-        self.plot.setRange(
-            xRange=(0, profile.distances[-1]), yRange=(-100 * (profile.values < 0).any(), 104), padding=0
-        )
+        # Not from 0, or a camera's offset would leave the stripes a sliver. The ticks get room underneath.
+        bottom = lowest - max(_TICK_ROOM * (100 - lowest), 1)
+        self.plot.setRange(xRange=(0, profile.distances[-1]), yRange=(bottom, 102), padding=0)

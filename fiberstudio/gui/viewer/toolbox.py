@@ -12,6 +12,7 @@ from fiberstudio.gui.viewer.nucleus_tool import NucleusTool
 from fiberstudio.gui.viewer.region_tools import AxisTool, ExcludeTool, IncludeTool, NameTool, RegionMarks
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import STRETCH, column, row, rule, tool_button
+from fiberstudio.gui.wording import tooltip
 
 _TOOLS = {
     "select": (SelectTool, "cursor-default-outline", "Select a fiber, or drag to pan", "V"),
@@ -39,6 +40,8 @@ class Toolbox(QFrame):
             name: tool_button(f"mdi6.{icon}", f"{tip} ({key})", partial(self.choose, name), checkable=True)
             for name, (_, icon, tip, key) in _TOOLS.items()
         }
+        for name, made in self.buttons.items():
+            made.setToolTip(tooltip(f"{made.toolTip()}\n{self.tools[name].hint}".strip()))
         buttons, split = list(self.buttons.values()), 1 + len(_CORRECTING)
         items = (
             buttons[0],

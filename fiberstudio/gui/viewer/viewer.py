@@ -25,6 +25,7 @@ from fiberstudio.gui.viewer.view3d import View3D
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, rule, tool_button
 from fiberstudio.gui.wording import number
 
+_HINT_MS = 7000
 _LAYER_CACHE_BYTES = 100 * 2**20
 
 
@@ -52,6 +53,8 @@ class SliceViewer(QWidget):
         self._slice_contrasts: dict[int, Contrast] = {}
         self._awaits_projection = False
         self._hint = label(role="hint", wrap=True)
+        self._hint_time = QTimer(self, singleShot=True, interval=_HINT_MS)
+        self._hint_time.timeout.connect(self._hint.hide)
         self._refresh_soon = QTimer(self, singleShot=True, interval=0)
         self._lay_out()
         self._connect()
@@ -148,6 +151,8 @@ class SliceViewer(QWidget):
         self.tool_changed.emit()
 
     def show_hint(self, text: str) -> None:
+        """It lies on the image, so it leaves once it has been read."""
+        self._hint_time.start()
         self._hint.setText(text)
         self._hint.setVisible(bool(text))
         width = min(self._hint.fontMetrics().horizontalAdvance(text) + 30, max(240, self.canvas.width() - 250))
