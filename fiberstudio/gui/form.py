@@ -175,8 +175,8 @@ class SettingsForm(QWidget):
             grid = self._grids[group] = QGridLayout(content)
             grid.setContentsMargins(0, 0, 0, 6)
             grid.setVerticalSpacing(5)
-            grid.setColumnMinimumWidth(0, 58)
-            grid.setColumnMinimumWidth(1, 80)
+            grid.setColumnMinimumWidth(0, 78)
+            grid.setColumnMinimumWidth(1, 60)
             grid.setColumnStretch(2, 1)
             if group:
                 self.sections[group] = Section(group, content)
