@@ -80,6 +80,26 @@ def muscle(axes, share):
     return f"muscle share {share:g}"
 
 
+def nuclei(axes, case):
+    elongation, spread, title = case
+    middles, around = np.add.outer([-1.2, 0, 1.2], [-0.5j, 0.5j]).ravel(), np.pi * ALONG
+    outline = 0.27 * (np.sqrt(elongation) * np.cos(around) + 1j * np.sin(around) / np.sqrt(elongation))
+    for middle, turn in zip(middles, (0, 3, 5, 1, 2, 4), strict=True):
+        points = middle + outline * direction(20 + spread * turn / 6)
+        axes.fill(points.real, points.imag, color=FIBER, lw=0)
+    return title
+
+
+def beat(axes, case):
+    """Sarcomere length against time, with its peak at x = -0.4."""
+    mark, title = case
+    since = 1.8 * ALONG + 0.4
+    depth = (1 + np.cos(np.pi * (since / np.where(since < 0, 0.9, 1.6)).clip(-1, 1))) / 2
+    draw(axes, 1.8 * ALONG + 1j * (0.7 - 1.4 * depth))
+    draw(axes, mark, MARK, 1.5, marker="o", ms=3)
+    return title
+
+
 STRIPS = {
     "length": (straightness, [0, 0.25, 0.75]),
     "angle": (angle, [0, 45, 90, -45]),
@@ -95,6 +115,15 @@ STRIPS = {
     "density": (density, [(0.9, 6, "a wide tissue"), (0.45, 3, "the same density"), (0.9, 3, "half the density")]),
     "sarcomeres": (sarcomeres, [(0.3, 0, "short"), (0.45, 0, "long"), (0.45, 0.4, "long, low order")]),
     "muscle": (muscle, [1, 0.5, 0.25]),
+    "nuclei": (nuclei, [(1, 0, "elongation 1"), (2.5, 180, "2.5, alignment 0"), (2.5, 0, "2.5, alignment 1")]),
+    "beats": (
+        beat,
+        [
+            ([-0.4 + 0.7j, -0.4 - 0.7j], "shortening"),
+            ([-1.12 + 0.56j, -0.4 + 0.56j], "time to peak"),
+            ([-0.4, 0.4], "time to half relaxation"),
+        ],
+    ),
 }
 
 

@@ -41,6 +41,7 @@ def walk(tissues, results, pictures):
     def picture(name):
         wait(window)
         window.banner.dismiss()
+        wait(window)  # For the page to take the message's room.
         if pictures:
             shot = ImageQt.fromqimage(window.grab().toImage()).convert("RGB")
             shot.quantize(128, Image.Quantize.FASTOCTREE).save(pictures / f"study-{name}.png", optimize=True)
