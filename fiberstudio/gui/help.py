@@ -3,7 +3,7 @@
 import platform
 from pathlib import Path
 
-from PySide6.QtCore import QSignalBlocker, Qt, QUrl, qVersion
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, QUrl, qVersion
 from PySide6.QtGui import QTextBlock, QTextCursor
 from PySide6.QtWidgets import QDialog, QListWidget, QMessageBox, QTextBrowser, QWidget
 
@@ -12,9 +12,13 @@ from fiberstudio.core.files import shipped, user_folder
 from fiberstudio.gui import dialogs, theme
 from fiberstudio.gui.widgets import row
 
-_FIRST_PAGES = ("start", "measures", "window", "study", "results", "definitions", "projects", "formats", "training")
+_FIRST_PAGES = (
+    *("start", "measures", "window", "study", "statistics", "channels"),
+    *("results", "definitions", "projects", "formats", "training"),
+)
 _LAST_PAGES = ("commands", "cluster", "architecture", "building")
-_PICTURE_WIDTH = 700
+_SIZE, _AROUND_PICTURES = QSize(1030, 660), 330
+_PARAGRAPH_GAP, _HEADING_GAP = 8, 18
 
 
 def log_file() -> Path:
@@ -48,7 +52,7 @@ class Manual(QDialog):
         self.text.sourceChanged.connect(self._fit_page)
         self.text.sourceChanged.connect(self._mark_page)
         self.setLayout(row(self.contents, self.text, margin=8))
-        self.resize(1030, 660)
+        self.resize(_SIZE.boundedTo(self.screen().availableSize() * 0.92))
         self.contents.setCurrentRow(0)
 
     def _open(self, index: int) -> None:
@@ -65,13 +69,23 @@ class Manual(QDialog):
         block = document.begin()
         while block.isValid():
             self._shrink_pictures(block)
+            self._set_apart(block)
             block = block.next()
+
+    @staticmethod
+    def _set_apart(block: QTextBlock) -> None:
+        """Qt leaves no room between the paragraphs of Markdown."""
+        cursor, style = QTextCursor(block), block.blockFormat()
+        is_more_code = all(one.blockFormat().nonBreakableLines() for one in (block, block.previous()))
+        if not (cursor.currentTable() or is_more_code):
+            style.setTopMargin(_HEADING_GAP if style.headingLevel() > 1 else _PARAGRAPH_GAP)
+            cursor.setBlockFormat(style)
 
     def _shrink_pictures(self, block: QTextBlock) -> None:
         for part in block.textFormats():
             if part.format.isImageFormat():  # type: ignore[attr-defined]
                 picture = part.format.toImageFormat()  # type: ignore[attr-defined]
-                picture.setWidth(_PICTURE_WIDTH)
+                picture.setWidth(min(self.width(), _SIZE.width()) - _AROUND_PICTURES)
                 cursor = QTextCursor(block)
                 cursor.setPosition(block.position() + part.start)  # type: ignore[attr-defined]
                 cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)

@@ -21,10 +21,9 @@ from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import column, panel
 
 Factory = Callable[[], QWidget]
-_LEAST_HEIGHT, _LEAST_TABS_HEIGHT = 100, 64
+_LEAST_HEIGHT = 100
 _VOLUMES_AND_SETTINGS = [4100, 5900]
 """Their shares of the height. A short list leaves the rest of its share to the settings."""
-_WITH_PROFILE = ("results", "fibers")
 
 
 class Workspace(QSplitter):
@@ -37,6 +36,7 @@ class Workspace(QSplitter):
         self.addWidget(self.columns)
         self.setStretchFactor(0, 1)
         self._state = state
+        self._with_profile = ("results",) if is_narrow else ("results", "fibers")  # There the table takes its room.
         self.viewer = SliceViewer()
         self.preview = Preview(state, self.viewer)
         self.layers = LayerBar(state, self.viewer, self.preview)
@@ -46,7 +46,7 @@ class Workspace(QSplitter):
         self.volumes, self.settings = VolumesPanel(state, commands), SettingsPanel(state, commands, self.preview)
         self.results = ResultsPanel(state, self.viewer)
         self.tabs, self.profile = QTabWidget(), ProfilePanel(state)
-        self.tabs.setMinimumHeight(_LEAST_TABS_HEIGHT)
+        self.tabs.setMinimumHeight(_LEAST_HEIGHT)
         self._factories: dict[str, Factory] = {}
         self._panels: dict[str, QWidget] = {}
         self.tabs.currentChanged.connect(self._build_tab)
@@ -100,7 +100,7 @@ class Workspace(QSplitter):
 
     def _build_tab(self, index: int) -> None:
         key = list(self._factories)[index]
-        self.profile.allow(key in _WITH_PROFILE)
+        self.profile.allow(key in self._with_profile)
         if key not in self._panels:
             self._panels[key] = self._factories[key]()
             self.tabs.widget(index).layout().addWidget(self._panels[key])  # type: ignore[union-attr]
