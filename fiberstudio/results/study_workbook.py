@@ -123,4 +123,5 @@ def write_study_workbook(folder: Path, findings: Findings, path: Path, *, progre
 
 def _named(table: pl.DataFrame, row: Row, labels: Sequence[str]) -> pl.DataFrame:
     front = {"name": row.name} | {label: row.labels[label] for label in labels}
-    return table.with_columns(**{name: pl.lit(text) for name, text in front.items()}).select(*front, *table.columns)
+    # The table of time points holds whole summaries, and so a name already.
+    return table.with_columns(**{name: pl.lit(text) for name, text in front.items()}).select(*front, pl.exclude(*front))

@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -72,6 +73,18 @@ def test_a_sample_sheet_asks_for_all_time_points_row_by_row(tmp_path):
         load_samples(project, read_samples(sheet), tmp_path)
         save_samples(project, sheet)
     assert [sample.settings for sample in read_samples(sheet)] == [{"time": 1, "all_times": True}, {"time": 2}]
+
+
+def test_a_study_of_movies_compares_their_beats_and_lists_them_in_its_workbook(tmp_path):
+    still, random = myofibrils((96, 128), period=10), np.random.default_rng(0)
+    for name, most in {"control_1": 0.1, "control_2": 0.12, "drug_1": 0.05, "drug_2": 0.07}.items():
+        frames = [squeezed(still, most * share) for share in twitches(7, [3], rise=2, fall=2)]
+        write_movie(tmp_path / f"{name}.ome.tif", random.poisson(5 + 200 * np.array(frames)), 0.05)
+    out = tmp_path / "out"
+    assert not run(["analyze", str(tmp_path), "--time", "all", "--metric", "shortening", "--out", str(out)])
+    assert pl.read_csv(out / "comparison.csv")["difference"].item() == pytest.approx(-0.05, abs=0.005)
+    book = openpyxl.load_workbook(out / "results.xlsx")
+    assert (book["times"].max_row, book["beats"].max_row) == (1 + 4 * 7, 1 + 4)
 
 
 def test_the_map_shows_where_it_shortens(beating):
