@@ -60,6 +60,7 @@ def sarcomeres_along(sarcomeres: Sarcomeres, network: FiberNetwork) -> Sarcomere
     tree = KDTree(frame.registered(network.points) * scale, balanced_tree=False)
     fibers, rows = network.point_fibers(), np.full(len(sarcomeres), -1)
     # The nearest point of all may be on a fiber that only crosses, so the next ones are asked too.
+    middles = sarcomeres.middles.copy()
     for rank in range(1, _CANDIDATES + 1):
         left = np.flatnonzero(rows < 0)
         away, nearest = tree.query(frame.registered(sarcomeres.middles[left]) * scale, [min(rank, tree.n)])
@@ -70,6 +71,11 @@ def sarcomeres_along(sarcomeres: Sarcomeres, network: FiberNetwork) -> Sarcomere
         sizes = np.linalg.norm(tangents, axis=1) * np.linalg.norm(spans, axis=1)
         is_along = np.abs((tangents * spans).sum(axis=1)) >= math.cos(MOST_TURN) * sizes
         is_near = away[:, 0] <= np.fmax(REACH * sarcomeres.lengths[left], network.widths[fibers[row]] / 2)
-        rows[left] = np.where(is_along & is_near, row, -1)
-    moved = replace(sarcomeres, fiber_ids=network.ids[fibers[rows]].astype(np.int32), middles=network.points[rows])
+        is_taken = is_along & is_near
+        rows[left] = np.where(is_taken, row, -1)
+        # Only sideways: a fiber's points may lie half a sarcomere apart.
+        taken, ways, points = left[is_taken], tangents[is_taken], network.points[row[is_taken]]
+        along = ((middles[taken] - points) * voxel * ways).sum(axis=1) / (ways**2).sum(axis=1).clip(min=1e-12)
+        middles[taken] = points + along[:, None] * ways / voxel
+    moved = replace(sarcomeres, fiber_ids=network.ids[fibers[rows]].astype(np.int32), middles=middles)
     return concatenated([moved.take(rows >= 0)])

@@ -62,6 +62,12 @@ def test_a_sarcomere_goes_to_the_fiber_that_it_runs_along():
     assert found.fiber_ids.tolist() == [1, 2] and found.middles.tolist() == [[0, 50, 40], [0, 20, 40]]
 
 
+def test_a_sarcomere_keeps_its_place_between_the_points_of_its_fiber():
+    middles, spans = np.array([(0, 53, 42)], np.float32), np.array([(0, 0, 10)], np.float16)
+    sarcomeres = Sarcomeres(np.zeros(1), middles, spans, np.full(1, 10.0), np.zeros((1, 3)))
+    assert sarcomeres_along(sarcomeres, network_of([line((50, 0), (50, 100), 21)])).middles.tolist() == [[0, 50, 42]]
+
+
 def test_fibers_are_traced_in_one_channel_and_their_sarcomeres_measured_in_another(tmp_path):
     stripes = np.random.default_rng(0).poisson(5 + 200 * myofibrils(period=9))
     both = {"actin": myofibrils(striped=False) > 0.4, "actinin": stripes}
