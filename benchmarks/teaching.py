@@ -4,6 +4,8 @@ Corrections and traces are made by this script, from the masks of the images' au
 """
 
 import argparse
+import sys
+import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -42,6 +44,7 @@ VIEW = np.s_[0:1, 0:64, 0:64]
 class Bench:
     def __init__(self, options, scratch):
         self.data, self.scratch, self.images = options.data, scratch, options.images
+        self.marked = [*(("neurites", index) for index in options.images), ("actin", 0)]
         self.long = TrainSettings(minutes=options.train_seconds / 60, clock="cpu")
         self.short = ROUND.changed(minutes=options.teach_seconds / 60, clock="cpu")
         self.cases = cache(self._cases)
@@ -70,7 +73,9 @@ class Bench:
         return project.add_volume(identify(path)), [true.polyline(each)[:, 1:] for each in range(len(true))]
 
     def taught(self, project, entry):
+        started = time.process_time()
         found = teach(project, entry.id, VIEW, self.short)
+        print(f"{time.process_time() - started:.1f} s of processor time. {found.verdict}", file=sys.stderr)
         write_model(found.weights, found.card, self.scratch / "taught.safetensors")
         return self.scratch / "taught.safetensors"
 
@@ -81,6 +86,10 @@ class Bench:
 
 def fibers(feed, model="default"):
     return feed.changed(model=model).fibers([clip_box(WHOLE, feed.grid.input_shape)])[0]
+
+
+def mark(project, entry, annotations):
+    save_annotations(project, annotation_key(project, entry.id, channel=1), annotations)
 
 
 def apart(lines, others):
@@ -98,9 +107,9 @@ def masks(bench):
 
 def corrections(bench):
     """The 20 longest false or missed fibers of one image are deleted or traced."""
-    for index in bench.images:
+    for name, index in bench.marked:
         with Project.new() as project:
-            entry, true = bench.opened(project, "neurites", index)
+            entry, true = bench.opened(project, name, index)
             found = trace_entry(project, entry.id).tracing.network
             lines = [found.polyline(each)[:, 1:] for each in range(len(found))]
             errors = [
@@ -112,14 +121,14 @@ def corrections(bench):
             worst = [kind for _, kind in sorted(errors, key=lambda error: -error[0])[:20]]
             project.set_edits(entry.id, [Delete(fibers=(each,)) for each in worst if isinstance(each, int)])
             strokes = [Stroke(z=0, points=each.tolist()) for each in worst if not isinstance(each, int)]
-            save_annotations(project, annotation_key(project, entry.id), Annotations(strokes=strokes))
+            mark(project, entry, Annotations(strokes=strokes))
             model = bench.taught(project, entry)
-            bench.report(f"{len(worst)} corrections on neurites {index + 1}", "neurites", [index], model)
+            bench.report(f"{len(worst)} corrections on {name} {index + 1}", name, [index], model)
 
 
 def careless(bench):
     """15 shaky traces, and a region in the thick of the fibers in which every second one is overlooked."""
-    for name, index in [*(("neurites", index) for index in bench.images), ("actin", 0)]:
+    for name, index in bench.marked:
         with Project.new() as project:
             entry, true = bench.opened(project, name, index)
             random, side = np.random.default_rng(index), bench.cases(name)[index][1].frame.shape[1]
@@ -129,7 +138,7 @@ def careless(bench):
             inside = [line for line in true if region.holds(line).any()]
             marked = inside[::2] + [line for line in true if not region.holds(line).any()][:15]
             strokes = [Stroke(z=0, points=(line + random.normal(0, 1, 2)).tolist()) for line in marked]
-            save_annotations(project, annotation_key(project, entry.id), Annotations(strokes=strokes, regions=[region]))
+            mark(project, entry, Annotations(strokes=strokes, regions=[region]))
             title = f"Careless marks on {name} {index + 1}"
             bench.report(f"{title}, Teach", name, [index], bench.taught(project, entry))
             if index == bench.images[0]:

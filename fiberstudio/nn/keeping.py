@@ -82,6 +82,26 @@ def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Itera
         _give_field(module, False)
 
 
+@contextmanager
+def context_only(module: nn.Module) -> Iterator[None]:
+    """Only the layers that judge a place by its surroundings learn, and those that give the field.
+
+    The others find and draw ridges. A few corrections would bend them to one image, and cost fibers in the next.
+    """
+    fixed: set[nn.Parameter] = set()
+    if isinstance(module, FieldNet):
+        context = module.to_deep, module.deep, module.from_deep, module.coarse_up
+        learning = nn.ModuleList([*context, module.describe, module.describe_coarse, module.field])
+        fixed = set(module.parameters()) - set(learning.parameters())
+    for parameter in fixed:
+        parameter.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in fixed:
+            parameter.requires_grad_(True)
+
+
 def _give_field(module: nn.Module, gives: bool) -> None:
     if isinstance(module, FieldNet):
         module.gives_field = gives

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import takewhile
@@ -16,7 +17,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.nn import losses
 from fiberstudio.nn.device import choose_device
 from fiberstudio.nn.fit import fit
-from fiberstudio.nn.keeping import keeping
+from fiberstudio.nn.keeping import context_only, keeping
 from fiberstudio.nn.weights import save_model
 from fiberstudio.project.training_folder import write_losses
 
@@ -42,6 +43,8 @@ class Batches:
     is_sparse: bool = False
     """Single strokes are among the labels. Around them, a trained network is held to its former answers."""
     loss: losses.Loss = losses.bce_dice
+    teaches_context_only: bool = False
+    """For a few corrections, which are too little for all layers to learn from."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,10 @@ class Driver:
             self._report(Glimpse(history, self._sample(found) if found is not None and self.on_glimpse else None))
 
         self.folder.mkdir(parents=True, exist_ok=True)
-        with keeping(self.module, self.batches.loss, unlabelled=self.batches.is_sparse) as loss:
+        with (
+            keeping(self.module, self.batches.loss, unlabelled=self.batches.is_sparse) as loss,
+            context_only(self.module) if self.batches.teaches_context_only else nullcontext(),
+        ):
             return fit(
                 self.module,
                 self._until_enough(self.batches.training),

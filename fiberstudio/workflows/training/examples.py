@@ -92,6 +92,7 @@ def examples_for(
     share = settings.validation_share
     split = split_dataset(dataset, recipe, fed, share, seed, progress, adapt, from_afar=is_tuned and distort)
     is_sparse = dataset.has_lone_strokes and bool(settings.start) and not base
+    is_few = is_sparse and dataset.is_corrections
     own = partial(
         partial(random_batches, split.training, side, size, seed),
         distort=distort,
@@ -110,11 +111,12 @@ def examples_for(
     elif mends:
         batches = partial(_for_refiner, own, None, seed)
     elif is_tuned:
-        batches = with_rehearsal(own, side, size)
+        batches = with_rehearsal(own, side, size, fibers=is_few)
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
-    fed_with = Batches(batches, validation, epoch_steps, is_sparse, loss)
+    # In a stack all layers learn, or corrections would not carry over to other depths.
+    fed_with = Batches(batches, validation, epoch_steps, is_sparse, loss, is_few and not split.has_stacks)
     return Examples(fed_with, split.held_out, split.learned, _scale(split))
 
 

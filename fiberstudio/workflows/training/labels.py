@@ -178,7 +178,8 @@ def marks_by_channel(project: Project, entry_id: str, corrections_only: bool = F
         made = tracing.run.recipe
         if (made.series, made.time, made.axes, made.from_mask) == (recipe.series, recipe.time, recipe.axes, False):
             channel = tracing.run.estimates.channel
-            own = marks.get(channel, Annotations())
+            # Marks without a channel are on this one. Learned apart, they and the corrections would undo each other.
+            own = marks.get(channel) or marks.pop(None, Annotations())
             marks[channel] = own.with_corrections(correction_strokes(tracing, result.edits, result.lapsed))
     return marks
 

@@ -8,6 +8,7 @@ from scipy import ndimage
 from fiberstudio import analyze
 from fiberstudio.core.edits import Delete, Draw, Join
 from fiberstudio.core.frame import Frame
+from fiberstudio.core.model_file import read_model
 from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
@@ -16,6 +17,7 @@ from fiberstudio.io import open_volume
 from fiberstudio.io.identity import identify
 from fiberstudio.metrics.likeness import Places
 from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke, annotation_key, save_annotations
+from fiberstudio.project.models import find_model
 from fiberstudio.project.store import Project
 from fiberstudio.tracing.connect import connect
 from fiberstudio.tracing.corrections import filled
@@ -117,6 +119,31 @@ def test_marks_are_learned_on_the_channel_that_they_were_drawn_on(project, tmp_p
         assert labels.recipe.channel == 2
 
 
+def test_marks_without_a_channel_are_learned_together_with_the_corrections(labelled, project):
+    entry = project.add_volume(identify(next(labelled().glob("images/*"))))
+    project.set_edits(entry.id, [Delete(fibers=(int(trace_entry(project, entry.id).tracing.network.ids[0]),))])
+    marks = Annotations(strokes=[Stroke(z=0, points=((1, 1), (1, 30)))])
+    save_annotations(project, annotation_key(project, entry.id), marks)
+    (image,) = project_dataset(project).images
+    with image.open(project.recipe) as labels:
+        assert {stroke.kind for stroke in labels.strokes} == {"background", marks.strokes[0].kind}
+
+
+def test_traces_teach_faint_fibers_and_leave_the_layers_that_draw_ridges_alone(project, tmp_path):
+    lines = np.zeros((192, 160))
+    lines[12::48, 8:-8], lines[36::48, 8:-8] = 1, 0.035
+    image = np.random.default_rng(0).poisson(20 + 300 * ndimage.gaussian_filter(lines, 1))
+    entry = added(project, tmp_path / "a.tif", image)
+    project.change_settings(None, fiber_width=4)
+    traces = [Stroke(z=0, points=((y, 8), (y, 151))) for y in (36, 132)]
+    save_annotations(project, annotation_key(project, entry.id, 1), Annotations(strokes=traces))
+    taught = some_steps(project, entry, np.s_[0:1, 0:192, 0:160], 80)
+    assert taught.verdict.kept > 0.9 and 84 in taught.changes.gained[:, 0].round()
+    before, after = read_model(find_model("default"))[0], taught.weights
+    changed = {name.partition(".")[0] for name in before if not np.array_equal(before[name], after[name])}
+    assert "deep" in changed and not changed & {"stem", "fine_up", "head"}
+
+
 def test_deletions_teach_that_wide_fibers_are_none_and_the_thin_ones_stay(project, tmp_path):
     lines = np.zeros((96, 160))
     lines[12::48, 8:-8] = 1
@@ -154,7 +181,7 @@ def added(project, path, image):
 
 
 def some_steps(project, entry, view, steps):
-    """An epoch of a few strokes is one step. A real round has over 100, of twice this size."""
+    """An epoch of a few strokes is one step. A real round has about 170 on one core, and larger ones."""
     return teaching.teach(project, entry.id, view, teaching.ROUND.changed(minutes=None, epochs=steps, batch_size=4))
 
 
@@ -197,7 +224,7 @@ def test_deleting_the_lines_of_a_sheet_teaches_that_it_is_no_muscle(project, two
     below = found.points[found.offsets[:-1], 1] > 80
     assert found.in_sheet[below].any() and found.in_sheet[~below].any()
     project.set_edits(entry.id, [Delete(fibers=tuple(found.ids[below].tolist()))])
-    taught = some_steps(project, entry, np.s_[0:1, 0:160, 0:128], 30)
+    taught = some_steps(project, entry, np.s_[0:1, 0:160, 0:128], 100)
     assert taught.verdict.followed > 0.9 and taught.verdict.kept > 0.9
     assert np.mean(taught.changes.lost[:, 0] > 80) > 0.9 and np.mean(taught.changes.same[:, 0] < 80) > 0.9
     result = analyze(project.entry(entry.id).identity.path, project.recipe.changed(model=taught.keep()))
