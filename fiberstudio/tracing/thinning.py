@@ -25,8 +25,8 @@ def mask_ridges(mask: np.ndarray, *, planar: bool) -> np.ndarray:
     """float32 (z, y, x), about 1 along the middle of the mask's fibers."""
     if planar and len(mask) > 1:
         return np.concatenate([mask_ridges(plane[None], planar=True) for plane in mask])
-    padded = np.pad(mask.astype(np.uint8), 1)
-    _thin(padded.ravel(), np.flatnonzero(padded), _CUBE @ padded.strides, np.array(padded.strides))
+    padded = np.pad(mask.astype(np.uint8, order="C"), 1)
+    _thin(padded, np.flatnonzero(padded), _CUBE @ padded.strides, np.array(padded.strides))
     centred = _centred(np.argwhere(padded) - 1, np.ascontiguousarray(mask))
     ridges = ndimage.gaussian_filter(centred, (0 if planar else SIGMA[0], *SIGMA[1:]), mode="constant")
     ridges *= 3.1 if planar else 3.1 * 2.1
@@ -34,16 +34,22 @@ def mask_ridges(mask: np.ndarray, *, planar: bool) -> np.ndarray:
 
 
 @compiled
+def _inscribed_radius(mask: np.ndarray, z: int, y: int, x: int) -> float:
+    """The distance within the slice to the background."""
+    nearest2 = LARGEST_RADIUS**2
+    for j in range(max(y - LARGEST_RADIUS, 0), min(y + LARGEST_RADIUS + 1, mask.shape[1])):
+        for i in range(max(x - LARGEST_RADIUS, 0), min(x + LARGEST_RADIUS + 1, mask.shape[2])):
+            if not mask[z, j, i]:
+                nearest2 = min(nearest2, (j - y) ** 2 + (i - x) ** 2)
+    return math.sqrt(nearest2)
+
+
+@compiled
 def _inscribed_radii(voxels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """At each of `voxels`, the distance within its slice to the background; 0 elsewhere."""
+    """At each of `voxels`; 0 elsewhere."""
     radii = np.zeros(mask.shape, np.float32)
     for z, y, x in voxels:
-        nearest2 = LARGEST_RADIUS**2
-        for j in range(max(y - LARGEST_RADIUS, 0), min(y + LARGEST_RADIUS + 1, mask.shape[1])):
-            for i in range(max(x - LARGEST_RADIUS, 0), min(x + LARGEST_RADIUS + 1, mask.shape[2])):
-                if not mask[z, j, i]:
-                    nearest2 = min(nearest2, (j - y) ** 2 + (i - x) ** 2)
-        radii[z, y, x] = math.sqrt(nearest2)
+        radii[z, y, x] = _inscribed_radius(mask, z, y, x)
     return radii
 
 
@@ -113,9 +119,18 @@ def _is_spare(around: int) -> bool:
 
 
 @compiled
-def _thin(flat: np.ndarray, voxels: np.ndarray, cube: np.ndarray, strides: np.ndarray) -> None:
+def _is_wider_of_two(mask: np.ndarray, voxel: int, behind: int) -> bool:
+    """Of a fiber's last two slices the wider must stay. Else its two rims would, and be traced as two fibers."""
+    height, width = mask.shape[1:]
+    z, y, x = voxel // (height * width), voxel // width % height, voxel % width
+    is_last = not mask[z + 2 * behind, y, x]
+    return is_last and _inscribed_radius(mask, z, y, x) > _inscribed_radius(mask, z + behind, y, x)
+
+
+@compiled
+def _thin(mask: np.ndarray, voxels: np.ndarray, cube: np.ndarray, strides: np.ndarray) -> None:
     """Peels from six sides in turn, only where another voxel lies behind: that is what saves even thicknesses."""
-    peel = np.empty(len(voxels), np.int64)
+    flat, peel = mask.reshape(-1), np.empty(len(voxels), np.int64)
     changed = True
     while changed:
         changed = False
@@ -123,6 +138,8 @@ def _thin(flat: np.ndarray, voxels: np.ndarray, cube: np.ndarray, strides: np.nd
             out, count = strides[side // 2] * (1 - 2 * (side % 2)), 0
             for voxel in voxels:
                 if flat[voxel] and not flat[voxel + out] and flat[voxel - out]:
+                    if side < 2 and _is_wider_of_two(mask, voxel, 2 * side - 1):
+                        continue
                     peel[count] = voxel
                     count += 1
             for voxel in peel[:count]:

@@ -124,3 +124,10 @@ def test_a_soft_mask_is_cut_at_half_height():
 def test_a_grey_image_is_refused_as_a_mask():
     with pytest.raises(FiberStudioError, match="not a mask"):
         analyze(np.random.default_rng(0).poisson(110 + 100 * line(10)), MASK)
+
+
+@pytest.mark.parametrize("radii", [(2, 3), (3, 2), (3, 4), (1, 2, 3)])
+@pytest.mark.parametrize("angle", [15, 45, 90])
+def test_a_flat_fiber_whose_slices_differ_in_width_is_one(angle, radii):
+    mask = np.pad([line(angle, 64, radius, 90)[0] for radius in radii], [(3, 3), (0, 0), (0, 0)])
+    assert counts(mask, pixel_size=1, z_step=2, mode="3d", merge_slices=1) == (1, 0, 0)
