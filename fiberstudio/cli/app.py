@@ -105,7 +105,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     _collect_garbage_later()
     codes: list[int] = []
-    if sys.argv[1:2] == ["analyze"]:
+    if sys.argv[1:2] == ["analyze"] or sys.argv[1:3] == ["lightfield", "segment"]:
         atexit.register(_leave_at_once, codes)  # The first to be registered runs last.
     COMPILING.on_first = lambda: print(f"{NOTICE}.", flush=True)
     codes.append(run(sys.argv[1:]))

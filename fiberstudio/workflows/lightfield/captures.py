@@ -61,10 +61,10 @@ def _is_white(file: Path, lenslets: Lenslets | None) -> bool:
 
 def holds_frames(path: Path, lenslets: Lenslets | None = None) -> bool:
     """A folder of camera frames. By their names alone, seven or nine of them would pass for the views of one."""
-    from fiberstudio.lightfield.calibrate import shows_views
-
     if not (files := _pictures(path)):
         return False
+    from fiberstudio.lightfield.calibrate import shows_views  # Slow to load.
+
     try:
         first = read_capture(files[0])
     except InputError:
