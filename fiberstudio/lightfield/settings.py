@@ -88,7 +88,7 @@ class LightFieldSettings(Optics):
     threshold: Annotated[float, Field(ge=0.05, le=0.95)] | None = _shared(
         None,
         "Threshold",
-        "How sure the model must be. Higher gives smaller objects. Default: 0.25 to 0.35, by route and views.",
+        "How sure the model must be. Higher gives smaller objects. Default: 0.35 to 0.45, by route and views.",
         "measures",
     )
     min_voxels: Position = _shared(4, "Smallest object", "Objects of fewer voxels are left out.", "measures")

@@ -105,7 +105,7 @@ def widest_range(ranges: Sequence[str]) -> str:
 
 def usual_threshold(route: str, view_count: int) -> float:
     """Where simulated objects come out at their true volume. Few views leave more doubt around an object."""
-    return 0.35 if route != "volume" else 0.3 if view_count < 10 else 0.25
+    return 0.35 if route != "volume" else 0.45 if view_count < 10 else 0.4
 
 
 def with_shade(field: LightField, settings: LightFieldSettings, progress: Progress = SILENT) -> LightFieldSettings:

@@ -10,15 +10,17 @@ from fiberstudio.simulate.lightfield_scenes import Kind, Scene, Specimen, build_
 
 _RANGES: dict[Kind, tuple[tuple[float, float], tuple[float, float]]] = {
     "cells": ((0.003, 0.04), (3.0, 14.0)),
-    "particles": ((0.001, 0.01), (1.6, 5.0)),
+    "particles": ((0.002, 0.012), (1.8, 5.0)),
     "bacteria": ((0.008, 0.05), (4.0, 14.0)),
-    "fibers": ((0.003, 0.04), (1.1, 9.0)),
+    "fibers": ((0.006, 0.04), (1.2, 7.0)),
 }
 """Fill and radius."""
-_KINDS = [kind for kind, times in zip(_RANGES, (6, 4, 2, 6), strict=True) for _ in range(times)]
-_FLATTENED: dict[Kind, float] = {"cells": 0.4, "particles": 0.15, "bacteria": 0.4, "fibers": 0.3}
+_KINDS = [kind for kind, times in zip(_RANGES, (5, 7, 2, 6), strict=True) for _ in range(times)]
+_FLATTENED: dict[Kind, float] = {"cells": 0.3, "particles": 0.15, "bacteria": 0.4, "fibers": 0.3}
 """The share of scenes whose planes are not one pixel deep. The views hardly show how deep a small object reaches, so a
 network draws it as flat as its examples were."""
+_GOOD_CAMERAS = 0.55
+"""Their share. Only a sharp, bright image can teach where a small object ends."""
 _USUAL_BLUR = 0.5
 """Pixels by which a point spreads from one plane to the next, where the real specimens' flattening was judged."""
 
@@ -135,6 +137,18 @@ def _varied_camera(draws: _Draws, baseline: float, flaws: float) -> Camera:
     )
 
 
+def _good_camera(draws: _Draws, baseline: float) -> Camera:
+    return Camera(
+        blur=draws.sometimes(0.75, 0.4, 1.2),
+        defocus=draws.sometimes(0.6, 0.02, 0.08) * baseline,
+        opacity=draws.sometimes(0.5, 0.01, 0.12),
+        vignetting=draws.sometimes(0.5, 0.05, 0.4),
+        background=draws.sometimes(0.7, 0.01, 0.3),
+        photons=draws.between(200, 5000),
+        misalignment=draws.sometimes(0.3, 0.03, 0.2),
+    )
+
+
 def varied_capture(seed: int, positions: np.ndarray, step: float, shape: Shape, *, is_wide: bool = False) -> Capture:
     """The planes are `step` pixels of disparity apart. `is_wide` asks for one wide body."""
     draws = _Draws(seed)
@@ -144,7 +158,10 @@ def varied_capture(seed: int, positions: np.ndarray, step: float, shape: Shape, 
         scene = (_wide_scene if is_wide else _tissue_scene)(draws, shape, seed, step * baseline)
     else:
         scene = _varied_scene(draws, shape, seed)
-    camera = _varied_camera(draws, baseline, 0.75 if is_tissue else 0.15)
+    if is_tissue or draws.rng.random() > _GOOD_CAMERAS:
+        camera = _varied_camera(draws, baseline, 0.75 if is_tissue else 0.15)
+    else:
+        camera = _good_camera(draws, baseline)
     if camera.opacity == 1:
         scene = replace(scene, shading=draws.sometimes(0.6, 0.3, 0.9))
     disparities = (np.arange(shape[0]) - shape[0] * draws.rng.normal(0.5, 0.1)) * step

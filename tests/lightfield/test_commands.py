@@ -104,7 +104,7 @@ def test_volumes_and_depths_do_not_depend_on_the_planes(capture, route):
         found.append(result.columns["volume_um3"])
     np.testing.assert_allclose(found[1:], [found[0]] * 3, rtol=0.05)
     if route == "volume":
-        assert found[0].sum() == pytest.approx(truth.sum() / 8, rel=0.15)
+        assert found[0].sum() == pytest.approx(truth.sum() / 8, rel=0.1)
 
 
 def test_dark_objects_are_found_inside_a_bright_field_stop(spheres):
