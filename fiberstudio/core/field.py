@@ -29,9 +29,6 @@ FIELD_CHANNELS = 6
 SHARES = slice(TERRITORY, MUSCLE + 1)
 """The channels that are probabilities."""
 
-VIEW_TURNS = tuple(map(math.radians, (-15, 15, 45)))
-"""The views that a single image is shown in: with the model's own symmetry, one every 30 degrees."""
-
 _RUN = 512
 """Pixels that stay in the processor's nearest cache."""
 

@@ -16,13 +16,15 @@ _ADDED = 0.5
 
 
 class BatchNorms:
-    """The running statistics are buffers of the layers, so that a checkpoint has them."""
+    """The running statistics are buffers of the layers, so that a checkpoint has them. A trained network gets none."""
 
-    def __init__(self, net: FieldNet) -> None:
+    def __init__(self, net: FieldNet, *, from_scratch: bool = True) -> None:
         plain = net.to_middle, net.middle, net.to_coarse, net.coarse[0], net.to_deep, net.deep[0]
         self._sizes: dict[nn.Module, float] = dict.fromkeys((*plain, net.coarse_up, net.middle_up, net.describe), 1.0)
         added = net.coarse[1], net.deep[1], net.from_deep, net.from_coarse, net.describe_coarse
         self._sizes |= dict.fromkeys(added, _ADDED)
+        if not from_scratch:
+            self._sizes.clear()
         self._layers = [layer for layer in net.modules() if isinstance(layer, GroupConv)]
         self.frozen = False
         """Whether the running statistics stand in for each batch's, as they will in use."""

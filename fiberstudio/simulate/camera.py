@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from fiberstudio.core.field import VIEW_TURNS
 from fiberstudio.simulate.variety import Dice
 
 _MANY_PHOTONS = 30
@@ -29,7 +28,7 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     """
     random, side = dice.random, light.shape[1]
     # A single image is shown to the model in turned views, where rows and seams run aslant.
-    turn = dice.random.choice(VIEW_TURNS) if len(light) == 1 and dice.chance(0.85) else 0.0
+    turn = dice.between(0, math.pi / 2) if len(light) == 1 and dice.chance(0.85) else 0.0
     y, x = np.ogrid[:side, :side]
     lines = np.stack([y * math.cos(turn) + x * math.sin(turn), x * math.cos(turn) - y * math.sin(turn)]) + side
     light = light * _seams(dice, lines) if dice.chance(0.11) else light

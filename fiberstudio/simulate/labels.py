@@ -20,7 +20,7 @@ _STRIPE_WEIGHT = 0.4
 """Of that."""
 _DOUBTFUL_FIBER = 0.6
 """A miss costs this much more than a false ridge, since the tracer drops what is short and weak."""
-_NOISY_FIBER, _NOISY_MUSCLE = 7.0, 1.8
+_NOISY_FIBER, _NOISY_MUSCLE = 10.0, 3.5
 """In noise a model is less sure of everything, and would find less. To even that out, a miss there costs more."""
 _SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
 """One fiber more or less matters most where there are few: a slice with this much ridge or muscle is half way."""

@@ -22,7 +22,7 @@ from fiberstudio.nn.fit import fit
 from fiberstudio.nn.losses import centerline_and_field
 from fiberstudio.nn.normalizing import BatchNorms
 from fiberstudio.nn.pool_learner import Pool, PoolLearner
-from fiberstudio.nn.weights import save_model, set_weights, weights_of
+from fiberstudio.nn.weights import load_module, save_model, set_weights, weights_of
 from fiberstudio.workflows.training.simulated_batches import fresh_examples
 
 FEWEST_USES = 8
@@ -47,17 +47,20 @@ def train_shipped(
     minutes: float = typer.Option(help="Time to train for."),
     out: Path = typer.Option(help="Folder for the model."),  # noqa: B008
     checkpoints: Path | None = typer.Option(None, help="A stopped run goes on from this folder."),  # noqa: B008
+    init: Path | None = typer.Option(None, help="A field model to go on from, with a lower --rate."),  # noqa: B008
     batch: int = typer.Option(128, help="Examples a step. On a processor, 12 learn more in the same time."),
     pool: int = typer.Option(180_000, help="Examples kept on the device, at 0.3 MB each."),
     seed: int = 0,
     rate: float = 2.5e-3,
 ) -> None:
     """Train the shipped model."""
-    settings = FitSettings(minutes=minutes, optimizer="muon", learning_rate=rate, weight_decay=0.05, seed=seed)
-    module = build(CARD, seed=seed)
+    # Without batch normalization, strong decay would shrink the answers and not only the weights.
+    decay = 0.01 if init else 0.05
+    settings = FitSettings(minutes=minutes, optimizer="muon", learning_rate=rate, weight_decay=decay, seed=seed)
+    module = load_module(init)[0] if init else build(CARD, seed=seed)
     assert isinstance(module, FieldNet)
     module.gives_field = True
-    norms = BatchNorms(module)
+    norms = BatchNorms(module, from_scratch=not init)
     latest: list[Weights] = []
 
     def on_check(history: FitHistory, _: object) -> None:
