@@ -10,7 +10,7 @@ from fiberstudio.core.memory import release_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Block, Box, box_start, grow_box
 from fiberstudio.tracing.lines import COLUMNS, IN_SHEET, INTENSITY, STRENGTH, Lines, Z, concatenate, smooth
-from fiberstudio.tracing.profiles import sample_image
+from fiberstudio.tracing.profiles import centre_in_depth, sample_image
 from fiberstudio.tracing.ridges import LINK_REACH, find_crests
 from fiberstudio.tracing.settings import TraceSettings
 
@@ -49,6 +49,8 @@ def chains_in_block(
     crests = find_crests(ridges, around, settings, progress)
     progress.check()
     voxels = crests.voxels + np.array(box_start(block.padded), np.int32)
+    if not (settings.planar or settings.from_mask):
+        centre_in_depth(image, voxels, crests.shifts, crests.directions, box_start(image_box))
     rows = np.full((len(voxels), COLUMNS), np.nan, np.float32)
     rows[:, :STRENGTH] = voxels + crests.shifts
     rows[:, Z] *= settings.slice_pitch

@@ -10,6 +10,12 @@ from fiberstudio.tracing.lines import X, Y, Z
 WIDTH_REACH = 14
 WIDTH_EVERY = 6
 """Width is measured at one point in this many, chosen by position so that blocks agree."""
+FLAT_WITHIN = 0.15
+"""Of its brightness: slices that differ less show the same flat top, as a saturated fiber has."""
+FLAT_SLICES, FLAT_REACH = 5, 8
+"""The least depth of such a top, and how far to either side it may go on."""
+LEVEL = 0.5
+"""The most that a level crest climbs, in slices for each pixel of its length."""
 
 
 @compiled
@@ -67,3 +73,22 @@ def sample_image(
                 )
         values[point, 1] = _full_width(profile)
     return values
+
+
+@compiled
+def centre_in_depth(
+    image: np.ndarray, voxels: np.ndarray, shifts: np.ndarray, directions: np.ndarray, origin: tuple[int, int, int]
+) -> None:
+    """Shift level crests to the middle of a flat top. A model sees too few slices for that, and may draw two."""
+    for point in range(len(voxels)):
+        z, column = voxels[point, Z] - origin[Z], image[:, voxels[point, Y] - origin[Y], voxels[point, X] - origin[X]]
+        if abs(directions[point, Z]) > LEVEL:
+            continue
+        top, bottom, tolerance = z, z, FLAT_WITHIN * column[z]
+        while top > max(z - FLAT_REACH, 0) and abs(column[top - 1] - column[z]) < tolerance:
+            top -= 1
+        while bottom < min(z + FLAT_REACH, len(column) - 1) and abs(column[bottom + 1] - column[z]) < tolerance:
+            bottom += 1
+        has_ends = top > max(z - FLAT_REACH, 0) and bottom < min(z + FLAT_REACH, len(column) - 1)
+        if has_ends and bottom - top + 1 >= FLAT_SLICES and max(column[top - 1], column[bottom + 1]) < column[z]:
+            shifts[point, Z] = (top + bottom) / 2 - z
