@@ -12,6 +12,7 @@ from fiberstudio.core.compiled import compiled
 from fiberstudio.core.field import FIELD_CELL
 from fiberstudio.core.frame import Shifts
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, clip_box
+from fiberstudio.filters.pieces import piece_extents
 
 LARGEST_STEP = 12
 """Pixels from one slice to the next."""
@@ -145,9 +146,7 @@ def directions_of(ridge: np.ndarray, cells: np.ndarray, explained: np.ndarray) -
 
     Only long fibers and plain muscle count: the cross-sections of steep fibers show no direction.
     """
-    pieces, _ = ndimage.label(ridge > 0.5, np.ones((3, 3)))
-    extents = [math.hypot(y.stop - y.start, x.stop - x.start) for y, x in ndimage.find_objects(pieces)]
-    fibers = ndimage.maximum_filter((np.array([0, *extents]) >= _SHORTEST_PIECE)[pieces], _FIBER_SIDE)
+    fibers = ndimage.maximum_filter(piece_extents(ridge > 0.5) >= _SHORTEST_PIECE, _FIBER_SIDE)
     muscle, directions = (
         each.repeat(FIELD_CELL, 0).repeat(FIELD_CELL, 1)
         for each in (

@@ -14,6 +14,7 @@ from fiberstudio.core import field
 from fiberstudio.core.contrast import CELL, local_levels
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
 from fiberstudio.core.sarcomeres import LENGTHS_UM
+from fiberstudio.filters.pieces import piece_extents
 
 WORKING_WIDTH = 3.6
 """Pixels that wider fibers are shrunk to: about what a lens gives, so an enlarged image is seen like its original."""
@@ -35,6 +36,9 @@ _LONGEST_LIKELY_UM = 3.5
 _MASK_WIDTH = 5.0
 _RIDGE_AREA = 3.0
 """Of the model's ridge, for each pixel of length."""
+_ON_RIDGE = 0.4
+_STUB_WIDTHS = 3.0, 6.0
+"""The length of a piece of ridge, from one that says nothing of the scale to a fiber."""
 _CALMED_PEAK = 0.75
 """What smoothing by one pixel leaves of a typical fiber's height."""
 _MUSCLE_WEIGHT = 3.0
@@ -137,6 +141,9 @@ class Look(NamedTuple):
 
         # Doubtful answers count for little: they are most of what the model gives at a wrong scale.
         sure = np.clip(3 * on_cells(ridge).max((1, 3)) - 0.8, 0, 1)
+        widths = MODEL_WIDTH * np.exp(cells[field.WIDTH])
+        # From afar, a nucleus is a short fiber.
+        sure *= np.interp(on_cells(piece_extents(ridge > _ON_RIDGE)).max((1, 3)) / widths, _STUB_WIDTHS, (0, 1))
         smooth = on_cells(ridge).sum((1, 3)) / _RIDGE_AREA * sure * (1 - cells[field.TERRITORY])
         striated = np.clip(2.5 * cells[field.MUSCLE] - 1.25, 0, 1) * FIELD_CELL**2 / periods
         striated *= np.interp(explained, *_CONFIRMED)
@@ -148,7 +155,6 @@ class Look(NamedTuple):
         at_top = peaks >= _FLAT_TOP * peaks.max(initial=0)
         heights = np.nan_to_num(on_cells(calm).max((1, 3)) - background[:rows, :columns]).clip(0) / _CALMED_PEAK
         directions = cells[field.COS] + 1j * cells[field.SIN]
-        widths = MODEL_WIDTH * np.exp(cells[field.WIDTH])
         return cls(
             shrink,
             *(

@@ -32,7 +32,7 @@ LARGEST_END_SHIFT = 0.8
 FLAT_BIAS = 0.12
 """A model is least sure of depth. This keeps a crest that is smeared in z from being taken for a steep fiber."""
 SHOULDER_REACH = 4
-SHOULDER_DIP = 0.6
+SHOULDER_DIP = 0.9
 """Two bumps within that many slices are one crest unless the map between them falls below this share."""
 COARSEST_SMEARED = 6.0
 """A z step in pixels. No fiber is five such slices thick."""

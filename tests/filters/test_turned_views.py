@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from fiberstudio.core.contrast import OUTSIDE
 from fiberstudio.core.field import COS, FIELD_CELL, FIELD_CHANNELS, SIN
 from fiberstudio.filters.turned_views import TurnedViews
 
@@ -39,3 +40,20 @@ def test_a_part_has_the_answer_of_the_whole():
     whole, _ = VIEWS.answer(network, image, WHOLE, WHOLE)
     part, _ = VIEWS.answer(network, np.ascontiguousarray(image[seen]), seen, area)
     np.testing.assert_allclose(part[56:72, 56:96], whole[area], atol=1e-5)
+
+
+def test_fill_is_seen_like_the_edge_of_the_frame():
+    margin = (SHAPE[0] + 64, SHAPE[1] + 64)
+    views, whole = TurnedViews(margin, multiple=16, margin=16), tuple(slice(0, size) for size in margin)
+    image = np.full(SHAPE, 200, np.uint8)
+    shown = []
+    views.answer(lambda plane: shown.append(plane) or network(plane), np.pad(image, 32), whole, whole)
+    VIEWS.answer(lambda plane: shown.append(plane) or network(plane), image, WHOLE, WHOLE)
+    assert set(np.concatenate([plane.ravel() for plane in shown])) == {OUTSIDE, 200}
+
+
+@pytest.mark.parametrize(("side", "count"), [(100, 24), (300, 12), (512, 4), (5000, 3)])
+def test_a_smaller_image_gets_more_views_and_their_mirror_images_are_among_them(side, count):
+    turns = TurnedViews((side, side), multiple=16, margin=16).turns
+    assert len(turns) == count
+    np.testing.assert_allclose(np.sort(-turns % (np.pi / 2)), turns)

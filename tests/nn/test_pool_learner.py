@@ -7,6 +7,7 @@ from fiberstudio.nn.compact import fold
 from fiberstudio.nn.field_net import centerline_of
 from fiberstudio.nn.pool_learner import Pool
 from fiberstudio.nn.weights import load_module
+from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import training_examples
 from fiberstudio.workflows.training.shipped import train_shipped
 from fiberstudio.workflows.training.simulated_batches import with_field
@@ -34,8 +35,16 @@ def test_a_full_pool_keeps_the_latest_examples():
 
 
 def test_the_documented_command_writes_a_model_that_opens(tmp_path):
-    train_shipped(minutes=0.001, out=tmp_path, checkpoints=None, batch=2, pool=100)
+    train_shipped(minutes=0.001, out=tmp_path, checkpoints=None, init=None, batch=2, pool=100)
     module, card = load_module(tmp_path / "default.safetensors")
     assert card.has_field
     assert card.training["steps"] >= 1
     assert module(torch.rand(1, INPUTS, 32, 32)).isfinite().all()
+
+
+def test_the_documented_command_goes_on_from_a_model_without_undoing_it(tmp_path):
+    shipped = find_model("default")
+    train_shipped(minutes=0.001, out=tmp_path, checkpoints=None, init=shipped, batch=2, pool=100, rate=1e-5)
+    images = torch.rand(1, INPUTS, 32, 32, generator=torch.manual_seed(0))
+    before, after = (load_module(path)[0](images) for path in (shipped, tmp_path / "default.safetensors"))
+    torch.testing.assert_close(after, before, atol=0.05, rtol=0.01)

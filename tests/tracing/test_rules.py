@@ -11,6 +11,7 @@ from fiberstudio.tracing import linking
 from fiberstudio.tracing.lines import COLUMNS, STRENGTH, WIDTH, Lines, line_lengths, subdivide
 from fiberstudio.tracing.pruning import prune
 from fiberstudio.tracing.settings import TraceSettings
+from fiberstudio.tracing.trace import trace_whole
 from tests.tracing.drawing import trace_ridges
 
 SETTINGS = TraceSettings(planar=True, drops_stubs=True)
@@ -111,3 +112,15 @@ def test_a_low_ridge_that_is_smeared_in_depth_is_one_fiber():
     assert len(network) == 1
     assert np.ptp(network.points[:, 2]) > 90
     assert np.abs(network.points[:, 0] - 10).max() < 1
+
+
+@pytest.mark.parametrize(("dip", "depths"), [(1.0, [15]), (0.5, [12, 18])])
+def test_two_crests_in_one_saturated_fiber_are_one_fiber_along_its_middle(dip, depths):
+    shape = 31, 40, 120
+    image = np.zeros(shape, np.float32)
+    image[11:20, 17:24, 5:115] = 1
+    image[15] *= dip
+    ridges = ridge_target([np.array([[z, 20.0, 10], [z, 20, 110]]) for z in (12, 18)], shape)
+    network = trace_whole(ridges, image, Frame(shape), TraceSettings(planar=False))
+    found = sorted(network.polyline(index)[:, 0].mean() for index in range(len(network)))
+    assert found == pytest.approx(depths, abs=0.1)
