@@ -25,8 +25,8 @@ def scatter_bodies(dice: Dice, depths: np.ndarray, side: int, zoom: float, *, al
     extent = float(np.ptp(depths))
     for kind, among_fibers, by_itself in (
         (_nuclei, 0.14, 0.45),
-        (_cells, 0.1, 0.25),
-        (_spindles, 0.25, 0.6),
+        (_cells, 0.13, 0.3),
+        (_spindles, 0.28, 0.7),
         (_specks, 0.08, 0.15),
     ):
         if dice.chance(by_itself if alone else among_fibers):
@@ -85,7 +85,7 @@ def _nuclei(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom:
 
 def _cells(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
     """Spindles and stars, most with a dark nucleus."""
-    side, size = bodies.light.shape[1], dice.scale(5, 18) * zoom
+    side, size = bodies.light.shape[1], dice.scale(3.5, 18) * zoom
     texture = np.exp(dice.between(0.03, 0.25) * dice.clouds(side, dice.scale(1.5, 6) * zoom))
     brightness = dice.scale(0.15, 2.5)
     for _ in range(int(dice.scale(1, 10) * (1 + extent / 60))):
@@ -98,11 +98,11 @@ def _cells(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: 
 
 def _spindles(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
     """Cells that taper into two or three arms, around a nucleus that is dark, or else far brighter than the rest."""
-    side, size = bodies.light.shape[1], dice.scale(3, 13) * zoom**0.5
+    side, size = bodies.light.shape[1], dice.scale(2.2, 12) * zoom**0.5
     texture = np.exp(dice.between(0.03, 0.25) * dice.clouds(side, dice.scale(1.5, 7) * zoom))
-    has_stained_nuclei, brightness = dice.chance(0.3), dice.scale(0.08, 1.5)
+    has_stained_nuclei, brightness = dice.chance(0.4), dice.scale(0.08, 1.5)
     y, x = np.ogrid[:side, :side]
-    for _ in range(int(dice.scale(1.5, 9) * (1 + extent / 60))):
+    for _ in range(int(dice.scale(1.5, 12) * (1 + extent / 60))):
         radius, heading = size * dice.scale(0.7, 1.4), dice.between(0, 7)
         centre = dice.random.uniform(-0.1 * side, 1.1 * side, 2)
         place = ((x - centre[1] + 1j * (y - centre[0])) * np.exp(1j * heading) / radius).astype(np.complex64)

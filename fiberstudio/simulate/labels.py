@@ -15,12 +15,12 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 
 _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
-_BODY_WEIGHT = 4
-_STRIPE_WEIGHT = 0.4
+_BODY_WEIGHT = 8
+_STRIPE_WEIGHT = 0.2
 """Of that."""
 _DOUBTFUL_FIBER = 0.6
 """A miss costs this much more than a false ridge, since the tracer drops what is short and weak."""
-_NOISY_FIBER, _NOISY_MUSCLE = 10.0, 3.5
+_NOISY_FIBER, _NOISY_MUSCLE = 9.0, 3.0
 """In noise a model is less sure of everything, and would find less. To even that out, a miss there costs more."""
 _SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
 """One fiber more or less matters most where there are few: a slice with this much ridge or muscle is half way."""
