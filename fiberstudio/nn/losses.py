@@ -60,7 +60,7 @@ def centerline_and_field(answer: Tensor, target: Tensor, weight: Tensor) -> Tens
     return (
         cross_entropy(answer[:, :pixels], target[:, :pixels], weight[:, :1])
         + _BRIER_WEIGHT * brier(answer[:, :pixels], target[:, :pixels], weight[:, :1])
-        + cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
+        + 2.5 * cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
         + 2 * distance(COS, SIN)
         + 2 * distance(PERIOD, PERIOD)
         + 0.6 * distance(WIDTH, WIDTH)

@@ -99,10 +99,8 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     examples = []
     for z, labels in zip(taken, _labels(specimen, exposure, blurs, taken), strict=True):
         labels.hide(np.maximum(bodies.hidden[z], np.isnan(recording.images[z])))
-        compact = (
-            each.astype(np.float16)
-            for each in (labels.centerline, labels.field, labels.weights(bodies.compact[z], exposure.noisiness(z)))
-        )
+        weights = labels.weights(bodies.compact[z], exposure.noisiness(z), in_stack=stack)
+        compact = (each.astype(np.float16) for each in (labels.centerline, labels.field, weights))
         moved = [np.roll(plane, shift - shifts[z], (0, 1)) for plane, shift in zip(planes, shifts, strict=True)]
         near = [moved[min(max(z + offset, 0), depth - 1)] for offset in range(-NEAR, NEAR + 1)]
         examples.append(

@@ -22,6 +22,8 @@ _DOUBTFUL_FIBER = 0.6
 """A miss costs this much more than a false ridge, since the tracer drops what is short and weak."""
 _NOISY_FIBER, _NOISY_MUSCLE = 9.0, 3.0
 """In noise a model is less sure of everything, and would find less. To even that out, a miss there costs more."""
+_DEPTH_WEIGHT = 3.0
+"""Where muscle ends in depth is hard to learn, and sets its volume. Favouring either side would move that."""
 _SPARSE_COVER, _SPARSE_WEIGHT = 0.012, 2.5
 """One fiber more or less matters most where there are few: a slice with this much ridge or muscle is half way."""
 
@@ -39,7 +41,7 @@ class Labels(NamedTuple):
     def field(self) -> np.ndarray:
         return np.concatenate([self.cells[field.SHARES].clip(0, 1), self.cells[field.PERIOD : FIELD_CHANNELS]])
 
-    def weights(self, bodies: np.ndarray, noisiness: np.ndarray) -> np.ndarray:
+    def weights(self, bodies: np.ndarray, noisiness: np.ndarray, *, in_stack: bool) -> np.ndarray:
         """Sizes and directions exist only where there is something. Lines on bodies or stripes cost most."""
         weights = np.ones((FIELD_CHANNELS, *self.cells.shape[1:]), np.float32)
         muscle = self.cells[field.TERRITORY].clip(0, 1)
@@ -49,7 +51,8 @@ class Labels(NamedTuple):
         on_bodies = np.maximum(on_cells(bodies), _STRIPE_WEIGHT * muscle) * (on_cells(self.centerline) < 0.02)
         sparseness = _SPARSE_COVER / (_SPARSE_COVER + self.centerline.mean() + 0.1 * muscle.mean())
         noisiness, on_ridges = on_cells(noisiness), np.minimum(4 * on_cells(self.centerline), 1)
-        weights[field.SHARES] += _NOISY_MUSCLE * noisiness * muscle + _SPARSE_WEIGHT * sparseness**2
+        weights[field.SHARES] += _SPARSE_WEIGHT * sparseness**2
+        weights[field.SHARES] += _DEPTH_WEIGHT if in_stack else _NOISY_MUSCLE * noisiness * muscle
         of_ridges = (1 + _BODY_WEIGHT * on_bodies + _SPARSE_WEIGHT * sparseness) * (
             1 + (_DOUBTFUL_FIBER + _NOISY_FIBER * noisiness) * on_ridges
         )

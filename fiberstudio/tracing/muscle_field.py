@@ -26,6 +26,9 @@ FAINT_WAVE = 0.03
 SKEWED = math.radians(9), math.radians(27)
 """Stripes that are further from square than the first count for less, and beyond the second for nothing: Z-lines may
 be skewed, and the model also sees the myofibrils' edges."""
+IN_REGISTER = 0.57, 0.75
+"""The share of the variance that a wave explains, from no say in a single image's direction to all of it. Out of
+register the model knows better, but on an even sheet it would follow the outline."""
 SURE_ADVANCE = 0.15, 0.35
 """How alike the stripes of neighbouring slices are, from no say in the tilt to all of it."""
 LEAST_SURFACE = 2.0
@@ -184,10 +187,11 @@ def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
             along = max(1 + sums[waves.STRETCH] / power, 0.6)
             wavenumber = along * 2 * math.pi / _DECODED[cell[PERIOD], 4]
             in_depth = tilt = 0.0
+            turn = math.atan2(sums[waves.TURN] / power, along)
+            say = 1.0 if math.isfinite(z_step) else _ramp(sums[waves.POWER] / sums[waves.VARIANCE], IN_REGISTER)
+            turn *= say * (1 - _ramp(abs(turn), SKEWED))
+            cell[DIRECTION] = round(cell[DIRECTION] + turn * 256 / math.pi) % 256
             if math.isfinite(z_step):
-                # In a single image, the turned views have already cancelled the model's bias.
-                turn = math.atan2(sums[waves.TURN] / power, along)
-                cell[DIRECTION] = round(cell[DIRECTION] + turn * (1 - _ramp(abs(turn), SKEWED)) * 256 / math.pi) % 256
                 dy, dx = _DECODED[cell[DIRECTION], 2], _DECODED[cell[DIRECTION], 3]
                 sine = sums[waves.ADVANCE_Y] * dy + sums[waves.ADVANCE_X] * dx
                 likeness = math.hypot(sine, sums[waves.STANDING]) / (2 * sums[waves.POWER])

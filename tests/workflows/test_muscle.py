@@ -260,3 +260,11 @@ def test_real_collagen_is_not_taken_for_a_few_coarse_stripes_however_it_lies(rea
     image = references.collagen(real_data, "a")[0]
     lengths = [analyze(view).summary["total_length_px"] for view in (image, image[..., ::-1], image.swapaxes(1, 2))]
     assert lengths[1:] == pytest.approx([lengths[0]] * 2, rel=0.03)
+
+
+def test_an_even_sheet_runs_square_to_its_stripes_and_not_along_its_outline():
+    y, x = np.indices((256, 256)) - 128
+    band = np.abs(y * np.cos(np.radians(20)) + x * np.sin(np.radians(20))) < 36
+    stripes = np.exp(2 * (np.cos(2 * np.pi * x / 9) - 1))
+    image = np.random.default_rng(0).poisson(5 + 150 * ndimage.gaussian_filter(band * stripes, 0.8))
+    assert analyze(image).summary["mean_angle_deg"] == pytest.approx(0, abs=1)
