@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fiberstudio.core.channel_names import channel_index, channels_called
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
@@ -65,15 +66,12 @@ def choose_channel(volume: Volume, recipe: Recipe) -> int:
             nuclei = choose_channel(volume, recipe.changed(channel=recipe.nuclei))
             likely = [index for index in likely if index != nuclei] or likely
         return likely[0] if len(likely) == 1 else max(likely, key=partial(_fibers_shown, volume, recipe))
-    if isinstance(wanted, int):
-        matches = [wanted - 1] if wanted <= len(names) else []
-    else:
-        matches = [index for index, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()]
-    if len(matches) != 1:
+    if (index := channel_index(names, wanted)) is None:
         listed = ", ".join(f"{number} ({name})" for number, name in enumerate(names, 1))
-        fault = "several channels are named" if matches else "there is no channel"
+        is_shared = isinstance(wanted, str) and channels_called(names, wanted)
+        fault = "several channels are named" if is_shared else "there is no channel"
         raise InputError(f"{volume.name}: {fault} {wanted}. Choose one of {listed}.")
-    return matches[0]
+    return index
 
 
 def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> Prepared:

@@ -5,9 +5,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
+from fiberstudio.core.channel_names import channel_index, channel_setting
 from fiberstudio.core.recipe import NO_NUCLEI, Recipe
 from fiberstudio.gui import dialogs
-from fiberstudio.gui.channel_names import channel_index, channel_setting
 from fiberstudio.gui.commands import Commands
 from fiberstudio.gui.form import SettingsForm, group_of, is_length
 from fiberstudio.gui.preview import Preview

@@ -9,13 +9,13 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
 from PySide6.QtGui import QColor
 
+from fiberstudio.core.channel_names import channel_index, channel_setting, channels_called
 from fiberstudio.core.errors import FiberStudioError, describe
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe, changed_settings, how_read
 from fiberstudio.core.sample import DEPTH_RANGE, LABELS, Sample
 from fiberstudio.filters.channels import likeliest_by_name
 from fiberstudio.gui import theme
-from fiberstudio.gui.channel_names import channel_index, channel_setting, channels_called
 from fiberstudio.gui.state import State
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.io.inputs import natural_key

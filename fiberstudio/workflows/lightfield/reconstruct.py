@@ -25,6 +25,7 @@ from fiberstudio.workflows.lightfield.captures import lenslets_of
 from fiberstudio.workflows.lightfield.networks import merge_three, predict_three, predict_volume
 
 _SURE = 128
+"""A probability of one half, as a byte."""
 _Answers = tuple[np.ndarray, WorkingVolume, dict[str, np.ndarray]]
 """The focal stack, the probabilities, and the answers of F, H and V."""
 
