@@ -71,7 +71,7 @@ def warped_bytes(plane: np.ndarray, values: np.ndarray, affine: np.ndarray, heig
         for column in range(width):
             y, x = _source(affine, row, column)
             if 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1] and plane[int(y), int(x)] != OUTSIDE:
-                out[row, column] = min(max(_bicubic(values, y + _RIM, x + _RIM) + 0.5, OUTSIDE + 1), 255)
+                out[row, column] = min(max(int(_bicubic(values, y + _RIM, x + _RIM) + 0.5), OUTSIDE + 1), 255)
     return out
 
 

@@ -22,7 +22,8 @@ LARGEST_WEIGHT = 63
 KEPT_RANGE = 1.05
 """Of what a layer reaches on the calibration images."""
 LARGEST_ERROR = 0.04
-"""Root mean square, of the probabilities on their ridges."""
+"""Root mean square, of the probabilities on the ridges of the median image. In any one, a model may be torn between
+stripes and fibers, and the least change then tips it."""
 _GAIN_UNIT, _LAST_GAIN_UNIT = 2.0**-14, 2.0**-18
 """Whole multiples of these are exact in a 32-bit float: up to 1024 for what becomes a byte, and to 64 for a logit."""
 _OFFSET_UNIT, _LAST_OFFSET_UNIT = 2.0**-3, 2.0**-8
@@ -140,4 +141,6 @@ def in_eight_bits(net: CompactNet | FieldNet, channels: int, device: str = "cpu"
     rounding = Rounding(net, images)
     rounded = Bytes(rounding, engine_for(device))
     found, exact = rounded(fold(to_bytes(images, code_of(net))).to(device)).cpu(), rounding.exact_logits.sigmoid()
-    return rounded if (found.sigmoid() - exact)[exact > 0.1].square().mean().sqrt() < LARGEST_ERROR else None
+    on_ridges = exact > 0.1
+    errors = ((found.sigmoid() - exact).square() * on_ridges).sum((1, 2, 3)) / on_ridges.sum((1, 2, 3))
+    return rounded if errors.sqrt().nanquantile(0.5) < LARGEST_ERROR else None
