@@ -23,6 +23,8 @@ MOST_PIECES = 1500
 FEWEST_PIECES = 3
 LOST_FRAME = 0.3
 """A time point in which a smaller share of the pieces is found has no length."""
+LOST_WITHOUT_STRIPES = 0.8
+"""The same where no sarcomeres were found, so that the pieces may have matched by chance."""
 FOLLOWED = 0.9
 """A piece counts if it is found in this share of the other time points."""
 
@@ -49,7 +51,8 @@ def with_times(
     """`rows` are the summaries of all time points, and `holds` tells which places are measured."""
     unit, pieces = result.network.frame.unit, movie.pieces
     interval = result.tracing.run.recipe.frame_interval or movie.interval
-    chosen, is_seen = _followed(pieces, holds(pieces.centers.T))
+    needed = np.array([LOST_FRAME if row["sarcomere_count"] else LOST_WITHOUT_STRIPES for row in rows])
+    chosen, is_seen = _followed(pieces, holds(pieces.centers.T), needed)
     lengths, noise = np.full(len(rows), np.nan), 0.0
     if len(chosen):
         lengths[is_seen], noise = _curve(pieces, chosen, is_seen)
@@ -72,11 +75,11 @@ def with_times(
     return replace(result, summary=summary, extra_tables=result.extra_tables | tables)
 
 
-def _followed(pieces: Pieces, is_measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pieces that count, which are the same at all times, and whether each time point has a length."""
+def _followed(pieces: Pieces, is_measured: np.ndarray, needed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces that count, which are the same at all times, and whether each time point has its `needed` share."""
     if is_measured.sum() >= FEWEST_PIECES:
         is_found = np.isfinite(pieces.strains[:, is_measured])
-        is_seen = is_found.mean(axis=1) >= LOST_FRAME
+        is_seen = is_found.mean(axis=1) >= needed
         is_followed = is_found[is_seen].sum(axis=0) >= max(FOLLOWED * is_seen.sum(), 1)
         if is_followed.sum() >= FEWEST_PIECES:
             is_seen &= is_found[:, is_followed].mean(axis=1) >= LOST_FRAME

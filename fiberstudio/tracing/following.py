@@ -20,6 +20,8 @@ REACH, STRIDE = 18, 2
 """A square is compared out to the first of these from its middle, at every so many pixels."""
 LEAST_CORRELATION = 0.4
 MOST_STRAIN = 0.45
+_FAINTEST = 0.05
+"""Of a square's first contrast. Given six free parameters, even the noise of a dark frame may correlate."""
 _SMALLEST_PICTURE = 40
 _NEIGHBOURS = 8
 _STEPS = 12
@@ -143,7 +145,7 @@ def _refine(first: np.ndarray, picture: np.ndarray, y: int, x: int, warp: np.nda
             return -1.0
         a, b = old[:count] - old[:count].mean(), new[:count] - new[:count].mean()
         power, its_power = (a * a).sum(), (b * b).sum()
-        if not (power > 0 and its_power > 0):
+        if not its_power > _FAINTEST**2 * power > 0:
             return -1.0
         correlation = (a * b).sum() / math.sqrt(power * its_power)
         step = _least_squares(slopes[:count], b * math.sqrt(power / its_power) - a)

@@ -26,9 +26,11 @@ FAINT_WAVE = 0.03
 SKEWED = math.radians(9), math.radians(27)
 """Stripes that are further from square than the first count for less, and beyond the second for nothing: Z-lines may
 be skewed, and the model also sees the myofibrils' edges."""
-IN_REGISTER = 0.57, 0.75
-"""The share of the variance that a wave explains, from no say in a single image's direction to all of it. Out of
-register the model knows better, but on an even sheet it would follow the outline."""
+EDGE_SMOOTHING, BESIDE_EDGE = 4.0, (1.0, 0.85)
+"""Beside the edge of a sheet, the model's direction leans towards that edge. This sigma in cells, and the mean
+territory within it from no say of the stripes in a single image's direction to all of it."""
+IN_REGISTER = 0.4, 0.6
+"""The same for the share of the variance that they explain. Out of register, the model knows better."""
 SURE_ADVANCE = 0.15, 0.35
 """How alike the stripes of neighbouring slices are, from no say in the tilt to all of it."""
 LEAST_SURFACE = 2.0
@@ -105,8 +107,10 @@ class MuscleField(NamedTuple):
                 around[..., waves.SLOPE_Y :] = self.evidence[
                     max(z - period_deep, 0) : z + period_deep + 1, ..., waves.SLOPE_Y :
                 ].sum(0)
+            territory = self.cells[z, : 0 if reach else None, :, TERRITORY]
             _correct(
                 self.cells[z],
+                ndimage.gaussian_filter(territory, EDGE_SMOOTHING, mode="nearest"),
                 ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
                 self.z_step,
             )
@@ -167,7 +171,8 @@ def _ramp(value: float, limits: tuple[float, float]) -> float:
 
 
 @compiled
-def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
+def _correct(cells: np.ndarray, around: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
+    """`around` is the mean territory around each cell of a single image."""
     sums = np.empty(waves.CHANNELS)
     for j in range(cells.shape[0]):
         for i in range(cells.shape[1]):
@@ -188,8 +193,11 @@ def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
             wavenumber = along * 2 * math.pi / _DECODED[cell[PERIOD], 4]
             in_depth = tilt = 0.0
             turn = math.atan2(sums[waves.TURN] / power, along)
-            say = 1.0 if math.isfinite(z_step) else _ramp(sums[waves.POWER] / sums[waves.VARIANCE], IN_REGISTER)
-            turn *= say * (1 - _ramp(abs(turn), SKEWED))
+            turn *= 1 - _ramp(abs(turn), SKEWED)
+            if math.isinf(z_step):
+                # Elsewhere, the turned views have already cancelled the model's bias.
+                explained = sums[waves.POWER] / sums[waves.VARIANCE]
+                turn *= _ramp(around[j, i] / FULL, BESIDE_EDGE) * _ramp(explained, IN_REGISTER)
             cell[DIRECTION] = round(cell[DIRECTION] + turn * 256 / math.pi) % 256
             if math.isfinite(z_step):
                 dy, dx = _DECODED[cell[DIRECTION], 2], _DECODED[cell[DIRECTION], 3]

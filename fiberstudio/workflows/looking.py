@@ -32,6 +32,8 @@ _ROUNDS = 3
 _SETTLED = 0.04
 _FIRST_FLOOR = 0.15
 """Of a window's highest local spread, while the fibers' brightness is not yet known."""
+_FIRST_CEILING = 1.5
+"""Of the bright level. Glaring debris would otherwise set that spread, and dim the fibers."""
 _COLUMN_SIDE = 256
 _COLUMN_VOXELS = 2**24
 
@@ -164,7 +166,7 @@ def _answer(native: Prepared, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray
     from fiberstudio.nn.predict import load_predictor
 
     model = load_predictor(find_model("default"), native.recipe.device)
-    levels = local_levels(plane[None], planar=True)
+    levels = local_levels(plane[None], planar=True, ceiling=_FIRST_CEILING)
     equalized = equalize(plane, levels.floored(_FIRST_FLOOR * levels.spread.max()), 0)
     return equalized, *single_answer(model, native.doubts_stripes, equalized)
 
