@@ -11,7 +11,7 @@ from fiberstudio.core.compiled import compiled
 from fiberstudio.core.contrast import OUTSIDE
 
 _KEYS = np.float32(-0.75)
-"""The parameter of Keys' cubic kernel. It keeps more of the finest fibers than the usual -0.5."""
+"""The parameter of Keys' cubic kernel, as torch and OpenCV have it."""
 _RIM = 2
 
 
