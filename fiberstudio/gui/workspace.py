@@ -24,6 +24,7 @@ Factory = Callable[[], QWidget]
 _LEAST_HEIGHT = 100
 _VOLUMES_AND_SETTINGS = [4100, 5900]
 """Their shares of the height. A short list leaves the rest of its share to the settings."""
+_WITH_PROFILE = ("results", "fibers")
 
 
 class Workspace(QSplitter):
@@ -36,7 +37,6 @@ class Workspace(QSplitter):
         self.addWidget(self.columns)
         self.setStretchFactor(0, 1)
         self._state = state
-        self._with_profile = ("results",) if is_narrow else ("results", "fibers")  # There the table takes its room.
         self.viewer = SliceViewer()
         self.preview = Preview(state, self.viewer)
         self.layers = LayerBar(state, self.viewer, self.preview)
@@ -100,7 +100,7 @@ class Workspace(QSplitter):
 
     def _build_tab(self, index: int) -> None:
         key = list(self._factories)[index]
-        self.profile.allow(key in self._with_profile)
+        self.profile.allow(key in _WITH_PROFILE)
         if key not in self._panels:
             self._panels[key] = self._factories[key]()
             self.tabs.widget(index).layout().addWidget(self._panels[key])  # type: ignore[union-attr]

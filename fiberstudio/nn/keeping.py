@@ -90,7 +90,7 @@ def context_only(module: nn.Module) -> Iterator[None]:
     """
     fixed: set[nn.Parameter] = set()
     if isinstance(module, FieldNet):
-        context = module.to_deep, module.deep, module.from_deep, module.coarse_up
+        context = module.to_deep, module.deep, module.from_deep, module.coarse_up, module.from_coarse
         learning = nn.ModuleList([*context, module.describe, module.describe_coarse, module.field])
         fixed = set(module.parameters()) - set(learning.parameters())
     for parameter in fixed:

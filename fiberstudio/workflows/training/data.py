@@ -66,7 +66,8 @@ class Split:
     """The digests of the images that training sees any of."""
     widths: list[float] = field(default_factory=list)
     """Of each image's fibers, in model pixels."""
-    has_stacks: bool = False
+    is_flat_and_smooth: bool = True
+    """No image is a stack or shows muscle."""
 
 
 def split_dataset(
@@ -107,7 +108,7 @@ def split_dataset(
             # From afar one muscle would pass for another, of a shorter period.
             if learn and from_afar and feed.planar and not feed.prepared.sizes.period:
                 split.training += map(adapt, _coarse_sheets(labels, feed, learn, card))
-        split.has_stacks |= not feed.planar
+        split.is_flat_and_smooth &= feed.planar and not feed.prepared.sizes.period
         split.learned += [image.digest] if learn else []
         split.held_out += [HeldOut(image, hold)] if hold else []
         split.widths += [feed.width] if feed.width else []

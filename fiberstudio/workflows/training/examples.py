@@ -115,8 +115,8 @@ def examples_for(
     epoch_steps = math.ceil(sum(sheet.area for sheet in split.training) / side**2 / size)
     most = max(checked, epoch_steps * size // 4) if settings.epochs else checked
     validation = tiled_batches(split.validation, side, size, most) if split.validation else []
-    # In a stack all layers learn, or corrections would not carry over to other depths.
-    fed_with = Batches(batches, validation, epoch_steps, is_sparse, loss, is_few and not split.has_stacks)
+    # Otherwise all layers learn, or corrections would neither carry over to other depths nor undo a sheet.
+    fed_with = Batches(batches, validation, epoch_steps, is_sparse, loss, is_few and split.is_flat_and_smooth)
     return Examples(fed_with, split.held_out, split.learned, _scale(split))
 
 

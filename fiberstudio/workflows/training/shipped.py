@@ -1,6 +1,6 @@
 """Training the shipped fiber model, on simulated images alone.
 
-python -m fiberstudio.workflows.training.shipped --minutes 260 --batch 12 --pool 8000 --out resources/models
+python -m fiberstudio.workflows.training.shipped --minutes 340 --batch 16 --pool 10000 --out resources/models
 """
 
 from datetime import date
@@ -29,7 +29,7 @@ FEWEST_USES = 8
 """Of each example. Simulating it costs more than learning from it."""
 FROZEN_AFTER = 0.88
 """The share of the time after which batch normalization stops following each batch."""
-AVERAGED_AFTER = 0.93
+AVERAGED_AFTER = 0.9
 """The weights at each check after this share are averaged, which steadies how readily faint fibers are drawn."""
 
 CARD = ModelCard(
@@ -48,7 +48,7 @@ def train_shipped(
     out: Path = typer.Option(help="Folder for the model."),  # noqa: B008
     checkpoints: Path | None = typer.Option(None, help="A stopped run goes on from this folder."),  # noqa: B008
     init: Path | None = typer.Option(None, help="A field model to go on from, with a lower --rate."),  # noqa: B008
-    batch: int = typer.Option(128, help="Examples a step. On a processor, 12 learn more in the same time."),
+    batch: int = typer.Option(128, help="Examples a step. On a processor, 16 learn more in the same time."),
     pool: int = typer.Option(180_000, help="Examples kept on the device, at 0.3 MB each."),
     seed: int = 0,
     rate: float = 2.5e-3,

@@ -22,7 +22,7 @@ from fiberstudio.workflows.training.labels import feed_of, project_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
 from fiberstudio.workflows.training.train import train
 
-ROUND = TrainSettings(minutes=8 / 60, patch_size=64, batch_size=6)
+ROUND = TrainSettings(minutes=8 / 60, patch_size=64, batch_size=6, learning_rate=1e-3)
 _NAME = "taught"
 _LARGEST_VIEW = 1024
 

@@ -33,6 +33,7 @@ from fiberstudio.workflows.training.suggestions import suggested_strokes
 from fiberstudio.workflows.training.unsure import least_sure_places
 
 WHOLE_IMAGE = CompleteRegion(z=0, top=0, left=0, bottom=96, right=160)
+STEPS_OF_A_ROUND = 170  # On one core.
 
 
 def network(*lines, depth=1):
@@ -155,7 +156,7 @@ def test_deletions_teach_that_wide_fibers_are_none_and_the_thin_ones_stay(projec
     wide = np.abs(found.points[found.offsets[:-1], 1] % 48 - 36) < 3
     project.set_edits(entry.id, [Delete(fibers=tuple(found.ids[wide].tolist()))])
     taught = teaching.teach(
-        project, entry.id, WHOLE_IMAGE.box, teaching.ROUND.changed(minutes=None, epochs=30, batch_size=2)
+        project, entry.id, WHOLE_IMAGE.box, teaching.ROUND.changed(minutes=None, epochs=STEPS_OF_A_ROUND)
     )
     assert taught.verdict.followed > 0.8 and taught.verdict.kept > 0.9
     assert 36 in taught.changes.lost[:, 0].round() and {12, 60} <= set(taught.changes.same[:, 0].round())
@@ -181,7 +182,7 @@ def added(project, path, image):
 
 
 def some_steps(project, entry, view, steps):
-    """An epoch of a few strokes is one step. A real round has about 170 on one core, and larger ones."""
+    """An epoch of a few strokes is one step. A real round has more, and larger ones."""
     return teaching.teach(project, entry.id, view, teaching.ROUND.changed(minutes=None, epochs=steps, batch_size=4))
 
 
