@@ -9,5 +9,4 @@ def known_limit(reason):
 
 STRIPE_DIRECTION = known_limit("sheets lean towards the normal of their stripes")
 SLANTING_OUTLINE = known_limit("a narrow sheet leans towards its outline")
-UNEVEN_PERIOD = known_limit("few lines sample a period that varies by a fifth across each sheet")
 THICK_BESIDE_THIN = known_limit("thick fibers that overlap thin ones are partly missed")

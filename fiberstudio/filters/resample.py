@@ -25,8 +25,11 @@ def _taps(part: slice, step: float, size: int) -> tuple[np.ndarray, np.ndarray]:
     return places.clip(0, size - 1), (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box) -> np.ndarray:
-    """The float32 working voxels in `box`. `read` gives input voxels. A voxel that is mostly NaN stays NaN."""
+def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box, undershoot: float = math.inf) -> np.ndarray:
+    """The float32 working voxels in `box`. `read` gives input voxels. A voxel that is mostly NaN stays NaN.
+
+    Within a slice, none rings further than `undershoot` below the darkest of those it is made from.
+    """
     if grid.shape == grid.input_shape:
         return np.ascontiguousarray(read(box), np.float32)
     (slices, slice_weights), (lines, line_weights), (columns, column_weights) = map(
@@ -47,7 +50,7 @@ def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box) -> n
                 missing = np.zeros_like(out) if missing is None else missing
                 parts = [(out, np.where(unknown, np.float32(0), plane)), (missing, unknown.astype(np.float32))]
             for sums, values in parts:
-                small = _resample_plane(values, lines - top, line_weights, columns - left, column_weights)
+                small = _resample_plane(values, lines - top, line_weights, columns - left, column_weights, undershoot)
                 for target, tap in np.argwhere((slices == z) & (slice_weights != 0)):
                     sums[target] += slice_weights[target, tap] * small
     if missing is not None:
@@ -58,21 +61,24 @@ def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box) -> n
 
 @compiled
 def _resample_plane(
-    plane: np.ndarray, lines: np.ndarray, line_weights: np.ndarray, columns: np.ndarray, column_weights: np.ndarray
-) -> np.ndarray:
+    plane: np.ndarray, lines: np.ndarray, line_weights: np.ndarray, columns: np.ndarray, column_weights: np.ndarray,
+    undershoot: float,
+) -> np.ndarray:  # fmt: skip
     out = np.empty((len(lines), len(columns)), np.float32)
-    mixed = np.empty(plane.shape[1], np.float32)
+    mixed, least = np.empty(plane.shape[1], np.float32), np.empty(plane.shape[1], np.float32)
     for y in range(len(lines)):
-        mixed[:] = 0
+        mixed[:], least[:] = 0, np.inf
         for tap in range(lines.shape[1]):
             line, weight = plane[lines[y, tap]], line_weights[y, tap]
             for x in range(len(mixed)):
                 mixed[x] += weight * line[x]
+                least[x] = min(least[x], line[x])
         for x in range(len(columns)):
-            total = np.float32(0)
+            total, darkest = np.float32(0), np.float32(np.inf)
             for tap in range(columns.shape[1]):
                 total += column_weights[x, tap] * mixed[columns[x, tap]]
-            out[y, x] = total
+                darkest = min(darkest, least[columns[x, tap]])
+            out[y, x] = max(total, darkest - np.float32(undershoot))
     return out
 
 

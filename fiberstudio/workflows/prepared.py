@@ -20,6 +20,8 @@ from fiberstudio.filters.scale import Sizes
 from fiberstudio.filters.striping import Striping
 
 _HOT_NOISES = 10.0
+_DEEPEST_RING = 0.15
+"""Of the bright level. Resampling draws a dark ring around glaring debris, which would pass for the background."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ class Prepared:
         For a mask, the share that is fiber.
         """
         box = clip_box(box, self.grid.shape)
-        block = read_resampled(self._registered, self.grid, box)
+        undershoot = math.inf if self.recipe.from_mask else _DEEPEST_RING * abs(self.levels.span)
+        block = read_resampled(self._registered, self.grid, box, undershoot)
         if not self.recipe.from_mask:
             for plane, gain in zip(block, self.gains[box[0]], strict=True):
                 plane *= np.float32(gain)

@@ -77,9 +77,7 @@ def errors_of(name):
     return muscle.errors_of(analyze(image, Recipe(z_step=3)).summary, truth)
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=known_limits.UNEVEN_PERIOD) if name == "ring" else name for name in LAYERS]
-)
+@pytest.mark.parametrize("name", LAYERS)
 def test_simulated_muscle_has_its_period_and_amount(name):
     period, _, _, amount, _ = errors_of(name)
     assert abs(period) < 0.015
@@ -89,7 +87,7 @@ def test_simulated_muscle_has_its_period_and_amount(name):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=known_limits.STRIPE_DIRECTION) if name in ("fine", "tilted") else name
+        pytest.param(name, marks=known_limits.STRIPE_DIRECTION) if name in ("coarse", "tilted") else name
         for name in LAYERS
     ],
 )
