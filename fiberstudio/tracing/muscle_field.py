@@ -39,6 +39,7 @@ layer all show the same stripes."""
 
 _PLAIN_SURFACE = 0.1
 """A change of territory from slice to slice."""
+_NO_COVER = np.empty((0, 0), np.uint8)
 _ANGLES = np.arange(256) * math.pi / 256
 _LEVEL = 128.0
 _PERIOD_STEPS = 64
@@ -107,10 +108,10 @@ class MuscleField(NamedTuple):
                 around[..., waves.SLOPE_Y :] = self.evidence[
                     max(z - period_deep, 0) : z + period_deep + 1, ..., waves.SLOPE_Y :
                 ].sum(0)
-            territory = self.cells[z, : 0 if reach else None, :, TERRITORY]
+            cover = _NO_COVER if reach else _cover(self.cells[z])
             _correct(
                 self.cells[z],
-                ndimage.gaussian_filter(territory, EDGE_SMOOTHING, mode="nearest"),
+                cover,
                 ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
                 self.z_step,
             )
@@ -170,9 +171,14 @@ def _ramp(value: float, limits: tuple[float, float]) -> float:
     return min(max((value - limits[0]) / (limits[1] - limits[0]), 0.0), 1.0)
 
 
+def _cover(cells: np.ndarray) -> np.ndarray:
+    """The mean territory around each cell of a slice."""
+    return np.asarray(ndimage.gaussian_filter(cells[..., TERRITORY], EDGE_SMOOTHING, mode="nearest"))
+
+
 @compiled
-def _correct(cells: np.ndarray, around: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
-    """`around` is the mean territory around each cell of a single image."""
+def _correct(cells: np.ndarray, cover: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
+    """`cover` is read only in a single image."""
     sums = np.empty(waves.CHANNELS)
     for j in range(cells.shape[0]):
         for i in range(cells.shape[1]):
@@ -197,7 +203,7 @@ def _correct(cells: np.ndarray, around: np.ndarray, evidence: np.ndarray, z_step
             if math.isinf(z_step):
                 # Elsewhere, the turned views have already cancelled the model's bias.
                 explained = sums[waves.POWER] / sums[waves.VARIANCE]
-                turn *= _ramp(around[j, i] / FULL, BESIDE_EDGE) * _ramp(explained, IN_REGISTER)
+                turn *= _ramp(cover[j, i] / FULL, BESIDE_EDGE) * _ramp(explained, IN_REGISTER)
             cell[DIRECTION] = round(cell[DIRECTION] + turn * 256 / math.pi) % 256
             if math.isfinite(z_step):
                 dy, dx = _DECODED[cell[DIRECTION], 2], _DECODED[cell[DIRECTION], 3]

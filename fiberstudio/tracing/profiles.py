@@ -85,10 +85,11 @@ def centre_in_depth(
         if abs(directions[point, Z]) > LEVEL:
             continue
         top, bottom, tolerance = z, z, FLAT_WITHIN * column[z]
-        while top > max(z - FLAT_REACH, 0) and abs(column[top - 1] - column[z]) < tolerance:
+        first, last = max(z - FLAT_REACH, 0), min(z + FLAT_REACH, len(column) - 1)
+        while top > first and abs(column[top - 1] - column[z]) < tolerance:
             top -= 1
-        while bottom < min(z + FLAT_REACH, len(column) - 1) and abs(column[bottom + 1] - column[z]) < tolerance:
+        while bottom < last and abs(column[bottom + 1] - column[z]) < tolerance:
             bottom += 1
-        has_ends = top > max(z - FLAT_REACH, 0) and bottom < min(z + FLAT_REACH, len(column) - 1)
+        has_ends = first < top and bottom < last
         if has_ends and bottom - top + 1 >= FLAT_SLICES and max(column[top - 1], column[bottom + 1]) < column[z]:
             shifts[point, Z] = (top + bottom) / 2 - z
