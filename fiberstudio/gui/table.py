@@ -159,6 +159,12 @@ class TableView(QTableView):
                 index, max(min(widest, _WIDEST), heading + _PADDING, 0 if is_new else self.columnWidth(index))
             )
 
+    def fit_height(self, most_rows: int) -> None:
+        """As high as its rows, with room for the headings and a scroll bar."""
+        rows = min(self._model.rowCount(), most_rows) * self.verticalHeader().defaultSectionSize()
+        around = self.horizontalHeader().sizeHint().height() + self.horizontalScrollBar().sizeHint().height()
+        self.setFixedHeight(rows + around + 2 * self.frameWidth())
+
     def choose_rows(self, rows: np.ndarray) -> None:
         """Select these rows of the table and scroll to the first, without `rows_chosen`."""
         model = self._model

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
@@ -9,6 +10,7 @@ from benchmarks.window_driver import darken
 from fiberstudio.core.compiling import COMPILING, NOTICE
 from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.workflows.viewing import layers
+from tests.stained import write_channels
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,7 @@ from fiberstudio.workflows.viewing import layers
             ["day 21_overexpressionA_t1.tif", "day 21_overexpressionB_10_t2"],
             ["…overexpressionA_t1.tif", "…overexpressionB_10_t2"],
         ),
+        (["a long name of day 21_t1.tif", "a long name of day 21_t2.tif", "odd.tif"], ["…t1", "…t2", "odd.tif"]),
         (["short_1.tif", "short_2.tif"], ["short_1.tif", "short_2.tif"]),
         (["the only volume of this project.tif"], ["the only volume of this project.tif"]),
         (["one name that is long.tif", "one name that is long.tif.tif"],) * 2,
@@ -83,6 +86,16 @@ def test_the_fibers_table_shows_every_column_whole(analysed, settle):
     assert all(table.columnWidth(each) >= table.sizeHintForColumn(each) for each in range(table.model().columnCount()))
     analysed.show_side_panel("results")
     assert not table.isVisible()
+
+
+def test_long_names_are_shortened_before_a_channel_is_out_of_sight(window, drop, settle, tmp_path):
+    names = "alpha-actinin (Alexa 488)", "Phalloidin (Alexa 568)", "Hoechst 33342 (405 nm)"
+    drop([write_channels(tmp_path / "a.ome.tif", dict.fromkeys(names, np.ones((2, 40, 40))))])
+    settle()
+    bar = window.viewer.controls.channels
+    bar.setFixedWidth(420)
+    settle()
+    assert all(switch.visibleRegion().boundingRect() == switch.rect() for switch in bar.switches)
 
 
 @pytest.mark.parametrize("between", [[], [(52, 50), (70, 85), (85, 120)]])

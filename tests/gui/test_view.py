@@ -90,6 +90,14 @@ def test_contrast_always_spans_a_range(pixels):
     assert contrast.limits[0] <= contrast.levels[0] < contrast.levels[1] <= contrast.limits[1]
 
 
+def test_a_missing_tile_does_not_set_the_contrast_but_the_black_of_a_mask_does():
+    pixels = np.random.default_rng(0).poisson(20, (100, 100)) + 100
+    whole = auto_contrast(pixels).levels
+    pixels[:50, :50] = 0
+    assert auto_contrast(pixels).levels == pytest.approx(whole, abs=1)
+    assert auto_contrast(200 * (pixels > 0)).levels == (0, 200)
+
+
 def test_faint_tissue_is_found_and_shown_despite_hot_pixels():
     voxels = np.full((9, 100, 100), 100, np.uint16)
     voxels[7, 40:60], voxels[:, 0, 0] = 112, 65535

@@ -73,6 +73,6 @@ def _look_for_views(window: "MainWindow", asked: set[Path], *_: object) -> None:
 
 
 def _shows_views(volume: Volume, channel: int, _: Progress) -> bool:
-    from fiberstudio.lightfield.calibrate import shows_views
+    from fiberstudio.gui.lightfield.hint import looks_like_a_light_field
 
-    return shows_views(volume.read(channel=channel)[0])
+    return looks_like_a_light_field(volume.read(channel=channel)[0])

@@ -1,4 +1,4 @@
-"""The panel right of the light-field viewer: the objects, their threshold and corrections, and saving them."""
+"""The panel under the light-field viewer: the objects, their threshold and corrections, and saving them."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,7 @@ from fiberstudio.export.names import safe_folder_names
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.lightfield.session import Session
 from fiberstudio.gui.table import TableView
-from fiberstudio.gui.widgets import button, column, label, row
+from fiberstudio.gui.widgets import STRETCH, button, column, label, row
 from fiberstudio.gui.wording import count
 from fiberstudio.project.captures import stale_reasons
 from fiberstudio.workflows.lightfield.results import objects_table
@@ -45,10 +45,12 @@ class ObjectsPanel(QWidget):
         self.save_all = button(
             "Save All Captures…", self._save_all, tip="A folder each, a summary, and a comparison of the groups"
         )
-        top = self.summary, self.stale, self.notes, row(label("Threshold"), self.threshold, self._level)
-        corrections = row(self.delete, self.split, self.undo, spacing=4)
-        layout = column(*top, self.table, corrections, row(self.save, self.trace), self.save_all, margin=12)
-        layout.setStretch(len(top), 1)
+        self.threshold.setFixedWidth(150)
+        found = row(self.summary, self.notes, label("Threshold"), self.threshold, self._level, spacing=12)
+        found.setStretch(1, 1)
+        buttons = row(self.delete, self.split, self.undo, STRETCH, self.save, self.trace, self.save_all, spacing=4)
+        layout = column(column(found, self.stale, buttons, margin=(12, 6, 12, 4), spacing=4), self.table, spacing=0)
+        layout.setStretch(1, 1)
         self.setLayout(layout)
         in_table = Qt.ShortcutContext.WidgetShortcut
         QShortcut(QKeySequence.StandardKey.Delete, self.table, context=in_table).activated.connect(self.delete.click)

@@ -1,9 +1,9 @@
-"""The light-field page: settings, viewer and objects side by side."""
+"""The light-field page: settings beside the viewer, and under both the objects, whose table needs that width."""
 
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
 from fiberstudio.gui.lightfield.display import Display
 from fiberstudio.gui.lightfield.objects import ObjectsPanel
@@ -18,6 +18,8 @@ _INVITATION = (
     "Camera frames of a Fourier light-field microscope, stacks or folders of views, focal stacks, or a saved result.\n"
     "Drop a white frame or a calibration with them, if you have one."
 )
+_VIEWER_AND_OBJECTS = [6600, 3400]
+"""Their shares of the height."""
 
 
 class LightFieldPage(QWidget):
@@ -33,10 +35,13 @@ class LightFieldPage(QWidget):
         self._middle = QStackedWidget()
         self._middle.addWidget(panel(column(STRETCH, *texts, STRETCH, margin=24), ""))
         self._middle.addWidget(self.display)
-        left, self._right = panel(row(self.capture_panel)), panel(row(rule(upright=True), self.objects, spacing=0))
+        left, self._drawer = panel(row(self.capture_panel)), panel(row(self.objects))
         left.setFixedWidth(320)
-        self._right.setFixedWidth(340)
-        self.setLayout(row(left, rule(upright=True), self._middle, self._right, spacing=0))
+        halves = QSplitter(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
+        halves.addWidget(panel(row(left, rule(upright=True), self._middle, spacing=0), ""))
+        halves.addWidget(self._drawer)
+        halves.setSizes(_VIEWER_AND_OBJECTS)
+        self.setLayout(row(halves))
         self.objects.pointed.connect(self.display.go_to)
         self.objects.traced.connect(lambda: window.show_page("image"))
         self.session.changed.connect(self._refresh)
@@ -44,4 +49,4 @@ class LightFieldPage(QWidget):
 
     def _refresh(self) -> None:
         self._middle.setCurrentIndex(int(self.session.entry is not None))
-        self._right.setVisible(self.session.result is not None)
+        self._drawer.setVisible(self.session.result is not None)

@@ -25,8 +25,16 @@ def _abbreviated(names: Sequence[str], fits: Callable[[str], bool]) -> Sequence[
 def telling_names(names: Sequence[str], fits: Callable[[str], bool]) -> list[str]:
     """If some do not fit, the words that all have in the same place become an ellipsis.
 
-    Then long words are abbreviated. What still does not fit may wrap.
+    Then long words are abbreviated. What still does not fit may wrap. Far shorter names that fit, such as that of a
+    stray file, stay as they are and have no say.
     """
+    longest = max(map(len, names), default=0)
+    long = [name for name in names if 2 * len(name) > longest or not fits(name)]
+    short = dict(zip(long, _shortened(long, fits), strict=True))
+    return [short.get(name, name) for name in names]
+
+
+def _shortened(names: Sequence[str], fits: Callable[[str], bool]) -> list[str]:
     chosen = names
     if len(set(names)) > 1 and not all(map(fits, names)):
         words = [_BREAK.split(name) for name in names]

@@ -84,7 +84,7 @@ class Rings(pg.GraphicsView):
             painter.drawEllipse(middle, radius, radius)
             painter.setBrush(QColor(color))
             painter.drawEllipse(middle + QPointF(radius, 0), 3.5, 3.5)
-            paint_caption(painter, f"{title} {quantity(cut, self.unit) if cut else 'off'}", 6, top, color=color)
+            paint_caption(painter, f"{title}: {quantity(cut, self.unit) if cut else 'off'}", 6, top, color=color)
         painter.restore()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

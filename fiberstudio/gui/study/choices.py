@@ -1,4 +1,4 @@
-"""The choices of a study, in one bar: what to compare, how, and what to write."""
+"""The choices of a study, in one bar: what to compare, and how."""
 
 from contextlib import suppress
 from typing import get_args
@@ -12,7 +12,6 @@ from fiberstudio.core.group_names import ordered_groups
 from fiberstudio.core.recipe import NO_NUCLEI, Recipe
 from fiberstudio.core.sample import Sample
 from fiberstudio.filters.channels import names_nuclei
-from fiberstudio.gui.exporting import ExportOptions
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import button, check_box, flow, label, panel, row
 from fiberstudio.metrics.channels import summary_columns
@@ -86,18 +85,18 @@ class Choices(QWidget):
         self.paired = check_box("Paired", tip="Tissues of the same name in different groups are one tissue")
         self.paired.clicked.connect(self._store)
         self.measures = _TickMenu(self)
+        self.measures.setStyleSheet("QMenu { menu-scrollable: 1; }")  # Further columns would leave a small screen.
         self.measures.triggered.connect(self._choose_measure)
         self.measures_button = button("Measures", tip="Tick measures to test only those, as planned beforehand")
         self.measures_button.setMenu(self.measures)
-        self.exports = button("Exports…", self._choose_exports, tip="The decimal comma, and further files")
         self.all_times = check_box("All time points", tip="Analyse each movie whole, and compare its beats")
         self.all_times.clicked.connect(lambda is_on: state.change_settings(all_times=is_on))
         for combo in self.reference, self.test:
             combo.activated.connect(self._store)
         reference = panel(row(label("Reference", "muted"), self.reference), "")
         for box in self.paired, self.all_times:
-            box.setMinimumHeight(self.exports.sizeHint().height())
-        self.setLayout(flow(reference, self.test, self.paired, self.measures_button, self.exports, self.all_times))
+            box.setMinimumHeight(self.measures_button.sizeHint().height())
+        self.setLayout(flow(reference, self.test, self.paired, self.measures_button, self.all_times))
 
     def show_plan(self, samples: list[Sample], metrics: list[str], *, has_movies: bool) -> None:
         """Of the samples that have a group."""
@@ -139,9 +138,6 @@ class Choices(QWidget):
         chosen = tuple(ticked) if action.data() else ()
         self._change_design(metrics=chosen)
         self.measures.actions()[0].setChecked(not chosen)
-
-    def _choose_exports(self) -> None:
-        ExportOptions(self, self._state, action="OK").ask()
 
     def design(self) -> Design:
         """A reference that is no longer in the table gives way to the one on show."""

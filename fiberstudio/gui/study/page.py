@@ -14,13 +14,13 @@ from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 from fiberstudio.core.errors import AmbiguityError, FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.gui import dialogs
-from fiberstudio.gui.exporting import chosen_exports
+from fiberstudio.gui.exporting import ExportOptions, chosen_exports
 from fiberstudio.gui.study.choices import Choices, usual_metrics
 from fiberstudio.gui.study.results import ComparisonView, ContactSheet, contact_pictures
 from fiberstudio.gui.study.sample_model import SampleModel
 from fiberstudio.gui.study.sample_view import SampleView
 from fiberstudio.gui.tasks import doubts_about_new
-from fiberstudio.gui.widgets import button, check_box, column, flow, label, link, row
+from fiberstudio.gui.widgets import button, check_box, column, flow, label, link, row, scrolled
 from fiberstudio.gui.wording import count
 from fiberstudio.io.sheets import SHEET_SUFFIXES, parse_sheet
 from fiberstudio.project.blinding import codes, is_blind, set_blind
@@ -100,7 +100,7 @@ class StudyPage(QWidget):
         self.blind.clicked.connect(self._set_blind)
         self.title = QLineEdit(placeholderText="Title of the study", maxLength=200)
         self.title.setAccessibleName("Title of the study")
-        self.title.setFixedWidth(240)
+        self.title.setFixedWidth(230)
         self.title.textEdited.connect(lambda text: change_plan(self._state.project, title=text.strip()))
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self._samples_tab(), "Samples")
@@ -131,6 +131,7 @@ class StudyPage(QWidget):
 
     def _samples_tab(self) -> QWidget:
         self._tools, self._save_button = QWidget(), button("Save sheet", self.save_sheet, "mdi6.table-arrow-right")
+        self.export_options = button("Export options…", self._choose_exports, tip="Decimal commas, and further files")
         tools = flow(
             button("Add folder", self._add_folder, "mdi6.folder-plus-outline"),
             button("Add files", lambda: self.add(dialogs.open_files(self, "Add volumes")), "mdi6.plus"),
@@ -139,12 +140,15 @@ class StudyPage(QWidget):
             button("Load sheet", self._load_sheet, "mdi6.table-arrow-left", tip="Fill the table from CSV or XLSX"),
             self._save_button,
             button("Settings", partial(self._window.show_page, "image"), "mdi6.tune", tip="On the Images page"),
+            self.export_options,
             self.title,
         )
         self._tools.setLayout(tools)
         tab = QWidget()
-        tab.setLayout(column(self._tools, self.table, self.summary, self.cautions, margin=(0, 8, 0, 0)))
-        return tab
+        layout = column(self._tools, self.cautions, self.table, self.summary, margin=(0, 8, 0, 0))
+        layout.setStretch(2, 1)
+        tab.setLayout(layout)
+        return scrolled(tab)  # Or, on a small screen, the tools and cautions that wrap would be cut off.
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -249,6 +253,9 @@ class StudyPage(QWidget):
 
     def _resolve(self, doubt: AmbiguityError) -> str | None:
         return doubt.answers.get(dialogs.ask(self, doubt.question, "", [*doubt.answers, dialogs.CANCEL]))
+
+    def _choose_exports(self) -> None:
+        ExportOptions(self, self._state, action="OK").ask()
 
     def _add_folder(self) -> None:
         if folder := dialogs.choose_folder(self, "Add a folder of volumes"):

@@ -4,16 +4,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPixmap
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QTabWidget, QWidget
 
 from fiberstudio.core.progress import Progress
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.form import Choice
-from fiberstudio.gui.pictures import offer_saving
 from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
+from fiberstudio.gui.training.fitted_picture import FittedPicture
 from fiberstudio.gui.training.score_plots import DistributionPlots
 from fiberstudio.gui.training.source import Outdated, Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row
@@ -36,24 +35,6 @@ def offer_to_save(parent: QWidget, state: State, result: "Evaluation | Sweep | N
         )
 
 
-class FittedPicture(QWidget):
-    def __init__(self) -> None:
-        super().__init__(minimumSize=QSize(200, 150))
-        self.pixmap = QPixmap()
-        offer_saving(self, "errors")
-
-    def paintEvent(self, _: QPaintEvent) -> None:
-        if self.pixmap.isNull():
-            return
-        place = self.pixmap.rect()
-        place.setSize(place.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
-        place.moveCenter(self.rect().center())
-        # The painter's own shrinking would drop thin lines.
-        width = round(place.width() * self.devicePixelRatioF())
-        with QPainter(self) as painter:
-            painter.drawPixmap(place, self.pixmap.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation))
-
-
 class EvaluateTab(QWidget):
     def __init__(self, state: State, source: Source) -> None:
         super().__init__()
@@ -64,7 +45,7 @@ class EvaluateTab(QWidget):
         self.models.setAccessibleName("Models to compare")
         self.models.setMaximumHeight(130)
         self.refiner, self.image = Choice(), Choice()
-        self.refiner.setAccessibleName("Refiner")
+        self.refiner.setAccessibleName("Gap-mending model")
         self.image.setAccessibleName("Image")
         self.image.setMinimumWidth(240)
         self.start = button("Evaluate", self._start, "mdi6.play", primary=True)
@@ -99,9 +80,10 @@ class EvaluateTab(QWidget):
         for name in model_names("fibers"):
             item = QListWidgetItem(name, self.models)
             item.setCheckState(Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked)
-        refiners = {f"Also refined by {name}": name for name in model_names("refiner")}
+        refiners = {f"Also with gaps mended by {name}": name for name in model_names("refiner")}
         chosen = self.refiner.currentData() if self.refiner.currentData() in refiners.values() else None
-        self.refiner.offer([("No refiner", None), *refiners.items()], chosen)
+        self.refiner.offer([("Without mending gaps", None), *refiners.items()], chosen)
+        self.refiner.setVisible(bool(refiners))
 
     def _start(self) -> None:
         open_data, names, refiner = self._source.opener(self._state), self._ticked(), self.refiner.currentData()
@@ -124,7 +106,7 @@ class EvaluateTab(QWidget):
             text += f" Trained on some of these images, and so flattered: {', '.join(seen)}."
         self.summary.setText(text)
         self.means.set_table(means.select(*_FIRST, pl.exclude(_FIRST)))
-        self.means.setFixedHeight(46 + 23 * min(len(means), 5))
+        self.means.fit_height(most_rows=5)
         self.means.show()
         self.scores.set_table(result.scores)
         self.plots.show_table(result.distributions)

@@ -13,7 +13,7 @@ from fiberstudio.gui import dialogs, preferences
 from fiberstudio.gui.form import Choice, Choices, SettingsForm
 from fiberstudio.gui.state import State
 from fiberstudio.gui.table import TableView
-from fiberstudio.gui.training.evaluate_tab import FittedPicture
+from fiberstudio.gui.training.fitted_picture import FittedPicture
 from fiberstudio.gui.training.source import Source, SourceChooser, lay_out_tab
 from fiberstudio.gui.widgets import STRETCH, button, check_box, column, label, link, panel, row, set_style
 from fiberstudio.workflows.training.experiment.settings import NETWORKS, USUAL_MINUTES, ExperimentSettings
@@ -34,7 +34,8 @@ _CHOICES: dict[str, Choices] = {
 _SHOWN = ("train_on", "preset", "minutes", "epochs", "refiner_architecture", "measure")
 _ABOUT = (
     "Reruns the comparison of Vilakathara's thesis (2025). Each network is trained, swept over low cuts and "
-    "thresholds, and scored alone and with two refiners. The model in use is the last row."
+    "thresholds, and scored alone and with two refiners: second networks that mend gaps. "
+    "The model in use is the last row."
 )
 
 

@@ -25,7 +25,7 @@ def _facts(card: ModelCard) -> dict[str, str]:
     options = "".join(
         f", with {name}" if value is True else f", {name} {value}" for name, value in card.options.items()
     )
-    thesis = "For the thesis method only." if card.training.get("method") == "thesis" else ""
+    thesis = "For the older method only." if card.training.get("method") == "thesis" else ""
     return {
         "About": f"{card.description} {thesis}".strip(),
         "Architecture": card.architecture + options,

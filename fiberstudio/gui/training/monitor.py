@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QGridLayout, QWidget
 
@@ -12,20 +11,20 @@ from fiberstudio.export.score_plots import TITLES
 from fiberstudio.export.verdict import Verdict
 from fiberstudio.gui import theme
 from fiberstudio.gui.plot import Plot
+from fiberstudio.gui.training.fitted_picture import FittedPicture
 from fiberstudio.gui.widgets import STRETCH, column, label, panel, row, set_style
 
 if TYPE_CHECKING:
     from fiberstudio.workflows.training.train import Glimpse, Trained
 
-_SAMPLE_SIDE = 170
+_LEAST_SAMPLE, _LARGEST_SAMPLE = (60, 60), (170, 170)
 _IDLE = "Choose labelled images, then Train. Part of the labels is held out, to compare the old model with the new."
 
 
 def _pixmap(values: np.ndarray) -> QPixmap:
     grey = np.ascontiguousarray(values.clip(0, 1) * 255, np.uint8)
     image = QImage(grey.data, grey.shape[1], grey.shape[0], grey.shape[1], QImage.Format.Format_Grayscale8)
-    smooth = Qt.TransformationMode.SmoothTransformation
-    return QPixmap.fromImage(image.copy()).scaledToHeight(_SAMPLE_SIDE, smooth)
+    return QPixmap.fromImage(image.copy())
 
 
 class Monitor(QWidget):
@@ -35,17 +34,22 @@ class Monitor(QWidget):
         self.plot = Plot("Seconds", "Loss")
         self._legend = self.plot.addLegend(offset=(-10, 6))
         self.training, self.validation = self.plot.plot(name="Training"), self.plot.plot(name="Held out")
-        self.samples = [label() for _ in range(3)]
+        self.samples = [FittedPicture("sample", _LEAST_SAMPLE) for _ in range(3)]
         self.scores = QGridLayout()
-        self.scores.setHorizontalSpacing(22)
+        self.scores.setHorizontalSpacing(14)
+        self.scores.setVerticalSpacing(3)
         pictures = row(spacing=10)
         for picture, title in zip(self.samples, ("Held-out image", "Its labels", "Prediction"), strict=True):
-            picture.setFixedSize(_SAMPLE_SIDE, _SAMPLE_SIDE)
-            picture.setProperty("role", "tile")
-            pictures.addLayout(column(label(title, "muted"), picture, spacing=4))
-        below = panel(row(pictures, column(self.scores, STRETCH), STRETCH, margin=12, spacing=28), "card")
-        layout = column(self.status, panel(row(self.plot, margin=8), "card"), below, margin=14, spacing=10)
-        layout.setStretch(1, 1)
+            picture.setMaximumSize(*_LARGEST_SAMPLE)
+            titled = column(label(title, "muted"), picture, spacing=4)
+            titled.setStretch(1, 1)
+            pictures.addLayout(titled, 1)
+        below = row(pictures, column(self.scores, STRETCH), STRETCH, margin=12, spacing=20)
+        below.setStretch(0, 100)  # The samples grow first.
+        cards = panel(row(self.plot, margin=8), "card"), panel(below, "card")
+        layout = column(self.status, *cards, margin=14, spacing=10)
+        layout.setStretch(1, 2)  # On a small screen the samples shrink, and leave the plot its share.
+        layout.setStretch(2, 1)
         self.setLayout(layout)
         theme.events.changed.connect(self._restyle)
         self._restyle()
@@ -56,8 +60,10 @@ class Monitor(QWidget):
 
     def clear(self) -> None:
         self.say("Reading the labelled images…")
-        for part in (self.training, self.validation, *self.samples):
-            part.clear()
+        for curve in self.training, self.validation:
+            curve.clear()
+        for picture in self.samples:
+            picture.show_pixmap(QPixmap())
         while item := self.scores.takeAt(0):
             item.widget().deleteLater()
 
@@ -68,7 +74,7 @@ class Monitor(QWidget):
         if glimpse.sample:
             self.validation.setData(seconds, [check.validation_loss for check in checks])
             for picture, values in zip(self.samples, glimpse.sample, strict=True):
-                picture.setPixmap(_pixmap(values))
+                picture.show_pixmap(_pixmap(values))
         self.say(f"Training: step {glimpse.history.step:,}")
 
     def show_result(self, trained: "Trained") -> None:
@@ -82,7 +88,7 @@ class Monitor(QWidget):
         rows += [(TITLES[key], f"{verdict.before[key]:.3f}", f"{verdict.after[key]:.3f}") for key in MEASURES]
         for line, cells in enumerate(rows):
             for place, text in enumerate(cells):
-                self.scores.addWidget(label(text, "figure" if line and place else "muted"), line, place)
+                self.scores.addWidget(label(text, "heading" if line and place else "muted"), line, place)
 
     def _restyle(self) -> None:
         colors = theme.colors()

@@ -31,8 +31,9 @@ _SHOWN = (
     *("validation_share", "augment", "batch_size", "patch_size", "epochs", "patience"),
     *("optimizer", "learning_rate", "encoder_rate", "schedule", "weight_decay", "seed", "device"),
 )
-_RULES = [("On unseen images", "unseen"), ("As in the thesis", "thesis")]
-_PRESET_TITLES = [("Recommended settings", "default"), ("As published in the thesis", "thesis")]
+_PLAIN_TITLES = {"refines": "Mend the gaps of", "refiner_rule": "Learn to mend"}
+_RULES = [("On unseen images", "unseen"), ("As the older method", "thesis")]
+_PRESET_TITLES = [("Recommended settings", "default"), ("Older method, as published", "thesis")]
 
 
 def _starts() -> list[tuple[str, str | None]]:
@@ -58,6 +59,8 @@ class TrainTab(QWidget):
         choices = {"init": _starts, "refines": lambda: models.model_names("fibers"), "refiner_rule": lambda: _RULES}
         self.form = SettingsForm(TrainSettings, _SHOWN, _FOLDED, choices)  # type: ignore[arg-type]
         self.form.set_estimates({"minutes": 2})
+        for name, title in _PLAIN_TITLES.items():
+            self.form.titles[name].setText(title)
         self.monitor = Monitor()
         self.start = button("Train", self._start, "mdi6.play", primary=True)
         self.finish = button("Finish Now", self._enough.set, tip="End here, and keep the best model so far")

@@ -16,7 +16,8 @@ from fiberstudio.gui.widgets import column, label, panel, row, scrolled
 from fiberstudio.gui.wording import number, tooltip
 
 _HANDLE, _GAP = 7, 14
-_IN_A_ROW, _ROWS_SHOWN, _ROW_HEIGHT, _NAME_WIDTH = 3, 2, 24, 140
+_IN_A_ROW, _ROWS_SHOWN, _ROW_HEIGHT = 3, 2, 24
+_NAME_WIDTH, _SHORT_NAME_WIDTH = 140, 90
 _MOST_AT_FIRST = 4
 """Of more channels than this, such as a spectrum's, only the analysed one is shown at first."""
 
@@ -93,8 +94,11 @@ class _Switch(QCheckBox):
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName(name)
-        self.setText(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _NAME_WIDTH).replace("&", "&&"))
         self.setToolTip(tooltip(f"{name}\nDouble-click to see it alone, in grey."))
+
+    def show_name(self, width: int) -> None:
+        name = self.fontMetrics().elidedText(self.accessibleName(), Qt.TextElideMode.ElideRight, width)
+        self.setText(name.replace("&", "&&"))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.doubled.emit()
@@ -168,12 +172,20 @@ class ChannelBar(QWidget):
         if event.size().width() != event.oldSize().width():
             self._arrange()
 
-    def _arrange(self) -> None:
-        """As many in a row as fit whole."""
-        grid, widths = self._grid, [pair.minimumSizeHint().width() + _GAP for pair in self._pairs]
+    def _fit_names(self, name_width: int) -> tuple[int, list[int]]:
+        """How many channels then fit in a row, and the width of each."""
+        for switch in self.switches:
+            switch.show_name(name_width)
+        widths = [pair.minimumSizeHint().width() + _GAP for pair in self._pairs]
         most = 2 if len(widths) == 4 else min(_IN_A_ROW, len(widths))
         fitting = (n for n in range(most, 1, -1) if sum(max(widths[at::n]) for at in range(n)) <= self.width())
-        across = next(fitting, 1)
+        return next(fitting, 1), widths
+
+    def _arrange(self) -> None:
+        """As many in a row as fit whole. Names are shortened before a channel is scrolled out of sight."""
+        grid, (across, widths) = self._grid, self._fit_names(_NAME_WIDTH)
+        if len(widths) > across * _ROWS_SHOWN:
+            across, widths = self._fit_names(_SHORT_NAME_WIDTH)
         for channel, pair in enumerate(self._pairs):
             grid.removeWidget(pair)
             grid.addWidget(pair, *divmod(channel, across))

@@ -52,5 +52,7 @@ class TissueMarks:
             picture = QImage(cells.data, width, height, width, QImage.Format.Format_Indexed8)
             picture.setColorTable([0, FILL.rgba()])
             painter.drawImage(on_screen(self.corners), picture.convertToFormat(QImage.Format.Format_ARGB32))
-        paint_lines(painter, (self.edges @ to_screen[:3] + to_screen[3]).reshape(-1, 4), OUTLINE, 1)
+        lines = (self.edges @ to_screen[:3] + to_screen[3]).reshape(-1, 4)
+        paint_lines(painter, lines, QColor("black"), 2.4)  # So that it shows on bright tissue too.
+        paint_lines(painter, lines, OUTLINE, 1)
         painter.restore()

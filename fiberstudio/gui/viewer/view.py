@@ -204,6 +204,15 @@ class Contrast:
     limits: tuple[float, float]
 
 
+def _without_fill(sample: np.ndarray) -> np.ndarray:
+    """Zeros far below a camera's offset, as of a missing tile, would turn all the rest white."""
+    recorded = sample[sample != 0]
+    if 2 * recorded.size < sample.size:
+        return sample
+    low, middle = np.percentile(recorded, (1, 50))
+    return recorded if middle / 2 < low < middle else sample
+
+
 def auto_contrast(pixels: np.ndarray) -> Contrast:
     """A few bright specks saturate, so that faint tissue shows."""
     stride = max(1, int(math.sqrt(pixels.size / 250_000)))
@@ -211,7 +220,7 @@ def auto_contrast(pixels: np.ndarray) -> Contrast:
     sample = sample[np.isfinite(sample)]
     if not sample.size:
         return Contrast((0.0, 1.0), (0.0, 1.0))
-    least, low, high, most = map(float, np.percentile(sample, (0, 1, 99.7, 100)))
+    least, low, high, most = map(float, np.percentile(_without_fill(sample), (0, 1, 99.7, 100)))
     if high <= low:
         high = most if most > low else low + max(1.0, abs(low))
     span = high - low

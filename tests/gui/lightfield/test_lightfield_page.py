@@ -13,6 +13,7 @@ from fiberstudio.lightfield.calibration import load_calibration
 from fiberstudio.project.store import Project
 from fiberstudio.workflows.lightfield.results import objects_table, trace_fibers
 from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
+from tests.stained import myofibrils
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,15 @@ def test_a_dropped_frame_is_recognised_and_offered(window, drop, settle, scene):
     settle()
     assert window.page_buttons["lightfield"].isChecked()
     assert len(window.show_page("lightfield").session.lenslets.calibration.centers_px) == 7
+
+
+@pytest.mark.parametrize("pattern", [myofibrils(), myofibrils((128, 128), 12), np.indices((160, 160))[1] % 32 < 3])
+def test_even_stripes_are_not_offered_as_a_light_field(window, drop, settle, tmp_path, pattern):
+    frames = np.random.default_rng(0).poisson(10 + 200 * pattern, (3, *pattern.shape)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "movie.tif", frames, imagej=True, metadata={"axes": "TYX"})
+    drop([tmp_path / "movie.tif"])
+    settle()
+    assert window.state.volume and "light-field" not in window.banner.text()
 
 
 def test_the_grid_is_adjusted_saved_and_reused(page, drop, settle, scene, tmp_path):
@@ -119,6 +129,14 @@ def segmented(page, drop, settle, scene, tmp_path):
     page.capture_panel.segment.click()
     settle()
     return page
+
+
+def test_the_objects_show_every_column_and_fit_a_small_screen(segmented, window, settle):
+    table = segmented.objects.table
+    assert table.horizontalHeader().length() <= table.viewport().width()
+    window.resize(960, 540)
+    settle()
+    assert window.page_area.horizontalScrollBar().maximum() == 0
 
 
 def test_objects_are_chosen_corrected_and_thresholded(segmented, settle, qtbot):

@@ -435,7 +435,7 @@ def test_exports_are_chosen_as_on_the_images_page(page, monkeypatch):
         options.accept()
 
     monkeypatch.setattr(ExportOptions, "exec", choose)
-    page.choices.exports.click()
+    page.export_options.click()
     plan = plan_of(page.model.state.project)
     assert (plan.kinds, plan.dialect) == (("graphml",), "semicolon")
 

@@ -170,8 +170,25 @@ def test_a_run_on_a_dropped_folder_stops_resumes_and_finishes(window, drop, data
     qtbot.waitUntil(lambda: "step" in tab.monitor.status.text(), timeout=60_000)
     tab.finish.click()
     settle()
-    assert len(tab.monitor.validation.xData) and not tab.monitor.samples[2].pixmap().isNull()
+    assert len(tab.monitor.validation.xData) and not tab.monitor.samples[2].pixmap.isNull()
     assert list(tab.monitor.training.yData[: len(before)]) == before and "my model" in model_names("fibers")
+
+
+def test_a_small_screen_shows_the_loss_and_the_scores_whole(window, data, settle):
+    page = window.show_page("models")
+    window.resize(960, 540)
+    page.train_on(data)
+    page.training.form.set_value(QUICK)
+    page.training.start.click()
+    settle()
+    monitor = page.training.monitor
+    assert window.page_area.horizontalScrollBar().maximum() == 0
+    assert monitor.plot.height() > max(150, monitor.samples[0].height())
+    page.show_tab("Evaluate")
+    page.evaluation.start.click()
+    settle()
+    means = page.evaluation.means
+    assert means.viewport().height() >= means.rowHeight(0) and page.evaluation.refiner.isHidden()
 
 
 def test_the_library(window, drop, settle, answers, tmp_path, monkeypatch):
