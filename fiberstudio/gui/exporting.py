@@ -10,11 +10,15 @@ from fiberstudio.export.kinds import EXPORT_KINDS
 from fiberstudio.gui import dialogs, preferences
 from fiberstudio.gui.form import Choice
 from fiberstudio.gui.state import State
-from fiberstudio.gui.widgets import STRETCH, button, check_box, column, finish_typing, label, row
+from fiberstudio.gui.widgets import STRETCH, button, check_box, column, finish_typing, label, panel, row, scrolled
 from fiberstudio.gui.wording import count
 from fiberstudio.project.store import Project
 
 _DIALECTS = [("1.5, 2.5  (decimal point, commas)", "comma"), ("1,5; 2,5  (decimal comma, semicolons)", "semicolon")]
+_ALWAYS = (
+    "Tables of fibers, junctions, slices and traces, and an overview, are always written.\n"
+    "Run study adds the comparison, the workbook and the report."
+)
 
 
 def chosen_exports(project: Project) -> tuple[list[str], Any]:
@@ -39,12 +43,13 @@ class ExportOptions(QDialog):
         self.dialect = Choice()
         self.dialect.offer(_DIALECTS, dialect)
         self.kinds = {kind: check_box(text, checked=kind in kinds) for kind, text in EXPORT_KINDS.items()}
-        intro = label("Tables of fibers, junctions, slices and traces, and an overview, are always written.", "muted")
+        intro = label(_ALWAYS, "muted")
         go = button(action, self.accept, primary=True)
         go.setDefault(True)
         numbers, more = label("Numbers in CSV files", "heading"), label("Also write", "heading")
         buttons = row(STRETCH, button("Cancel", self.reject), go, margin=(0, 8, 0, 0))
-        self.setLayout(column(intro, numbers, self.dialect, more, *self.kinds.values(), buttons, margin=18))
+        boxes = scrolled(panel(column(*self.kinds.values()), ""), asks_for_all=True)
+        self.setLayout(column(intro, numbers, self.dialect, more, boxes, buttons, margin=18))
 
     def accept(self) -> None:
         from fiberstudio.project.study import change_plan

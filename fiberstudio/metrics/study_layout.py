@@ -98,7 +98,7 @@ def chosen_metrics(volumes: pl.DataFrame, wanted: tuple[str, ...]) -> tuple[list
         raise SettingError(f'The summary has no measure "{unknown[0]}". Choose from: {", ".join(numeric)}.')
     if wanted:
         return list(dict.fromkeys(wanted)), []
-    usual = [name for name in numeric if not _ONLY_ON_REQUEST.fullmatch(name) and volumes[name].count()]
+    usual = [name for name in numeric if is_tested_by_default(name) and volumes[name].count()]
     # A tissue without stripes has no muscle to compare.
     usual = [name for name in usual if not name.startswith(("muscle", "sarcomere")) or volumes[name].fill_null(0).sum()]
     usual.sort(key=_rank)
@@ -108,6 +108,10 @@ def chosen_metrics(volumes: pl.DataFrame, wanted: tuple[str, ...]) -> tuple[list
 def _rank(metric: str) -> int:
     patterns = (*PRIMARY, *_NEXT, ".*")
     return next(place for place, pattern in enumerate(patterns) if re.fullmatch(pattern, metric))
+
+
+def is_tested_by_default(metric: str) -> bool:
+    return not _ONLY_ON_REQUEST.fullmatch(metric)
 
 
 def is_primary_by_default(metric: str) -> bool:

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 
 from benchmarks.window_driver import darken
 from fiberstudio.core.compiling import COMPILING, NOTICE
+from fiberstudio.gui.exporting import ExportOptions
 from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.workflows.viewing import layers
 from tests.stained import write_channels
@@ -50,6 +51,13 @@ def test_a_small_screen_lists_eight_long_names_and_a_short_list_leaves_its_room(
     window.state.add_volumes(copies)
     settle()
     assert volumes.count() == 13 and volumes.viewport().height() >= 8 * (volumes.fontMetrics().height() + 4)
+    settings = window.workspace.settings
+    for button in settings.preview_button, settings.analyse_button, settings.all_button:
+        assert button.isVisible() and button.width() >= button.sizeHint().width()
+
+
+def test_the_export_options_fit_a_low_screen(opened):
+    assert ExportOptions(opened, opened.state).minimumSizeHint().height() <= 330
 
 
 def test_a_message_covers_nothing_stays_on_its_page_and_gives_way_to_a_success(opened, settle):

@@ -58,7 +58,7 @@ class SettingsPanel(QWidget):
         self.preview_button.setCheckable(True)
         self.analyse_button = button("Analyse", commands.analyse, "mdi6.play", primary=True, tip="Trace this volume")
         self.all_button = button("All", commands.analyse_all, tip="Analyse every volume without an up-to-date result")
-        buttons = row(self.preview_button, self.analyse_button, self.all_button, margin=(10, 10, 10, 10), spacing=5)
+        buttons = row(self.preview_button, self.analyse_button, self.all_button, margin=(7, 10, 7, 10), spacing=4)
         buttons.setStretch(0, 1)
         buttons.setStretch(1, 1)
         content = panel(column(label("Settings", "heading"), self.form, STRETCH, margin=(12, 10, 12, 4)), "")

@@ -15,14 +15,14 @@ from fiberstudio.filters.channels import names_nuclei
 from fiberstudio.gui.state import State
 from fiberstudio.gui.widgets import button, check_box, flow, label, panel, row
 from fiberstudio.metrics.channels import summary_columns
-from fiberstudio.metrics.study_layout import is_primary_by_default
+from fiberstudio.metrics.study_layout import is_primary_by_default, is_tested_by_default
 from fiberstudio.project.design import settled_design
 from fiberstudio.project.study import change_plan, plan_of
 from fiberstudio.results.checks import Header
 from fiberstudio.results.design_text import title_of_test
 from fiberstudio.results.wording import metric_title
 
-_USUAL = "The usual primary measures, and the rest as exploratory"
+_USUAL = "The usual measures"
 _USUAL_METRICS = (
     "alignment",
     "sarcomere_length_{unit}",
@@ -51,6 +51,13 @@ def usual_metrics(header: Header, recipe: Recipe, channel: int | None) -> list[s
     }
     others = {index + 1: name for index, name in enumerate(header.channels) if channel not in (None, index)}
     return [name.format_map(words) for name in names] + summary_columns(others)
+
+
+def _role(metric: str, chosen: tuple[str, ...]) -> str:
+    """Empty for a measure that is not tested."""
+    if chosen:
+        return "primary" if metric in chosen else ""
+    return "primary" if is_primary_by_default(metric) else "exploratory" if is_tested_by_default(metric) else ""
 
 
 class _TickMenu(QMenu):
@@ -127,9 +134,7 @@ class Choices(QWidget):
                 action.setData(metric)
                 self.measures.addAction(action)
         for metric, action in zip(offered, self.measures.actions(), strict=True):
-            is_primary = metric in chosen if chosen else is_primary_by_default(metric)
-            title = metric_title(metric).replace("&", "&&") + "\tprimary" * is_primary if metric else _USUAL
-            action.setText(title)
+            action.setText(f"{metric_title(metric).replace('&', '&&')}\t{_role(metric, chosen)}" if metric else _USUAL)
             action.setChecked(metric in chosen if metric else not chosen)
         self.measures_button.setText(f"Measures: {len(chosen) or 'usual'}")
 

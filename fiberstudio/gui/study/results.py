@@ -40,6 +40,13 @@ _GREY = "#7f8b99"
 _ENTRY, _FACTS = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 _HEADINGS = ("Measure", "Group", "Against", "n", "Difference", "95% CI", "p", "Adjusted p")
 _LEGEND = "A large dot is a tissue, a small one a field. The bars are the mean and SD."
+_Row = tuple[Comparison, dict[str, Any]]
+
+
+def _in_reading_order(rows: list[_Row]) -> list[_Row]:
+    """Primary measures first, and last the exploratory ones of which nothing could be tested."""
+    tested = {row["metric"] for _, row in rows if row["p_value"] is not None}
+    return sorted(rows, key=lambda one: 0 if one[1]["role"] == "primary" else 1 if one[1]["metric"] in tested else 2)
 
 
 class DotPlot(Plot):
@@ -88,7 +95,7 @@ class DotPlot(Plot):
 class ComparisonView(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._rows: list[tuple[Comparison, dict[str, Any]]] = []
+        self._rows: list[_Row] = []
         self.verdict, self.means = label(wrap=True), label(role="muted", wrap=True)
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.table, self.plot = QTableWidget(0, len(_HEADINGS)), DotPlot()
@@ -132,7 +139,7 @@ class ComparisonView(QWidget):
     def show_findings(self, findings: Findings) -> None:
         comparisons = list(filter(None, [findings.comparison, findings.regions]))
         rows = [(own, tested) for own in comparisons for tested in own.table.to_dicts()]
-        self._rows = sorted(rows, key=lambda row: row[1]["role"] != "primary")
+        self._rows = _in_reading_order(rows)
         lines = [line for own in comparisons for line in verdicts(own)]
         self.verdict.setText("\n".join([*lines, "", *findings.missing, *findings.cautions]).strip())
         self.table.horizontalHeader().setStretchLastSection(False)

@@ -11,6 +11,7 @@ from fiberstudio import Design
 from fiberstudio.core.edits import Delete
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.exporting import ExportOptions
+from fiberstudio.gui.study.results import _in_reading_order
 from fiberstudio.gui.study.sample_model import NAMES
 from fiberstudio.project.samples import read_samples
 from fiberstudio.project.store import Project
@@ -413,6 +414,24 @@ def test_the_measures_menu_shows_what_is_in_use(page, settle):
     for _ in range(2):
         page.choices.measures.actions()[0].trigger()
         assert in_use() == usual
+
+
+def test_the_menu_gives_each_measure_its_role_in_the_comparison(page, qtbot, settle, out, answers):
+    answers.append("Run")
+    paste(qtbot, page, "control\ncontrol\ntreated\ntreated")
+    page.model.setData(page.model.index(3, NAMES.index("pixel_size")), shown(page, "pixel_size")[0])
+    page.run()
+    settle()
+    roles = {action.data(): action.text().partition("\t")[2] for action in page.choices.measures.actions()}
+    compared = {row["metric"]: row["role"] for row in rows_of(out / "comparison.csv")}
+    assert compared.items() <= roles.items() and set(compared.values()) == {"primary", "exploratory"}
+    assert roles["mean_intensity"] == "" and "mean_intensity" not in compared
+
+
+def test_exploratory_measures_without_a_test_come_last():
+    rows = [("a", "primary", None), ("b", "exploratory", None), ("c", "exploratory", None), ("c", "exploratory", 0.5)]
+    ordered = _in_reading_order([(None, dict(zip(("metric", "role", "p_value"), row, strict=True))) for row in rows])
+    assert [row["metric"] for _, row in ordered] == ["a", "c", "c", "b"]
 
 
 def test_every_measure_on_offer_before_a_run_is_in_its_summary(page, settle, out):
