@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fiberstudio.core.files import atomic_path
+from fiberstudio.core.volume import Color
 
-Color = tuple[int, int, int]
 Rectangle = tuple[float, float, float, float]
 """Left, top, right, bottom."""
 

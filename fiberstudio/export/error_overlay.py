@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.tiles import Shape
-from fiberstudio.export.canvas import INK, Canvas, Color
+from fiberstudio.core.volume import Color
+from fiberstudio.export.canvas import INK, Canvas
 
 FOUND: Color = (240, 240, 240)
 MISSED: Color = (60, 160, 255)

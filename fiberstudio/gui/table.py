@@ -20,9 +20,9 @@ from fiberstudio.export.tables import as_text_cells
 from fiberstudio.gui import theme
 from fiberstudio.gui.wording import column_title, number, tooltip
 
-_Index = QModelIndex | QPersistentModelIndex
-_Role = Qt.ItemDataRole
-_ROOT = QModelIndex()
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+ROOT = QModelIndex()
 _PADDING, _WIDEST = 13, 480
 _MOST_RANGES = 200
 """Qt's selection slows with each separate run of rows; beyond this many the rows are only tinted."""
@@ -72,10 +72,10 @@ class _Model(QAbstractTableModel):
             self.order = self.columns[column].arg_sort(descending=descending, nulls_last=True).to_numpy()
         self.endResetModel()
 
-    def rowCount(self, parent: _Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return len(self.order)
 
-    def columnCount(self, parent: _Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return len(self.columns)
 
     def text(self, column: int, row: int) -> str:
@@ -86,27 +86,27 @@ class _Model(QAbstractTableModel):
             return f"{value:.{decimals}f}"
         return number(value) if value is None or isinstance(value, float) else str(value)
 
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
-        if role == _Role.DisplayRole:
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if role == Role.DisplayRole:
             return self.text(index.column(), int(self.order[index.row()]))
-        if role == _Role.TextAlignmentRole and self.columns[index.column()].dtype != pl.String:
+        if role == Role.TextAlignmentRole and self.columns[index.column()].dtype != pl.String:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-        if role == _Role.ToolTipRole and self.columns[index.column()].dtype == pl.String:
+        if role == Role.ToolTipRole and self.columns[index.column()].dtype == pl.String:
             return tooltip(self.data(index))
-        if role == _Role.BackgroundRole and self.marked[self.order[index.row()]]:
+        if role == Role.BackgroundRole and self.marked[self.order[index.row()]]:
             return QColor(theme.colors().accent_soft)
         return None
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if role == Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
             return self.heading(self.columns[section].name)
         if (
-            role == _Role.TextAlignmentRole
+            role == Role.TextAlignmentRole
             and orientation == Qt.Orientation.Horizontal
             and self.columns[section].dtype == pl.String
         ):
             return Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop
-        if role == _Role.ToolTipRole and orientation == Qt.Orientation.Horizontal:
+        if role == Role.ToolTipRole and orientation == Qt.Orientation.Horizontal:
             return tooltip(tip) if (tip := self.tips.get(self.columns[section].name)) else None
         return None
 

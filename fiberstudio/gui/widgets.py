@@ -28,6 +28,7 @@ from fiberstudio.gui import theme
 
 STRETCH = None
 Item = QWidget | QLayout | None
+Factory = Callable[[], QWidget]
 Button = TypeVar("Button", bound=QAbstractButton)
 Box = TypeVar("Box", bound=QBoxLayout)
 

@@ -16,14 +16,12 @@ from fiberstudio.gui.jobs import JobQueue
 from fiberstudio.gui.menus import Menus
 from fiberstudio.gui.state import State
 from fiberstudio.gui.welcome import Welcome
-from fiberstudio.gui.widgets import STRETCH, button, column, label, panel, row, scrolled_if_cramped, set_icon
+from fiberstudio.gui.widgets import STRETCH, Factory, button, column, label, panel, row, scrolled_if_cramped, set_icon
 from fiberstudio.project.document import SUFFIX
 
 if TYPE_CHECKING:
     from fiberstudio.gui.viewer.viewer import SliceViewer
     from fiberstudio.gui.workspace import Workspace
-
-Factory = Callable[[], QWidget]
 
 
 def _dropped_paths(content: QMimeData) -> list[Path]:

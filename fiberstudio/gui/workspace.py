@@ -1,6 +1,5 @@
 """The page of one volume: volumes and settings on the left, the viewer, and tabs of results on the right."""
 
-from collections.abc import Callable
 from typing import cast
 
 from PySide6.QtCore import QByteArray, Qt
@@ -18,9 +17,8 @@ from fiberstudio.gui.viewer.layer_bar import LayerBar
 from fiberstudio.gui.viewer.player import Player
 from fiberstudio.gui.viewer.toolbox import Toolbox
 from fiberstudio.gui.viewer.viewer import SliceViewer
-from fiberstudio.gui.widgets import column, panel
+from fiberstudio.gui.widgets import Factory, column, panel
 
-Factory = Callable[[], QWidget]
 _LEAST_HEIGHT = 100
 _VOLUMES_AND_SETTINGS = [4100, 5900]
 """Their shares of the height. A short list leaves the rest of its share to the settings."""

@@ -44,13 +44,16 @@ class StoredResult(_Part):
     """Corrections of earlier tracings that do not apply to this one. Each new analysis tries them again."""
 
 
-class VolumeEntry(_Part):
+class _Entry(_Part):
     id: Token
     name: str
     identity: Identity
     """Its path is where the file was last seen."""
     relative_path: str | None = None
     """From the project file, for when the project and its data move together."""
+
+
+class VolumeEntry(_Entry):
     settings: dict[str, JsonValue] = {}
     result: StoredResult | None = None
 
@@ -69,13 +72,9 @@ class StoredPrediction(_Part):
     run: dict[str, JsonValue]
 
 
-class CaptureEntry(_Part):
+class CaptureEntry(_Entry):
     """One time point of a light-field capture."""
 
-    id: Token
-    name: str
-    identity: Identity
-    relative_path: str | None = None
     frame_shape: tuple[int, int] | None = None
     """None unless it is a camera frame."""
     group: str = ""

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QObject, Qt, Signal
 from PySide6.QtGui import QColor
 
 from fiberstudio.core.channel_names import channel_index, channel_setting, channels_called
@@ -17,6 +17,7 @@ from fiberstudio.core.sample import DEPTH_RANGE, LABELS, Sample
 from fiberstudio.filters.channels import likeliest_by_name
 from fiberstudio.gui import theme
 from fiberstudio.gui.state import State
+from fiberstudio.gui.table import ROOT, Index, Role
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.io.inputs import natural_key
 from fiberstudio.io.sheets import clean_text
@@ -50,9 +51,6 @@ REVEALING = ("tissue", "group", "batch", "factor", "dose", "series")
 _SETTINGS = ("channel", "series", "pixel_size", "z_step", *DEPTH_RANGE)
 _TRAIT_OF = {"channel": "channel names", "pixel_size": "pixel size", "z_step": "z step"}
 _CHANNEL_USED = "the channel to analyse"
-_Index = QModelIndex | QPersistentModelIndex
-_Role = Qt.ItemDataRole
-_ROOT = QModelIndex()
 _Source = tuple[str, Recipe, str]
 """A file, its series and its digest."""
 
@@ -169,36 +167,36 @@ class SampleModel(QAbstractTableModel):
     def _header(self, row: int) -> Header | None:
         return self._headers.get(self._sources[row])
 
-    def rowCount(self, parent: _Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return len(self.samples)
 
-    def columnCount(self, parent: _Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return len(NAMES)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        if orientation == Qt.Orientation.Horizontal and role in (_Role.DisplayRole, _Role.ToolTipRole):
-            return COLUMNS[NAMES[section]][role == _Role.ToolTipRole]
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Horizontal and role in (Role.DisplayRole, Role.ToolTipRole):
+            return COLUMNS[NAMES[section]][role == Role.ToolTipRole]
         return None
 
-    def flags(self, index: _Index) -> Qt.ItemFlag:
+    def flags(self, index: Index) -> Qt.ItemFlag:
         is_editable = NAMES[index.column()] in (*LABELS, *_SETTINGS) and not self.state.study_running
         return super().flags(index) | Qt.ItemFlag.ItemIsEditable if is_editable else super().flags(index)
 
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
-        if role not in (_Role.DisplayRole, _Role.EditRole, _Role.ForegroundRole, _Role.ToolTipRole):
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if role not in (Role.DisplayRole, Role.EditRole, Role.ForegroundRole, Role.ToolTipRole):
             return None
         row, name = index.row(), NAMES[index.column()]
         given = self._given(row, name)
         text, color = (given, "text") if given else self._found(row, name)
-        if role == _Role.ForegroundRole:
+        if role == Role.ForegroundRole:
             return QColor(getattr(theme.colors(), "warning" if (self.samples[row].entry, name) in self._odd else color))
-        if role == _Role.ToolTipRole:
+        if role == Role.ToolTipRole:
             return (
                 tooltip(masked(self.state.project, self.samples[row].file) if name == "file" else text)
                 if text
                 else None
             )
-        return given if role == _Role.EditRole else text
+        return given if role == Role.EditRole else text
 
     def _given(self, row: int, name: str) -> str:
         sample = self.samples[row]
@@ -247,7 +245,7 @@ class SampleModel(QAbstractTableModel):
             return f"{names[index]} (auto)"
         return "auto" if self._recipes[row].from_mask else f"the most fibrous of {len(likeliest_by_name(names))}"
 
-    def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
         return self.write([(index.row(), index.column(), str(value))])
 
     def write(self, cells: Iterable[tuple[int, int, str]]) -> bool:

@@ -1,12 +1,13 @@
 """The sample table on screen: sorting, filling, copy, paste and clear work as in a spreadsheet."""
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractItemModel, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QComboBox, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
 
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.gui.study.sample_model import NAMES, OPTIONAL, REVEALING, SampleModel
+from fiberstudio.gui.table import Index
 from fiberstudio.io.sheets import split_cells
 from fiberstudio.project.blinding import is_blind
 from fiberstudio.project.samples import column_of
@@ -15,7 +16,6 @@ _WIDTHS = (240, 70, 100, 56, 140, 54, 108, 84, 132, 104, 60, 80, 80, 120, 64)
 _FILE, _CELL_MARGINS = NAMES.index("file"), 16
 _LABELS, _WIDEST_LABEL = ("tissue", "group", "batch", "channel", "factor", "size"), 300
 _Keys = QKeySequence.StandardKey
-_Index = QModelIndex | QPersistentModelIndex
 
 
 class _Cells(QStyledItemDelegate):
@@ -25,20 +25,20 @@ class _Cells(QStyledItemDelegate):
         super().__init__(view)
         self._view = view
 
-    def initStyleOption(self, option: QStyleOptionViewItem, index: _Index) -> None:
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
         if index.column() == _FILE:
             name = index.data()
             option.text = self._view.short_names.get(name, name)  # type: ignore[attr-defined]
 
-    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: _Index) -> QWidget:
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
         if NAMES[index.column()] != "channel":
             return super().createEditor(parent, option, index)
         choice = QComboBox(parent, editable=True)
         choice.addItems(["", *self._view.samples.channels(index.row())])
         return choice
 
-    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: _Index) -> None:
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
         text = editor.property("currentText" if isinstance(editor, QComboBox) else "text")
         edited, selected = (index.row(), index.column()), self._view.selected_cells()
         cells = [cell for cell in selected if cell[1] == index.column()] if edited in selected else [edited]
