@@ -82,7 +82,7 @@ class StudyPage(QWidget):
             label(role="muted", wrap=True),
             label(wrap=True),
         )
-        self.outdated = label("The study has changed since these results: run it again.", wrap=True)
+        self.outdated = label("The study has changed since these results: run it again.", "warning", wrap=True)
         self.folder_link = link("", self.choose_folder, "Change the folder for the results")
         self.run_button = button("Run study", self.run, "mdi6.play", primary=True)
         self._openers = {

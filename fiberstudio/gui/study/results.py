@@ -35,6 +35,7 @@ from fiberstudio.results.wording import (
 _CARD = QSize(214, 180)
 _CAPTION_WIDTH = _CARD.width() - 8
 _SIDE_WIDTH, _SCROLL_BAR, _ANY_WIDTH = 400, 14, 2**24 - 1
+_LEAST_HEIGHT = 120
 _GREY = "#7f8b99"
 """Legible in both themes."""
 _ENTRY, _FACTS = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
@@ -100,7 +101,8 @@ class ComparisonView(QWidget):
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.table, self.plot = QTableWidget(0, len(_HEADINGS)), DotPlot()
         self.plot.setToolTip(_LEGEND)
-        self.plot.setMinimumHeight(120)
+        for part in self.table, self.plot:
+            part.setMinimumHeight(_LEAST_HEIGHT)
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
         self.table.setHorizontalHeaderLabels(_HEADINGS)
