@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy import ndimage
 
+from fiberstudio.lightfield.bodies import Bodies
 from fiberstudio.lightfield.record import ObjectEdit
 from fiberstudio.lightfield.splitting import halves, touching_cells
 from fiberstudio.lightfield.working_grid import places_among, plane_at
-
-Box = tuple[slice, ...]
 
 _REACH = 2
 """Voxels by which an object may have shrunk away from the place where it was corrected."""
@@ -19,9 +18,9 @@ class _Numbering:
     """Object n lies within `boxes[n - 1]`."""
 
     def __init__(self, mask: np.ndarray) -> None:
-        self._filled = np.flatnonzero(mask)
-        self.labels = ndimage.label(mask, np.ones((3, 3, 3)))[0]
-        self.boxes: list[Box] = ndimage.find_objects(self.labels)
+        bodies = Bodies.of(mask)
+        self._filled = np.ravel_multi_index(bodies.places, mask.shape)
+        self.labels, self.boxes = bodies.labels(mask.shape), bodies.boxes()
 
     def body(self, number: int) -> np.ndarray:
         return self.labels[self.boxes[number - 1]] == number

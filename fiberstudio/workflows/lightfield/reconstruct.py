@@ -15,9 +15,17 @@ from fiberstudio.lightfield.evidence import gather_evidence
 from fiberstudio.lightfield.planes import focal_bytes
 from fiberstudio.lightfield.record import LightFieldRun
 from fiberstudio.lightfield.refocus import refocused
+from fiberstudio.lightfield.resizing import resize_round_objects
 from fiberstudio.lightfield.result import Prediction, Reconstruction, WorkingVolume, find_objects
 from fiberstudio.lightfield.settings import LightFieldSettings, parse_disparities
-from fiberstudio.lightfield.survey import bright_objects, is_blank, widest_range, with_depths, with_shade
+from fiberstudio.lightfield.survey import (
+    bright_objects,
+    is_blank,
+    usual_threshold,
+    widest_range,
+    with_depths,
+    with_shade,
+)
 from fiberstudio.lightfield.views import LightField
 from fiberstudio.lightfield.working_grid import WorkingGrid, check_size, resampled
 from fiberstudio.project.captures import find_network, network_hashes
@@ -112,14 +120,15 @@ def _by_volume_network(
     disparities = parse_disparities(settings.disparity or "")
     grid = WorkingGrid.covering(disparities, field, settings.binning or 1)
     check_size(len(disparities), field)
-    evidence = gather_evidence(bright.binned(grid.binning), grid.binned_disparities, progress=progress.part(0, 0.55))
+    binned, own = bright.binned(grid.binning), grid.binned_disparities
+    evidence = gather_evidence(binned, own, progress=progress.part(0, 0.55))
     path = find_network(settings.model, "volume")
-    probability = grid.unbinned(
-        predict_volume(path, evidence, settings.device, progress=progress.part(0.55, 0.95)), field.shape
-    )
+    probability = predict_volume(path, evidence, settings.device, progress=progress.part(0.55, 0.92))
     del evidence  # The focal stack takes its place in memory.
+    level = int(255 * usual_threshold("volume", len(field.views)))
+    resize_round_objects(probability, binned, own, level, progress=progress.part(0.92, 0.95))
     stack = _refocus(field, disparities, "volume", progress.part(0.95, 1))
-    return stack, WorkingVolume.of(probability, grid.disparities, grid.step, bright), {}
+    return stack, WorkingVolume.of(grid.unbinned(probability, field.shape), grid.disparities, grid.step, bright), {}
 
 
 def _by_three_networks(
