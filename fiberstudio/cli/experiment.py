@@ -15,7 +15,7 @@ from fiberstudio.workflows.training.experiment.settings import ExperimentSetting
 
 app = typer.Typer()
 
-_HEADER = "network refiner low_cut threshold tp fp fn dice mse centerline_f1 fiber_f1".split()  # noqa: SIM905
+_HEADER = "network refiner low_cut threshold tp fp fn dice mse centerline_f1 fiber_f1 steps".split()  # noqa: SIM905
 
 
 @app.command("experiment")

@@ -45,16 +45,30 @@ def save_figure(figure: "Figure", path: Path) -> None:
         figure.savefig(draft)
 
 
-def write_distributions(table: pl.DataFrame, path: Path) -> None:
-    """The first source of each measure is the truth, and is filled."""
+def write_distributions(table: pl.DataFrame, path: Path, *, of_components: bool = False) -> None:
+    """The first source of each measure is the truth, and is filled.
+
+    The thesis's components are mostly specks, beside a few whole webs, so they are counted on a logarithmic axis.
+    """
     measures = table.partition_by("measure")
     figure, (axes,) = new_figure(len(measures))
     for each, rows in zip(axes, measures, strict=True):
         sources, lines = rows.partition_by("source"), []
         for index, bins in enumerate(sources):
-            style = {"fill": True, "color": "0.8"} if index == 0 else {"color": f"C{index - 1}", "linewidth": 1.5}
+            # Each line is thinner than those below it, which it would otherwise hide where the counts agree.
+            line = {"color": f"C{index - 1}", "linewidth": 1 + 1.6 * (1 - index / max(len(sources) - 1, 1))}
+            style = line if index else {"fill": True, "color": "0.8"}
             lines.append(each.stairs(bins["fiber_count"], [*bins["bin_start"], bins["bin_end"][-1]], **style))
-        each.set(xlabel=TITLES[rows["measure"][0]], ylabel="Fibers")
+        measure = rows["measure"][0]
+        each.set(xlabel=TITLES[measure], ylabel="Components" if of_components else "Fibers")
+        if measure == "junction_count":
+            each.locator_params("x", integer=True)
+            each.set_xlabel("Junctions on a component" if of_components else TITLES[measure])
+        if measure == "angle_deg":
+            each.set_xticks(range(-90, 91, 45))
+        elif of_components:
+            each.set_yscale("symlog", linthresh=1, linscale=0.3)
+            each.yaxis.set_major_formatter("{x:g}")
     for text in axes[-1].legend(lines, [bins["source"][0][-40:] for bins in sources], frameon=False).get_texts():
         text.set_parse_math(False)
     save_figure(figure, path)

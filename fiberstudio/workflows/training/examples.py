@@ -31,6 +31,7 @@ from fiberstudio.workflows.training.supply import Supply
 _BROKEN_TRUTH = 0.2
 """The share of a refiner's examples."""
 _SIMULATED_EPOCH = 100
+_UNSEEN_STREAM = 2
 _UNLABELLED = 0.4
 """The share of patches away from single strokes, where the network is only held to its former answers."""
 
@@ -54,7 +55,7 @@ def examples_for(
     """`base` is the model that a refiner is to mend."""
     fed = base.card if base else card
     is_slow = card.architecture != "compact" and choose_device(settings.device).name == "cpu"
-    size, seed = settings.batch_size or (2 if is_slow else 8), settings.seed
+    size, side, seed = settings.batch_size or (2 if is_slow else 8), settings.patch_size, settings.seed
     # Checks must not eat the budget of a slow network.
     checked = 4 if is_slow else 32
     batches: FromStep
@@ -64,11 +65,12 @@ def examples_for(
     loss = continuity if mends else bce_dice
 
     def as_batch(examples: list[Example], random: np.random.Generator) -> Batch:
-        batch = stacked([centerline_only(fed, example, random) for example in examples])
+        batch = stacked([_cropped(centerline_only(fed, example, random), side, random) for example in examples])
         return _predicted_batch(batch, base, card.in_channels) if base else batch
 
     def simulated(first_step: int) -> Iterator[Batch]:
-        random = np.random.default_rng([seed, first_step])
+        # With the model's own seed, a refiner would be shown the very images that the model learned.
+        random = np.random.default_rng([seed, first_step, _UNSEEN_STREAM] if mends else [seed, first_step])
         return (as_batch(group, random) for group in supply.groups(size, random, settings.workers))
 
     if dataset.is_simulated:
@@ -87,7 +89,7 @@ def examples_for(
     def adapt(sheet: Sheet) -> Sheet:
         return _predicted_sheet(sheet, base, card.in_channels) if base else sheet
 
-    side, distort = settings.patch_size, settings.augment
+    distort = settings.augment
     is_tuned = card.has_field and not is_published
     share = settings.validation_share
     split = split_dataset(dataset, recipe, fed, share, seed, progress, adapt, from_afar=is_tuned and distort)
@@ -118,6 +120,12 @@ def examples_for(
     # Otherwise all layers learn, or corrections would neither carry over to other depths nor undo a sheet.
     fed_with = Batches(batches, validation, epoch_steps, is_sparse, loss, is_few and split.is_flat_and_smooth)
     return Examples(fed_with, split.held_out, split.learned, _scale(split))
+
+
+def _cropped(example: Batch, side: int, random: np.random.Generator) -> Batch:
+    top, left = random.integers(max(example[0].shape[-1] - side, 0) + 1, size=2)
+    inputs, target, weight = (part[:, top : top + side, left : left + side] for part in example)
+    return inputs, target, weight
 
 
 def _scale(split: Split) -> str:

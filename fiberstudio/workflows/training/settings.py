@@ -11,7 +11,11 @@ from fiberstudio.project.recipes import NAMED_RECIPES
 
 Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
 RefinerRule = Literal["unseen", "thesis"]
+UNETS = ("unet", "attention-unet")
+"""The architectures that have a width."""
 BatchSize = Annotated[int, Field(ge=1, le=256)]
+PatchSize = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
+UnetWidth = Annotated[int, Field(ge=2, le=128)]
 Workers = Annotated[int, Field(ge=0, le=32)]
 WORKERS_HELP = "Further processes that draw simulated images, so that a graphics card need not wait for them."
 
@@ -54,6 +58,9 @@ class TrainSettings(FitSettings):
         "unseen: from the model's output on images that are new to it, and from broken labels. "
         "thesis: from its output alone, on the training images.",
     )
+    unet_width: UnetWidth | None = setting(
+        None, "Network", "U-Net width", "Filters in the first layer of a new U-Net or Attention U-Net. Default: 64."
+    )
     encoder: str = setting("resnet34", "Network", "Encoder", "The encoder of a new U-Net++: the name of a timm model.")
     pretrained: bool = setting(
         False, "Network", "ImageNet weights", "Start the encoder of a new U-Net++ from ImageNet, downloaded once."
@@ -86,8 +93,8 @@ class TrainSettings(FitSettings):
         "Batch size",
         "Patches in one update. Default: 8, or 2 for the large networks on a processor, where steps are scarce.",
     )
-    patch_size: int = setting(
-        128, "Examples", "Patch size", "The side of a patch in pixels.", ge=64, le=1024, multiple_of=32
+    patch_size: PatchSize = setting(
+        128, "Examples", "Patch size", "The side of a patch in pixels. A simulated image that is smaller is used whole."
     )
     augment: bool = setting(
         True, "Examples", "Augment", "Turn, mirror, stretch and relight the patches, so that few images go far."

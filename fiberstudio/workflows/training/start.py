@@ -10,7 +10,7 @@ from fiberstudio.nn.predict import Predictor, load_predictor
 from fiberstudio.nn.weights import load_module
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.examples import SLICES
-from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.settings import UNETS, TrainSettings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,6 +28,8 @@ def start_of(settings: TrainSettings) -> Start:
     init, purpose, base = settings.start, "refiner" if settings.refines else "fibers", None
     if (settings.pretrained or settings.encoder != "resnet34") and (init or settings.architecture != "unet++"):
         raise SettingError("Only a new U-Net++ has a choice of encoder and ImageNet weights. Choose that architecture.")
+    if settings.unet_width and (init or settings.architecture not in UNETS):
+        raise SettingError("Only a new U-Net or Attention U-Net has a choice of width. Choose such an architecture.")
     if settings.refines:
         base = load_predictor(find_model(settings.refines), settings.device)
         if base.card.purpose != "fibers":
@@ -49,6 +51,7 @@ def _new_card(settings: TrainSettings, purpose: str) -> ModelCard:
         channels = 1 if settings.refiner_rule == "thesis" else 2
     else:
         channels = SLICES if architecture == "compact" else 1
-    options = {"encoder": settings.encoder} if architecture == "unet++" else {}
+    width = {"width": settings.unet_width} if settings.unet_width else {}
+    options = {"encoder": settings.encoder} if architecture == "unet++" else width
     facts = {"purpose": purpose, "architecture": architecture, "in_channels": channels, "options": options}
     return ModelCard.model_validate({"name": "new", **facts})

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from fiberstudio.cli.app import run
-from fiberstudio.core.errors import Cancelled, FiberStudioError, InputError
+from fiberstudio.core.errors import Cancelled, FiberStudioError, InputError, SettingError
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import read_card
 from fiberstudio.core.progress import SILENT, Progress
@@ -16,10 +16,12 @@ from fiberstudio.project.experiment_folder import experiment_folder, remembered
 from fiberstudio.project.recipes import load_recipe
 from fiberstudio.workflows.training import examples
 from fiberstudio.workflows.training.experiment import run as experiment
+from fiberstudio.workflows.training.experiment.report import Trial, caveats
 from fiberstudio.workflows.training.experiment.settings import ExperimentSettings
-from fiberstudio.workflows.training.experiment.trials import labelled_rows, trial_rows
+from fiberstudio.workflows.training.experiment.trials import DESCRIBED, labelled_rows, trial_rows
 from fiberstudio.workflows.training.labels import LEARNED, folder_dataset, simulated_dataset
 from fiberstudio.workflows.training.settings import TrainSettings
+from fiberstudio.workflows.training.start import start_of
 from fiberstudio.workflows.training.supply import Supply
 
 TINY = {
@@ -155,3 +157,57 @@ def test_refiners_can_have_a_budget_of_their_own():
     settings = ExperimentSettings(minutes=5, refiner_minutes=1, batch_size=16)
     network, refiner = settings.for_network("unet", Recipe()), settings.for_refiner("base", "thesis", Recipe())
     assert [(each.minutes, each.batch_size) for each in (network, refiner)] == [(5, 16), (1, 16)]
+    settings = ExperimentSettings(epochs=6, refiner_epochs=4, patch_size=64)
+    network, refiner = settings.for_network("unet", Recipe()), settings.for_refiner("base", "thesis", Recipe())
+    assert [(each.epochs, each.patch_size) for each in (network, refiner)] == [(6, 64), (4, 64)]
+
+
+def test_a_width_goes_to_the_networks_that_have_one():
+    settings = ExperimentSettings(unet_width=4, refiner_width=2)
+    network = start_of(settings.for_network("attention-unet", Recipe()))
+    refiner = start_of(settings.for_refiner("default", "thesis", Recipe()))
+    assert (network.module.head.in_channels, refiner.module.head.in_channels) == (4, 2)
+    assert settings.for_network("unet++", Recipe()).unet_width is None
+    with pytest.raises(SettingError, match="has a choice of width"):
+        start_of(TrainSettings(architecture="compact", unet_width=4))
+
+
+@pytest.mark.parametrize(("rule", "is_seen"), [("thesis", True), ("unseen", False)])
+def test_only_the_refiner_of_the_thesis_gets_the_simulated_patches_of_its_network(rule, is_seen):
+    class Base:
+        card = ModelCard(name="base", architecture="unet")
+
+        def __call__(self, images):
+            return images
+
+    def first_images(card, base, **given):
+        settings = TrainSettings(batch_size=2, patch_size=64, validation_share=0, **given)
+        made = examples.examples_for(simulated_dataset(), card, base, settings, load_recipe("thesis"), SILENT)
+        return next(made.batches.training(0))[0][:, -1]
+
+    card = ModelCard(name="new", purpose="refiner", architecture="unet", in_channels=2)
+    learned, shown = first_images(Base.card, None), first_images(card, Base(), refines="base", refiner_rule=rule)
+    assert learned.shape == (2, 64, 64) and np.array_equal(learned, shown) == is_seen
+
+
+def test_on_simulated_images_the_weights_are_those_of_the_last_step(data, tmp_path, monkeypatch):
+    def train(_dataset, _path, settings, *_, **__):
+        raise FiberStudioError(f"held out {settings.validation_share:g}.")
+
+    monkeypatch.setattr(experiment, "train", train)
+    for train_on, share in ("simulated", 0), (None, 0.2):
+        settings = ExperimentSettings(networks="unet", train_on=train_on)
+        with pytest.raises(FiberStudioError, match=rf"held out {share}\.$"):
+            experiment.run_experiment(folder_dataset(data), tmp_path, settings, Recipe())
+
+
+def test_rows_that_would_mislead_are_named():
+    def trial(network, found, threshold=None):
+        unused = dict.fromkeys(["name", "fp", "fn", "tn", "mse", "centerline_f1", "fiber_f1", *DESCRIBED], 0)
+        rows = pl.DataFrame({"threshold": [0.3, 0.5, 0.7], "tp": found, "dice": found, **unused})
+        return Trial(network, "none", 2, ModelCard(name=network, architecture="unet"), rows, threshold)
+
+    sound = [trial("sound", [1, 2, 1]), trial("ours", [3, 2, 1], 0.3)]
+    blind, cut_short = caveats([*sound, trial("blind", [0, 0, 0]), trial("timid", [3, 2, 1])], "dice")
+    assert blind.endswith("longer training: blind.") and cut_short.endswith("order: timid.")
+    assert not caveats(sound, "dice")

@@ -71,6 +71,22 @@ def summary_table(trials: Sequence[Trial], measure: str) -> pl.DataFrame:
     )
 
 
+def caveats(trials: Sequence[Trial], measure: str) -> list[str]:
+    """Which rows say more about the budget, or about the thresholds that were tried, than about their networks."""
+    blind, cut_short = [], []
+    for trial in (trial for trial in trials if trial.threshold is None):
+        tried = trial.by_threshold["threshold"]
+        if not trial.by_threshold["tp"].sum():
+            blind.append(trial.title)
+        elif len(tried) > 1 and trial.chosen(measure) in (tried[0], tried[-1]):
+            cut_short.append(trial.title)
+    causes = {
+        "These found no fiber at any threshold, and need longer training": blind,
+        "These did best at the lowest or highest threshold tried, so others may change their order": cut_short,
+    }
+    return [f"{cause}: {', '.join(titles)}." for cause, titles in causes.items() if titles]
+
+
 def write_report(
     folder: Path,
     labelled: pl.DataFrame,
@@ -96,7 +112,7 @@ def write_report(
     with report_folder(folder, "experiment", progress) as new:
         for name, table in tables.items():
             write_csv(table, new / f"{name}.csv", dialect)
-        write_sweeps(sweeps, measure, new / "sweeps.png")
+        write_sweeps(sweeps, measure, {trial.network: trial.low_cut for trial in trials}, new / "sweeps.png")
         write_refiners(by_threshold.filter(pl.col("network") != OURS), new / "refiners.png")
         for name in "distributions", "masks":
             (new / name).mkdir()
@@ -104,7 +120,7 @@ def write_report(
             progress.update(0.5, "Drawing figures")
             sources = [TRUTH, *(trial.title for trial in trials if trial.network in (network, OURS))]
             own = distributions.filter(pl.col("source").is_in(sources))
-            write_distributions(own, new / "distributions" / f"{network}.png")
+            write_distributions(own, new / "distributions" / f"{network}.png", of_components=True)
         shown = labelled.drop_nulls("image")
         for index, name in enumerate(safe_folder_names(shown["name"])):
             masks = [(f"{title}, at {rows['threshold'][0]:g}", rows["mask"][index]) for title, rows in chosen.items()]

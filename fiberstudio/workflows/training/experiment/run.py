@@ -18,7 +18,7 @@ from fiberstudio.export.tables import Dialect
 from fiberstudio.project.experiment_folder import experiment_folder, remembered
 from fiberstudio.project.models import find_model, with_model_filters
 from fiberstudio.project.recipes import NAMED_RECIPES
-from fiberstudio.workflows.training.experiment.report import OURS, Trial, summary_table, write_report
+from fiberstudio.workflows.training.experiment.report import OURS, Trial, caveats, summary_table, write_report
 from fiberstudio.workflows.training.experiment.settings import ExperimentSettings, Network
 from fiberstudio.workflows.training.experiment.trials import labelled_rows, refuse, trial_rows
 from fiberstudio.workflows.training.labels import Dataset, open_dataset, was_learned
@@ -89,6 +89,8 @@ def run_experiment(
         trials.append(Trial(OURS, "none", None, own_card, rows, ours.threshold))
         last = progress.part(0.99, 1)
         figures = write_report(folder, labelled, trials, pl.concat(sweeps), settings.measure, dialect, last)
+    for caveat in caveats(trials, settings.measure):
+        progress.note(caveat)
     return Experiment(summary_table(trials, settings.measure), figures, failures)
 
 
@@ -162,6 +164,9 @@ class _Steps:
 
     def _trained(self, name: str, settings: TrainSettings, progress: Progress) -> str:
         path = self.folder / f"{name}{MODEL_SUFFIX}"
+        if self.training.is_simulated:
+            # Endless images cannot be learned by heart, and the best check on a few would only be the luckiest.
+            settings = settings.changed(validation_share=0)
         if not path.exists():
             train(self.training, path, settings, self.published, compare=False, progress=_named(progress, name))
         return str(path)

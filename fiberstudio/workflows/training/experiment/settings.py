@@ -8,10 +8,13 @@ from fiberstudio.core.fitting import Minutes
 from fiberstudio.core.recipe import Position, Recipe, setting
 from fiberstudio.workflows.training.settings import (
     PRESETS,
+    UNETS,
     WORKERS_HELP,
     BatchSize,
+    PatchSize,
     RefinerRule,
     TrainSettings,
+    UnetWidth,
     Workers,
 )
 
@@ -44,12 +47,24 @@ class ExperimentSettings(BaseModel):
     refiner_minutes: Minutes | None = setting(
         None, "Experiment", "Minutes a refiner", "How long each refiner trains. Default: as long as a network."
     )
-    epochs: Position | None = setting(None, "Experiment", "Epochs", "Passes over the data. The thesis preset has 1200.")
+    epochs: Position | None = setting(
+        None, "Experiment", "Epochs", "Passes over the data; simulated, 100 steps. The thesis preset has 1200."
+    )
+    refiner_epochs: Position | None = setting(
+        None, "Experiment", "Epochs a refiner", "The epochs of each refiner. Default: as many as a network."
+    )
     clock: Literal["wall", "cpu"] = setting("wall", "Experiment", "Clock", "cpu counts processor time.")
     batch_size: BatchSize | None = setting(None, "Experiment", "Batch size", "Patches in one update, as for train.")
+    patch_size: PatchSize | None = setting(None, "Experiment", "Patch size", "The side of a patch, as for train.")
     workers: Workers = setting(0, "Experiment", "Workers", WORKERS_HELP)
     refiner_architecture: Literal["unet", "compact"] = setting(
         "unet", "Experiment", "Refiners", "The network that both rules train as a refiner."
+    )
+    unet_width: UnetWidth | None = setting(
+        None, "Experiment", "U-Net width", "Filters in the first layer of U-Net and Attention U-Net. Default: 64."
+    )
+    refiner_width: UnetWidth | None = setting(
+        None, "Experiment", "Refiner width", "Filters in the first layer of a refiner that is a U-Net. Default: 64."
     )
     measure: Literal["dice", "centerline_f1", "fiber_f1"] = setting(
         "dice", "Experiment", "Judge by", "The score that chooses each network's low cut and threshold."
@@ -76,18 +91,23 @@ class ExperimentSettings(BaseModel):
         preset = PRESETS[self.preset]
         epochs = self.epochs or preset.epochs
         minutes = self.minutes or (None if epochs else USUAL_MINUTES)
-        budget = {"minutes": minutes, "epochs": epochs, "batch_size": self.batch_size or preset.batch_size}
+        sizes = self.model_dump(include={"batch_size", "patch_size"}, exclude_none=True)
+        budget = {"minutes": minutes, "epochs": epochs, **sizes}
         return preset.changed(**budget, patience=None, clock=self.clock, workers=self.workers, device=recipe.device)
 
     def for_network(self, network: Network, recipe: Recipe) -> TrainSettings:
         architecture = network.removesuffix("imagenet")
-        return self.training(recipe).changed(architecture=architecture, pretrained=architecture != network)
+        training = self.training(recipe).changed(architecture=architecture, pretrained=architecture != network)
+        return training.changed(unet_width=self.unet_width if architecture in UNETS else None)
 
     def for_refiner(self, model: str, rule: RefinerRule, recipe: Recipe) -> TrainSettings:
         training = self.training(recipe).changed(architecture=self.refiner_architecture, refiner_rule=rule)
-        return training.changed(refines=model, minutes=self.refiner_minutes or training.minutes)
+        budget = {"minutes": self.refiner_minutes or training.minutes, "epochs": self.refiner_epochs or training.epochs}
+        width = self.refiner_width if self.refiner_architecture in UNETS else None
+        return training.changed(refines=model, unet_width=width, **budget)
 
     def budget(self, recipe: Recipe) -> dict[str, Any]:
         """All that its trained networks depend on, apart from the images."""
         training = self.training(recipe).model_dump(mode="json", include={"minutes", "epochs"})
-        return training | self.model_dump(include={"preset", "refiner_architecture", "refiner_minutes", "batch_size"})
+        refiners = {"refiner_architecture", "refiner_minutes", "refiner_epochs", "refiner_width"}
+        return training | self.model_dump(include={"preset", "batch_size", "patch_size", "unet_width", *refiners})
