@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from fiberstudio.core import separable
 from fiberstudio.core.compiled import compiled
 
 CELL = 8
@@ -58,8 +59,8 @@ def local_levels(image: np.ndarray, *, planar: bool, ceiling: float = math.inf) 
     """
     darkest, brightest = (np.stack(each) for each in zip(*map(cell_extremes, image), strict=True))
     known = np.isfinite(darkest)
-    darkest = np.where(known, ndimage.minimum_filter(darkest, 2 * DARKEST_REACH + 1, mode="nearest", axes=(1, 2)), 0)
-    share = np.maximum(_smoothed(known.astype(np.float32)), 1e-12)
+    darkest = np.where(known, separable.minimum(darkest, (1, *[2 * DARKEST_REACH + 1] * 2)), 0)
+    share = np.maximum(_smoothed((known[:1] if known.all() else known).astype(np.float32)), 1e-12)
     # The mean of roots: a bright speck moves it little, where it would set a variance.
     spread = (_smoothed(np.sqrt(np.minimum(np.where(known, brightest, 0) - darkest, ceiling))) / share) ** 2
     for _ in range(0 if planar else DEPTH_REACH):

@@ -29,9 +29,6 @@ FIELD_CHANNELS = 6
 SHARES = slice(TERRITORY, MUSCLE + 1)
 """The channels that are probabilities."""
 
-_RUN = 512
-"""Pixels that stay in the processor's nearest cache."""
-
 MODEL_PERIOD = 8.5
 MODEL_WIDTH = 4.5
 """Pixels: the sizes that the model knows best."""
@@ -81,10 +78,7 @@ def interleaved(folded: list[np.ndarray]) -> np.ndarray:
 @compiled
 def _interleaved_words(planes: tuple[np.ndarray, ...]) -> np.ndarray:
     words = np.empty((len(planes[0]), INPUTS), np.uint32)
-    for start in range(0, len(words), _RUN):
-        run = words[start : start + _RUN]
+    for pixel in range(len(words)):
         for channel in range(INPUTS):
-            plane = planes[channel][start : start + _RUN]
-            for pixel in range(len(run)):
-                run[pixel, channel] = plane[pixel]
+            words[pixel, channel] = planes[channel][pixel]
     return words

@@ -65,12 +65,18 @@ def remove_hot_pixels(plane: np.ndarray, least_excess: float) -> None:
     height, width = plane.shape
     least = np.float32(least_excess)
     around, mended = np.empty(8, np.float32), [(0, 0, np.float32(0))][:0]
+    likely = np.ones(width, np.bool_)
     for y in range(height if min(height, width) > 2 else 0):
         line, suspects = plane[y], 0
-        for x in range(1, width - 1):
-            suspects += line[x] - max(line[x - 1], line[x + 1]) > least
         above, below = plane[abs(y - 1)], plane[y + 1 if y < height - 1 else y - 1]
+        # With no branches, this first look runs many pixels at a time.
+        for x in range(width - 2):
+            own, west, east = line[x + 1], line[x], line[x + 2]
+            suspects += own - max(west, east) > least
+            likely[x + 1] = (own - min(west, east) > least) & (own - min(above[x + 1], below[x + 1]) > least)
         for x in range(width if suspects else 0):
+            if not likely[x]:
+                continue
             left, right = abs(x - 1), x + 1 if x < width - 1 else x - 1
             if line[x] - min(line[left], line[right]) > least and line[x] - min(above[x], below[x]) > least:
                 around[0], around[1], around[2], around[3] = above[left], above[x], above[right], line[left]

@@ -22,7 +22,7 @@ class Picture:
 
     def put_image(self, box: Box, image: np.ndarray) -> None:
         for z, plane in enumerate(image, box[0].start):
-            self._put(self.thumbnail.voxels[z], box, cell_means(plane, self._side))
+            self._put(self.thumbnail.voxels[z], box, cell_means(np.ascontiguousarray(plane), self._side))
 
     def put_muscle(self, z: int, box: Box, shares: np.ndarray) -> None:
         """`shares` are on the field's cells."""

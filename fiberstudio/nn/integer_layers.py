@@ -15,6 +15,8 @@ from torch.nn import functional
 
 from fiberstudio.core.compiled import compiled
 
+_TYPICAL_SIDE = 256
+
 Factors = tuple[float, float, float]
 """A sum is floor(first x one byte + second x the other + third)."""
 
@@ -43,7 +45,9 @@ class InBytes:
 
     def conv(self, layer: IntegerConv) -> Callable[[Tensor], Tensor]:
         geometry = [layer.stride] * 2, [layer.padding] * 2, [1, 1], 1
-        packed = torch.ops.onednn.qconv_prepack(layer.weights, layer.gains, 1.0, layer.zero, *geometry, None)
+        # Without an input's shape, some weights are packed for another routine and packed anew at every call.
+        typical = [1, layer.weights.shape[1], _TYPICAL_SIDE, _TYPICAL_SIDE]
+        packed = torch.ops.onednn.qconv_prepack(layer.weights, layer.gains, 1.0, layer.zero, *geometry, typical)
         kernel = packed, layer.gains, torch.zeros(len(layer.gains), dtype=torch.int64), layer.offsets
         gives = 1.0, 0, torch.float32 if layer.is_last else None
         return lambda features: torch.ops.onednn.qconv2d_pointwise(
@@ -103,14 +107,13 @@ def _add_pixels(onto: np.ndarray, other: np.ndarray, factors: np.ndarray) -> Non
     own, theirs, offset = factors[0], factors[1], factors[2]
     enlarged = np.empty(width * channels, np.uint8)
     # A pixel's channels are moved eight at a time.
-    words = enlarged.view(np.uint64).reshape(width // zoom, zoom, channels // 8)
+    words, each = enlarged.view(np.uint64), channels // 8
+    places = np.array([np.uint32(word // each // zoom * each + word % each) for word in range(len(words))])
     for y in range(height):
         if y % zoom == 0:
-            source = other[y // zoom].reshape(-1).view(np.uint64).reshape(width // zoom, channels // 8)
-            for x in range(width // zoom):
-                for copy in range(zoom):
-                    for word in range(channels // 8):
-                        words[x, copy, word] = source[x, word]
+            source = other[y // zoom].reshape(-1).view(np.uint64)
+            for word in range(len(words)):
+                words[word] = source[places[word]]
         line = onto[y].reshape(-1)
         for index in range(len(line)):
             total = np.float32(line[index]) * own + np.float32(enlarged[index]) * theirs + offset

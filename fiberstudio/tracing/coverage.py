@@ -47,17 +47,20 @@ def unused_beside(
     per_cell, depth = squeeze * FIELD_CELL / period, depth_of(muscle, period)
     reach, deep = WIDE / abs(per_cell), 0.5 if math.isinf(muscle.z_step) else DEEP * depth
     near = wide = band = aside = below = 0.0
-    for layer in range(max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(unused))):
-        in_depth, near_in_depth = bump((layer - k) / deep), bump((layer - k) / (0.5 * depth + 0.9))
-        for free in range(
-            max(math.ceil(across - reach), 0), min(int(across + reach) + 1, unused.shape[1 if is_level else 2])
-        ):
-            row, column = (free, fixed) if is_level else (fixed, free)
-            away = (free - across) * per_cell
-            near += unused[layer, row, column] * in_depth * bump(away)
-            wide += unused[layer, row, column] * in_depth * bump(away / WIDE)
-            if abs(away) < BAND:
-                weight = muscle.cells[layer, row, column, TERRITORY] * near_in_depth * bump(away / BAND)
+    top, bottom = max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(unused))
+    per_deep, per_near = 1 / deep, 1 / (0.5 * depth + 0.9)
+    for free in range(
+        max(math.ceil(across - reach), 0), min(int(across + reach) + 1, unused.shape[1 if is_level else 2])
+    ):
+        row, column = (free, fixed) if is_level else (fixed, free)
+        away, total = (free - across) * per_cell, 0.0
+        for layer in range(top, bottom):
+            total += unused[layer, row, column] * bump((layer - k) * per_deep)
+        near, wide = near + total * bump(away), wide + total * bump(away / WIDE)
+        if abs(away) < BAND:
+            in_band = bump(away / BAND)
+            for layer in range(top, bottom):
+                weight = muscle.cells[layer, row, column, TERRITORY] * bump((layer - k) * per_near) * in_band
                 band, aside, below = band + weight, aside + weight * away, below + weight * (layer - k)
     worth = min(near, near + WIDE_SHARE * (wide - near))
     return worth * abs(per_cell) / (FULL * depth), period * aside / (band + 1e-6), below / (band + 1e-6)

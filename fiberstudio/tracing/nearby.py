@@ -66,14 +66,21 @@ def _sort_into_buckets(rows: np.ndarray, cell: float) -> tuple[np.ndarray, np.nd
 def near(index: Index, z: float, y: float, x: float, radius: float, found: np.ndarray) -> int:
     """Put the rows within `radius` at the start of `found`, and return their number."""
     points, rows, starts, cell = index
-    count = 0
+    count, buckets = 0, len(starts) - 1
+    left, right = math.floor((x - radius) / cell), math.floor((x + radius) / cell) + 1
     for k in range(math.floor((z - radius) / cell), math.floor((z + radius) / cell) + 1):
         for j in range(math.floor((y - radius) / cell), math.floor((y + radius) / cell) + 1):
-            for i in range(math.floor((x - radius) / cell), math.floor((x + radius) / cell) + 1):
-                bucket = _bucket(k, j, i, len(starts) - 1)
-                for place in range(starts[bucket], starts[bucket + 1]):
+            i = left
+            while i < right:
+                # A row of cells is one run of buckets, or two where it passes the table's end.
+                bucket = _bucket(k, j, i, buckets)
+                run = min(right - i, buckets - bucket)
+                for place in range(np.uint32(starts[bucket]), np.uint32(starts[bucket + run])):
+                    if count == len(found):
+                        return count
                     distance2 = (points[place, 0] - z) ** 2 + (points[place, 1] - y) ** 2 + (points[place, 2] - x) ** 2
-                    if distance2 <= radius * radius and count < len(found):
-                        found[count] = rows[place]
-                        count += 1
+                    # Written and perhaps not counted: a branch here could not be predicted.
+                    found[count] = rows[place]
+                    count += distance2 <= radius * radius
+                i += run
     return count

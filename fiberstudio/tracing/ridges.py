@@ -153,22 +153,24 @@ def _crests_in_slice(
     depth, height, width = ridges.shape
     plane, flat = ridges[z], planar or depth == 1
     found = np.empty(((bounds[1, 1] - bounds[1, 0]) * (bounds[2, 1] - bounds[2, 0]), PEAK + 1), np.float32)
-    likely = np.ones(width, np.bool_)
+    likely, columns = np.ones(width, np.bool_), np.empty(width, np.int64)
     count = 0
     for y in range(bounds[1, 0], bounds[1, 1]):
         north, south = _beside(y, height)
         _mark_likely(likely, plane[y], over[y], under[y], plane[north], plane[south], np.float32(floor))
-        for x in range(bounds[2, 0], bounds[2, 1]):
-            if not likely[x]:
-                continue
+        listed = 0
+        for x in range(np.uint32(bounds[2, 0]), np.uint32(bounds[2, 1])):
+            columns[listed] = x
+            listed += likely[x]
+        for x in columns[:listed]:
             west, east = _beside(x, width)
             p = float(plane[y, x])
             if p <= floor:
                 continue
-            top_z = flat or (p > over[y, x] and p >= under[y, x])
+            top_z = flat | (p > over[y, x]) & (p >= under[y, x])
             top_z = top_z and (flat or not _is_shoulder(ridges, z, y, x))
-            top_y = p > plane[north, x] and p >= plane[south, x]
-            top_x = p > plane[y, west] and p >= plane[y, east]
+            top_y = (p > plane[north, x]) & (p >= plane[south, x])
+            top_x = (p > plane[y, west]) & (p >= plane[y, east])
             yy, xx = plane[north, x] + plane[south, x] - 2 * p, plane[y, west] + plane[y, east] - 2 * p
             zz = -4 * p if flat else over[y, x] + under[y, x] - (2 + FLAT_BIAS) * p
             yx = (plane[south, east] - plane[south, west] - plane[north, east] + plane[north, west]) / 4
@@ -224,13 +226,15 @@ def _link(
     links, costs = np.full((count, 2), -1, np.int32), np.full((count, 2), np.inf, np.float32)
     # Pairs are met from their later point, so two slices of look-up are enough.
     seen = np.full((2, height + 2 * LINK_REACH, width + 2 * LINK_REACH), -1, np.int32)
+    firsts = np.searchsorted(voxels[:, 0], np.arange(voxels[-1, 0] + 1 if count else 0))
     for p in range(count):
         z, y, x = voxels[p, 0], voxels[p, 1], voxels[p, 2]
-        for back in range(1 if planar else 2):
+        for back in range(1 if planar or z == 0 else 2):
+            layer, first = seen[(z - back) % 2], firsts[z - back]
             for line in range(y, y + LINK_REACH + 1 + LINK_REACH * back):
                 for column in range(x, x + 2 * LINK_REACH + 1):
-                    q = seen[(z - back) % 2, line, column]
-                    if q < 0 or voxels[q, 0] != z - back:
+                    q = layer[line, column]
+                    if q < first:  # None, or one from an earlier slice.
                         continue
                     pz, py, px = directions[p, 0], directions[p, 1], directions[p, 2]
                     agreement = pz * directions[q, 0] + py * directions[q, 1] + px * directions[q, 2]

@@ -156,7 +156,10 @@ def fill(
             taken, offered, next_offer = 0, offered + counts[next_offer], next_offer + 1
             continue
         else:
-            place, least, cell = cell % cells, STARTS[cell // cells], cell + 1
+            done, place = divmod(cell, cells)
+            while place < cells - 1 and flat[place] < FULL // 2:
+                place += 1
+            least, cell = STARTS[done], done * cells + place + 1
             if flat[place] < FULL // 2 or flat_tried[place]:
                 continue
             k, j, i = (
