@@ -7,6 +7,7 @@ import numpy as np
 
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.grid import Grid
+from fiberstudio.core.memory import large_array
 from fiberstudio.core.tiles import Box, box_between, box_shape
 
 SLAB_VOXELS = 2**26
@@ -37,7 +38,8 @@ def read_resampled(read: Callable[[Box], np.ndarray], grid: Grid, box: Box, unde
     )
     top, left = lines.min(), columns.min()
     bottom, right = lines.max() + 1, columns.max() + 1
-    out = np.zeros(box_shape(box), np.float32)
+    out = large_array(box_shape(box), np.float32)
+    out.fill(0)
     missing: np.ndarray | None = None
     at_once = max(1, SLAB_VOXELS // ((bottom - top) * (right - left)))
     for first in range(slices.min(), slices.max() + 1, at_once):

@@ -16,6 +16,7 @@ import numpy as np
 from imaris_ims_file_reader.ims import ims_reader
 
 from fiberstudio.core.errors import InputError
+from fiberstudio.core.memory import large_array
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, clip_box
 from fiberstudio.core.volume import Color, Spacing
 from fiberstudio.io.cache import pieces_of
@@ -216,7 +217,7 @@ class ImarisVolume(FileVolume):
         if place not in self._chunks:
             self._chunks[place] = _Chunks(self._reader, place, self._shapes[level])
         chunks = self._chunks[place]
-        voxels = np.empty(box_shape(box), self.dtype)
+        voxels = large_array(box_shape(box), self.dtype)
         for corner, in_chunk, in_box in pieces_of(box, chunks.size):
             voxels[in_box] = self.cache.window((place, corner), partial(chunks.decode, corner), in_chunk)
         return voxels

@@ -1,7 +1,7 @@
 """Volumes that are stored plane by plane, and quick looks at single planes."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
@@ -53,6 +53,17 @@ class PlaneVolume(FileVolume):
         for plane, z in zip(voxels, range(box[0].start, box[0].stop), strict=True):
             plane[:] = self.plane(z, box[1], box[2], channel, time, level)
         return voxels
+
+
+def read_slices(volume: Volume, box: Box, channel: int = 0, time: int = 0) -> Iterator[np.ndarray]:
+    """The slices of `volume.read(box)`, without holding them all where the format allows."""
+    box = clip_box(box, volume.shape)
+    if not isinstance(volume, PlaneVolume) or 0 in box_shape(box):
+        yield from volume.read(box, channel, time)
+        return
+    with volume.reading(channel, time):
+        for z in range(box[0].start, box[0].stop):
+            yield np.asarray(volume.plane(z, box[1], box[2], channel, time), volume.dtype.newbyteorder("="))
 
 
 def read_strided(volume: Volume, box: Box, step: int, channel: int = 0, time: int = 0) -> np.ndarray:

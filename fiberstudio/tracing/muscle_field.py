@@ -10,7 +10,8 @@ from scipy import ndimage
 from fiberstudio.core import field
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
-from fiberstudio.core.tiles import Box, box_between, box_shape, box_start
+from fiberstudio.core.memory import sparse_zeros
+from fiberstudio.core.tiles import Box, box_between, box_shape, box_start, parallel_map
 from fiberstudio.tracing import waves
 from fiberstudio.tracing.waves import WAVE_CELL
 
@@ -71,8 +72,8 @@ class MuscleField(NamedTuple):
     @classmethod
     def over(cls, box: Box, z_step: float | None) -> "MuscleField":
         depth, height, width = box_shape(box)
-        cells = np.zeros((depth, -(-height // FIELD_CELL), -(-width // FIELD_CELL), 4), np.uint8)
-        evidence = np.zeros((depth, -(-height // WAVE_CELL), -(-width // WAVE_CELL), waves.CHANNELS), np.float32)
+        cells = sparse_zeros((depth, -(-height // FIELD_CELL), -(-width // FIELD_CELL), 4), np.uint8)
+        evidence = sparse_zeros((depth, -(-height // WAVE_CELL), -(-width // WAVE_CELL), waves.CHANNELS), np.float32)
         return cls(cells, evidence, box[0].start, box[1].start, box[2].start, z_step or math.inf)
 
     def put(
@@ -101,7 +102,8 @@ class MuscleField(NamedTuple):
         reach = int(math.isfinite(self.z_step))
         if reach:
             _add_surfaces(self.cells, self.evidence)
-        for z in np.flatnonzero(self.evidence[..., waves.POWER].any(axis=(1, 2))):
+
+        def correct(z: int) -> None:
             around = self.evidence[max(z - reach, 0) : z + reach + 1].sum(0) + self.evidence[z]
             if reach:
                 period_deep = math.ceil(MODEL_PERIOD / self.z_step)
@@ -115,6 +117,8 @@ class MuscleField(NamedTuple):
                 ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
                 self.z_step,
             )
+
+        list(parallel_map(correct, np.flatnonzero(self.evidence[..., waves.POWER].any(axis=(1, 2))).tolist()))
         if reach:
             _thicken(self.cells, self.z_step)
         return self._replace(evidence=self.evidence[:0].copy())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fiberstudio.core.memory import recycle_in_this_thread
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import (
     Answer,
@@ -46,7 +47,12 @@ def workers_for(todo: list[Block]) -> int:
 
 def on_blocks(work: Callable[[Block, Progress], Answer], todo: list[Block], progress: Progress) -> list[Answer]:
     shares = _Shares(todo, progress)
-    return list(parallel_map(lambda index: work(todo[index], shares.of(index)), range(len(todo)), workers_for(todo)))
+
+    def work_on(index: int) -> Answer:
+        recycle_in_this_thread()
+        return work(todo[index], shares.of(index))
+
+    return list(parallel_map(work_on, range(len(todo)), workers_for(todo)))
 
 
 class _Shares:

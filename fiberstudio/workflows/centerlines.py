@@ -12,6 +12,7 @@ import numpy as np
 from fiberstudio.core.contrast import BYTES_PER_UNIT, CELL, DEPTH_REACH, LEVELS_MARGIN, compress, equalize, local_levels
 from fiberstudio.core.errors import SettingError
 from fiberstudio.core.field import FAR, FIELD_CELL, input_planes
+from fiberstudio.core.memory import large_array
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, box_within, clip_box, grow_box
@@ -84,7 +85,8 @@ class Finder:
             return planes(min(max(z + offset, 0), depth - 1))
 
         noise = prepared.levels.noise * prepared.gains / max(math.prod(prepared.grid.step), 1) ** 0.5
-        ridges = np.zeros(box_shape(box), np.float32)
+        ridges = large_array(box_shape(box), np.float32)
+        ridges.fill(0)
         first = context[0].start
         # One pass over the slices feeds both this loop and the network, which on a card runs a batch ahead.
         shown_slices, ahead = tee(

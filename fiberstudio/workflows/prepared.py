@@ -7,9 +7,10 @@ import numpy as np
 
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
+from fiberstudio.core.memory import large_array
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Estimates, Unmeasurable
-from fiberstudio.core.tiles import Box, box_within, clip_box, grow_box
+from fiberstudio.core.tiles import Box, box_shape, box_within, clip_box, grow_box
 from fiberstudio.core.volume import Volume
 from fiberstudio.filters.chain import apply_filters, filter_margin
 from fiberstudio.filters.flaws import FLAW_MARGIN, mark_fill, remove_hot_pixels
@@ -18,6 +19,7 @@ from fiberstudio.filters.registration import read_registered
 from fiberstudio.filters.resample import read_resampled
 from fiberstudio.filters.scale import Sizes
 from fiberstudio.filters.striping import Striping
+from fiberstudio.io.planes import read_slices
 
 _HOT_NOISES = 10.0
 _DEEPEST_RING = 0.15
@@ -137,16 +139,16 @@ class Prepared:
     def mended(self, box: Box) -> np.ndarray:
         """Input voxels above the background, without the flaws of the recording."""
         levels = self.levels
-        is_mended = not (self.as_recorded or self.recipe.from_mask)
-        padded = grow_box(box, (0, FLAW_MARGIN, FLAW_MARGIN), self.frame.shape) if is_mended else box
-        voxels = self.volume.read(padded, self.channel, self.recipe.time - 1)
-        if self.recipe.from_mask:
-            return voxels >= levels.bright if levels.span > 0 else voxels <= levels.bright
-        if not is_mended:
+        if self.as_recorded or self.recipe.from_mask:
+            voxels = self.volume.read(box, self.channel, self.recipe.time - 1)
+            if self.recipe.from_mask:
+                return voxels >= levels.bright if levels.span > 0 else voxels <= levels.bright
             return np.nan_to_num(_above(voxels, levels.background), copy=False, posinf=0, neginf=0)
-        inner = box_within(box, padded)[1:]
-        out = np.empty(voxels[:, *inner].shape, np.float32)
-        for z, (mended, recorded) in enumerate(zip(out, voxels, strict=True), box[0].start):
+        box = clip_box(box, self.frame.shape)
+        padded = grow_box(box, (0, FLAW_MARGIN, FLAW_MARGIN), self.frame.shape)
+        slices = read_slices(self.volume, padded, self.channel, self.recipe.time - 1)
+        inner, out = box_within(box, padded)[1:], large_array(box_shape(box), np.float32)
+        for z, (mended, recorded) in enumerate(zip(out, slices, strict=True), box[0].start):
             plane = _above(recorded, levels.background)
             if recorded.dtype.kind == "f":
                 plane[np.isinf(plane)] = np.nan

@@ -10,7 +10,7 @@ import zarr
 
 from fiberstudio.core.errors import InputError
 from fiberstudio.io import open_volume
-from fiberstudio.io.planes import read_strided
+from fiberstudio.io.planes import read_slices, read_strided
 from tests.io.samples import save_czi, save_zarr, voxels
 from tests.io.samples_olympus import save_fluoview, save_oir
 
@@ -94,6 +94,7 @@ def test_czi_mosaics_scenes_and_codecs(tmp_path, read_all, compression):
     with open_volume(path) as volume:
         assert volume.series_names == ("Scene 1", "Scene 2", "Scene 1 tile 1", "Scene 1 tile 2")
         assert np.array_equal(read_strided(volume, np.s_[:, 1:, 2:], 7), whole[:, 1::7, 2::7])
+        assert np.array_equal([*read_slices(volume, np.s_[:, 1:, 2:])], whole[:, 1:, 2:])
     for series, expected in enumerate([whole, other[None], whole[..., :30], whole[..., 20:]], 1):
         assert np.array_equal(read_all(path, series)[0, 0], expected)
 

@@ -10,7 +10,7 @@ from PIL import Image
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.tiles import blocks, parallel_map
 from fiberstudio.io import open_volume
-from fiberstudio.io.planes import read_strided
+from fiberstudio.io.planes import read_slices, read_strided
 from tests.io.samples import voxels
 
 LAYOUTS = {
@@ -44,6 +44,7 @@ def spans(size):
 def test_any_box(stack, box, step):
     assert np.array_equal(stack.read(box), STACK[box])
     assert np.array_equal(read_strided(stack, box, step), STACK[box][:, ::step, ::step])
+    assert [plane.tolist() for plane in read_slices(stack, box)] == STACK[box].tolist()
 
 
 def test_threads_read_together(stack):
