@@ -15,43 +15,95 @@ import time
 from pathlib import Path
 
 import numpy as np
+import tifffile
 
 from benchmarks import peers
+from benchmarks.muscle import simulated_muscle
 from fiberstudio import open_volume
+from fiberstudio.core.files import atomic_path
 from fiberstudio.core.frame import Frame
+from fiberstudio.core.volume import Spacing
+from fiberstudio.io.write_ims import write_ims
+from fiberstudio.io.write_tiff import write_tiff
+from fiberstudio.simulate.confocal import SimulatedVolume
+from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.workflows.simulate import simulate
+from tests.stained import nucleus_labels, photographed
 
 FULL_SIZE = (48, 5400, 9300)
 TENTH = (48, 1708, 2940)
+TILE = (48, 540, 775)
+SPACING = Spacing(0.8, 0.24, 0.24)
 
 
-def tissue_file(folder, shape, file_format="tif"):
+def smooth_tile(shape):
     """Tissue that fills the frame, with fibers too thin to be shrunk."""
-    place = folder / "x".join(map(str, shape))
-    image = place / f"tissue.{file_format}"
-    return image if image.exists() else simulate(Tissue(shape=shape, seed=7), place, file_format=file_format)
+    return SimulatedVolume(Tissue(shape=tuple(map(min, shape, TILE)), seed=7, spacing=SPACING)).read()
 
 
-def run_analyze(source, out):
-    """Seconds and peak gigabytes."""
+def sheet_tile(_):
+    return simulated_muscle(Muscle(period=8.5, thickness=4, cover=0.8), 512, 16, SPACING.z / SPACING.x)[0]
+
+
+def nuclei_tile(_):
+    return photographed(nucleus_labels((24, 400, 400), SPACING, 60, 0), SPACING, 0)
+
+
+def mirrored(tile, shape):
+    """The planes of a tile, continued by mirror images. Simulating them all would take longer than all the rest."""
+    for z in np.pad(np.arange(len(tile)), (0, shape[0] - len(tile)), "symmetric"):
+        yield np.pad(tile[z], [(0, extra) for extra in np.subtract(shape, tile.shape)[1:]], "symmetric")
+
+
+def tissue_file(folder, shape, kind="smooth", file_format="tif"):
+    path = folder / f"{kind}_{'x'.join(map(str, shape))}.{file_format}"
+    if not path.exists():
+        tile = {"smooth": smooth_tile, "sheets": sheet_tile}[kind](shape)
+        (write_ims if file_format == "ims" else write_tiff)(path, mirrored(tile, shape), shape, tile.dtype, SPACING)
+    return path
+
+
+def stained_file(folder, shape):
+    path, stains = folder / "stained.tif", {"Phalloidin": smooth_tile, "Actinin": sheet_tile, "DAPI": nuclei_tile}
+    if not path.exists():
+        sizes = {f"PhysicalSize{axis}": size for axis, size in zip("ZYX", SPACING, strict=True)}
+        with atomic_path(path) as partial:
+            tifffile.imwrite(
+                partial,
+                (plane for tile in stains.values() for plane in mirrored(tile(shape), shape)),
+                shape=(len(stains), *shape),
+                dtype=np.uint16,
+                bigtiff=True,
+                ome=True,
+                metadata={"axes": "CZYX", "Channel": {"Name": list(stains)}, **sizes},
+            )
+    return path
+
+
+def run_analyze(source, out, *options):
+    """Seconds, seconds of the processor, and peak gigabytes."""
     shutil.rmtree(out, ignore_errors=True)
-    command = [sys.executable, "-m", "fiberstudio", "analyze", str(source), "--out", str(out)]
+    command = [sys.executable, "-m", "fiberstudio", "analyze", str(source), "--out", str(out), *options]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"analyze failed on {source}")
-    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, gigabytes
 
 
-def report(folder, shape, file_format="tif"):
-    seconds, gigabytes = run_analyze(tissue_file(folder, shape, file_format), folder / "out")
-    run = json.loads((folder / "out/tissue/run.json").read_text())
+def report(path, *options):
+    """Million voxels of one channel a second."""
+    out = path.parent / "out"
+    seconds, processor, gigabytes = run_analyze(path, out, *options)
+    run = json.loads(next(out.glob("*/run.json")).read_text())
     stages = ", ".join(f"{stage} {spent:.1f}" for stage, spent in run["timings"].items())
-    rate = math.prod(shape) / seconds / 1e6
+    with open_volume(path) as volume:
+        rate = math.prod(volume.shape) / seconds / 1e6
     print(
-        f"{shape} {file_format}: {seconds:.1f} s ({stages}), {gigabytes:.2f} GB, {rate:.1f} Mvox/s",
+        f"{path.name}: {seconds:.1f} s ({stages}), {processor:.0f} CPU s, {gigabytes:.2f} GB, {rate:.1f} Mvox/s",
         flush=True,
     )
     return rate
@@ -76,8 +128,9 @@ def thesis_pipeline(image, _):
         label(skeletonize(plane > np.quantile(plane, 0.9)))
 
 
-def contenders(folder, ours):
-    with open_volume(tissue_file(folder, FULL_SIZE)) as volume:
+def side_by_side(path):
+    ours = report(path)
+    with open_volume(path) as volume:
         crop = np.array(volume.read((slice(24, 26), slice(2048, 3072), slice(4096, 5120))))
     slicewise = {
         "Thesis": thesis_pipeline,
@@ -92,14 +145,24 @@ def contenders(folder, ours):
         print(f"{name}: {rate:.2f} Mvox/s on {crop.shape}; FiberStudio is {ours / rate:.0f} times as fast", flush=True)
 
 
-def full(folder):
-    rates = [report(folder, FULL_SIZE, file_format) for file_format in ("tif", "ims")]
-    contenders(folder, min(rates))
-    print(f"Ten times the voxels take {10 * report(folder, TENTH) / rates[0]:.1f} times as long")
+def smooth(folder):
+    side_by_side(tissue_file(folder, FULL_SIZE))
 
 
-def medium(folder):
-    report(folder, (8, 4096, 4096))
+def sheets(folder):
+    side_by_side(tissue_file(folder, FULL_SIZE, "sheets"))
+
+
+def channels(folder):
+    report(stained_file(folder, FULL_SIZE), "--channel", "1")
+
+
+def imaris(folder):
+    report(tissue_file(folder, FULL_SIZE, file_format="ims"))
+
+
+def tenth(folder):
+    report(tissue_file(folder, TENTH))
 
 
 def fibers(folder):
@@ -121,11 +184,12 @@ def small(folder):
 
 
 def main():
-    parts = small, medium, fibers, full
+    parts = small, fibers, tenth, smooth, sheets, channels, imaris
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in parts))
     options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
     for part in parts:
         if not options.parts or part.__name__ in options.parts:
             part(options.folder)
