@@ -25,6 +25,8 @@ PATCH = 32
 _GLANCE = 64
 """Rows that are enough to see that most slices are not empty."""
 CLEARLY_DARK = 1.5
+STRONGEST_DEBRIS = 12.0
+"""The bright level is lowered by at most this. In a black image, what seems to be dim tissue may be mere ripples."""
 STRONGEST_GAIN = 6.0
 LOUDEST_NOISE = 0.12
 """Of the bright level: fading is corrected no further than to this much noise."""
@@ -182,7 +184,7 @@ def _span(
     strong, peaks = np.concatenate(signal), np.concatenate(patch_peaks)
     span = max(percentile, np.quantile(strong, 0.9)) if len(strong) >= 5 else percentile
     common = np.quantile(peaks, 0.7) if len(peaks) else 0
-    return float(min(span, 4 * common) if common else span)
+    return float(np.clip(4 * common, span / STRONGEST_DEBRIS, span) if common else span)
 
 
 def _noise(sample: Sample) -> float:

@@ -1,6 +1,6 @@
-"""A loss that asks the field network for the same answer wherever its strides fall on an image.
+"""A loss that asks the field network for the same answer wherever its strides fall on an image, and whatever its flaws.
 
-Labels alone do not: where the network is in doubt, as it often is on real images, the phase of its lattice decides.
+Labels alone do not: where the network is in doubt, as it often is on real images, noise or its lattice decides.
 """
 
 import torch
@@ -15,6 +15,8 @@ _RIM = 2
 """Cells. Beside its border, a crop shows less than the whole image does."""
 _RIDGES, _SHARES, _DIRECTIONS, _SIZES = 25.0, 8.0, 6.0, 6.0
 """Weights of the squared differences."""
+_LOST_RIDGES = 45.0
+"""More for ridges that the crop lacks. Flaws make a network doubt, and what it doubts falls under the threshold."""
 _SMOOTH_FIBER = 0.5
 """What a fiber's width counts for beside a myofibril's period."""
 
@@ -27,7 +29,7 @@ def shifted(folded: Tensor, down: int, right: int) -> Tensor:
 
 
 def inconsistency(answer: Tensor, of_crop: Tensor, down: int, right: int) -> Tensor:
-    """Between the answers, with their fields, for some images and for their `shifted` crops."""
+    """Between the answers, with their fields, for some images and for `shifted` crops of worse ones."""
     rows, columns = (size - 2 * _RIM for size in of_crop.shape[2:])
     rim, height, width = _RIM * FIELD_CELL, rows * FIELD_CELL, columns * FIELD_CELL
     ridges = centerline_of(answer)[..., down + rim : down + rim + height, right + rim : right + rim + width].sigmoid()
@@ -43,6 +45,7 @@ def inconsistency(answer: Tensor, of_crop: Tensor, down: int, right: int) -> Ten
     fibers = functional.max_pool2d(ridges.detach(), FIELD_CELL)[:, 0] * (1 - muscle)
     return (
         _RIDGES * (ridges - other_ridges).square().mean()
+        + _LOST_RIDGES * (ridges.detach() - other_ridges).relu().square().mean()
         + _SHARES * squares[:, SHARES].mean()
         + _DIRECTIONS * (muscle * (squares[:, COS] + squares[:, SIN])).mean()
         + _SIZES * (muscle * squares[:, PERIOD] + _SMOOTH_FIBER * fibers * squares[:, WIDTH]).mean()

@@ -21,7 +21,7 @@ _UPSIDE_DOWN = [*range(INPUTS - 2, -1, -1), INPUTS - 1]
 
 
 class Pool:
-    """The latest examples: folded bytes (h, w, channels), target and weight."""
+    """The latest examples: folded bytes (2, h, w, channels) as recorded and with further flaws, target and weight."""
 
     def __init__(self, capacity: int, device: str) -> None:
         self._capacity, self._device = capacity, device
@@ -41,19 +41,23 @@ class Pool:
         self._added += len(places)
         self._filled.fill_(min(self._added, self._capacity))
 
-    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The network's symmetry makes turns and mirrors needless, so only depth is flipped, in half of them."""
+    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Inputs, the worse inputs of every second one, target and weight.
+
+        The network's symmetry makes turns and mirrors needless, so only depth is flipped, in half of them.
+        """
         places = torch.randint(2**40, (count,), device=self._device) % self._filled
         inputs, target, weight = (array.index_select(0, places) for array in self._arrays)
         planes = inputs.view(torch.int32)[: count // 2]
-        planes.copy_(planes.index_select(3, self._upside_down))
-        return inputs.permute(0, 3, 1, 2) / BYTES_PER_UNIT, target.float(), weight.float()
+        planes.copy_(planes.index_select(4, self._upside_down))
+        plain, worse = (each.permute(0, 3, 1, 2) / BYTES_PER_UNIT for each in (inputs[:, 0], inputs[::2, 1]))
+        return plain, worse, target.float(), weight.float()
 
 
 class PoolLearner(Learner):
     """A batch that it is given joins the pool, and it learns from `size` examples drawn from there.
 
-    Half of them are seen a second time, shifted, and the two answers must agree.
+    Half of them are seen a second time, shifted and with further flaws, and the two answers must agree.
     An NVIDIA card replays the whole step as a CUDA graph, since Python could not start its kernels fast enough.
     """
 
@@ -86,10 +90,10 @@ class PoolLearner(Learner):
         return float(self._latest)
 
     def _learn(self, rate: float) -> Tensor:
-        inputs, target, weight = self._pool.draw(self._size)
+        inputs, worse, target, weight = self._pool.draw(self._size)
         self.module.zero_grad()
         answer, shift = self._logits(inputs), torch.randint(FieldNet.multiple, (2,)).tolist()
-        of_crops = self._logits(shifted(inputs[::2], *shift))
+        of_crops = self._logits(shifted(worse, *shift))
         loss = self._loss(answer, target, weight) + inconsistency(answer[::2], of_crops, *shift)
         self._scaler.scale(loss).backward()
         self._step(rate)

@@ -130,7 +130,7 @@ def _spindles(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoo
 
 
 def _specks(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
-    side, brightness, size = bodies.light.shape[1], dice.scale(2, 60), dice.scale(4, 9)
+    side, brightness, size = bodies.light.shape[1], dice.scale(2, 60), dice.scale(6.5, 11)
     for _ in range(int(dice.scale(1.5, 14) * (1 + extent / 30))):
         radius = size * dice.scale(0.7, 1.4) * zoom**0.5
         box, radii = _outline(dice, side, radius, dice.scale(1, 1.5), pointed=0)

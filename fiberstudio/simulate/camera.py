@@ -27,20 +27,13 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     An `empty` one has nothing to label, and so may be enlarged.
     """
     random, side = dice.random, light.shape[1]
-    # A single image is shown to the model in turned views, where rows and seams run aslant.
-    turn = dice.between(0, math.pi / 2) if len(light) == 1 and dice.chance(0.85) else 0.0
-    y, x = np.ogrid[:side, :side]
-    lines = np.stack([y * math.cos(turn) + x * math.sin(turn), x * math.cos(turn) - y * math.sin(turn)]) + side
+    lines = _detector_lines(dice, light.shape)
     light = light * _seams(dice, lines) if dice.chance(0.11) else light
-    light = light + _dust(dice, light.shape) if dice.chance(0.16) else light
+    light = light + _dust(dice, light.shape, dice.scale(1.2, 5)) if dice.chance(0.16) else light
     noise = random.standard_normal(light.shape, np.float32)
     read = dice.maybe(0.6, 0.03, 0.4) / math.sqrt(photons)
-    if photons < _MANY_PHOTONS and len(light) == 1:
-        images = (random.poisson(light * photons) / photons + read * noise).astype(np.float32)
-    else:
-        # Poisson noise to its second order, which costs a fifth as much.
-        images = np.maximum(light + np.sqrt(light / photons) * noise + (noise**2 - 1) / (6 * photons), 0)
-        images += read * noise[::-1, ::-1, ::-1]
+    images = _counted(light, photons, noise, dice)
+    images += read * noise[::-1, ::-1, ::-1]
     if dice.chance(0.09):
         rows = ndimage.gaussian_filter1d(random.standard_normal((len(light), 3 * side)), dice.scale(0.2, 1.2), axis=1)
         images += dice.scale(0.01, 0.1) * np.stack([np.interp(lines[0], np.arange(3 * side), each) for each in rows])
@@ -67,9 +60,43 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     return Recording(images.astype(np.float32), black, white)
 
 
-def _dust(dice: Dice, shape: tuple[int, ...]) -> np.ndarray:
+def worsened(images: np.ndarray, dice: Dice, bright: float) -> np.ndarray:
+    """A recording with further flaws, none of which should change what is found. `bright` is its fibers' level."""
+    fill = np.isnan(images)
+    black = np.quantile(images[:, ::3, ::3][~fill[:, ::3, ::3]], 0.01)
+    light = np.where(fill, 0, np.maximum(images - black, 0)) / np.float32(bright)
+    if dice.chance(0.12):
+        light = (light + dice.between(0, 0.3)) * _seams(dice, _detector_lines(dice, light.shape))
+    if dice.chance(0.27):
+        light = light + _dust(dice, light.shape, dice.scale(2.5, 6.5))
+    if dice.chance(0.45):
+        light = _counted(light, dice.scale(8, 80), dice.random.standard_normal(light.shape, np.float32), dice)
+    if len(light) == 1 and dice.chance(0.18):
+        light = ndimage.median_filter(light, (1, 3, 3))
+    if dice.chance(0.3):
+        light = ndimage.gaussian_filter(light, dice.scale(0.45, 1.0), truncate=2.5, axes=(1, 2))
+    return np.where(fill, np.nan, light * bright).astype(np.float32)
+
+
+def _detector_lines(dice: Dice, shape: tuple[int, ...]) -> np.ndarray:
+    """Each pixel's row and column on the detector. In the turned views of a single image, they run aslant."""
+    depth, side = shape[:2]
+    turn = dice.between(0, math.pi / 2) if depth == 1 and dice.chance(0.85) else 0.0
+    y, x = np.ogrid[:side, :side]
+    return np.stack([y * math.cos(turn) + x * math.sin(turn), x * math.cos(turn) - y * math.sin(turn)]) + side
+
+
+def _counted(light: np.ndarray, photons: float, noise: np.ndarray, dice: Dice) -> np.ndarray:
+    """With shot noise. `noise` is standard normal."""
+    if photons < _MANY_PHOTONS and len(light) == 1:
+        return (dice.random.poisson(light * photons) / photons).astype(np.float32)
+    # Poisson noise to its second order, which costs a fifth as much.
+    return np.asarray(np.maximum(light + np.sqrt(light / photons) * noise + (noise**2 - 1) / (6 * photons), 0))
+
+
+def _dust(dice: Dice, shape: tuple[int, ...], radius: float) -> np.ndarray:
     """Small bright specks. Fibers and muscle go on beneath them, and so do their labels."""
-    dust, radius = np.zeros(shape, np.float32), dice.scale(1.2, 5)
+    dust = np.zeros(shape, np.float32)
     y, x = np.ogrid[: shape[1], : shape[2]]
     for _ in range(min(math.ceil(dice.scale(0.001, 0.02) * dust.size / (3 * radius**2 * min(shape[0], 3))), 40)):
         z, row, column = dice.random.uniform(0, shape)
@@ -79,10 +106,7 @@ def _dust(dice: Dice, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _seams(dice: Dice, lines: np.ndarray) -> np.ndarray:
-    """The tiles of a mosaic differ in brightness, and are brighter or darker where they overlap.
-
-    `lines` are each pixel's row and column on the detector.
-    """
+    """The tiles of a mosaic differ in brightness, and are brighter or darker where they overlap."""
     gain = np.ones(lines.shape[1:], np.float32)
     for places in lines:
         for start in dice.random.uniform(places.min(), places.max(), dice.random.integers(1, 3)):

@@ -9,7 +9,7 @@ from scipy import ndimage
 from fiberstudio.core.contrast import CELL, LocalLevels, compress, equalize, local_levels
 from fiberstudio.core.field import FAR, NEAR, input_planes
 from fiberstudio.simulate.bodies import Bodies, scatter_bodies
-from fiberstudio.simulate.camera import record
+from fiberstudio.simulate.camera import record, worsened
 from fiberstudio.simulate.geometry import grow
 from fiberstudio.simulate.labels import Labels, label_layer, label_strands
 from fiberstudio.simulate.lens import Lens, Microscope, image_through
@@ -29,6 +29,8 @@ _SPARSE_SHARE = 0.2
 _SEEN_ALONE = 0.1
 """The share of a stack's slices that are shown without their neighbours."""
 _THICKEST_SECTION = 3.0
+_BRIGHT = 1.8
+"""The bright level of an image, in typical fibers."""
 _RIM = 10
 """Pixels added around the frame, which a lens wraps around."""
 
@@ -40,10 +42,17 @@ class Example(NamedTuple):
     field: np.ndarray
     weights: np.ndarray
     """On the field's cells: for the centerline, and then for each channel of the field."""
+    worse: list[np.ndarray] | None = None
+    """The inputs of the same recording with further flaws."""
 
 
-def training_examples(seed: int, *, stack: bool | None = None, local: bool = True) -> list[Example]:
-    """One image of a random specimen, or some slices of a stack of it. `local` levels are those of a field model."""
+def training_examples(
+    seed: int, *, stack: bool | None = None, local: bool = True, twice: bool = False
+) -> list[Example]:
+    """One image of a random specimen, or some slices of a stack of it.
+
+    `local` levels are those of a field model. With `twice`, each example also has its `worse` inputs.
+    """
     dice = Dice(seed)
     stack = dice.chance(STACK_SHARE) if stack is None else stack
     depth = 1 if not stack else int(dice.between(2, 7)) if dice.chance(0.12) else int(dice.between(9, 2 * FAR + 3))
@@ -69,11 +78,16 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     typical = min(1.0, max(recording.white - max(recording.black, 0), 0.05))
     floor = typical * (dice.maybe(0.9, 0.06, 0.6) if dice.chance(0.85) else dice.scale(0.6, 2)) + 1e-4
     floor *= 0.05 if specimen.is_empty and dice.chance(0.5) else 1
+
+    def levels_of(images: np.ndarray) -> LocalLevels:
+        return local_levels(np.asarray(images, np.float32), planar=not stack, ceiling=ceiling).floored(floor)
+
+    def equalized(images: np.ndarray) -> list[np.ndarray]:
+        levels = levels_of(images)
+        return [equalize(plane, levels, z) for z, plane in enumerate(images)]
+
     # What is labelled follows the levels without noise, so that a dim image has the fibers of a bright one.
-    levels, true_levels = (
-        local_levels(np.asarray(each, np.float32), planar=not stack, ceiling=ceiling).floored(floor)
-        for each in (recording.images, light.clip(recording.black, recording.white))
-    )
+    true_levels = levels_of(light.clip(recording.black, recording.white))
     exposure = Exposure(
         structure,
         shading,
@@ -85,11 +99,9 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
         recording.white,
         *_on_pixels(true_levels),
     )
-    planes = (
-        [equalize(plane, levels, z) for z, plane in enumerate(recording.images)]
-        if local
-        else _compressed(recording.images, dice)
-    )
+    recorded = [equalized(recording.images) if local else _compressed(recording.images, dice)]
+    if twice:
+        recorded.append(equalized(worsened(recording.images, Dice(seed + 1), _BRIGHT * typical)))
     # Files often lack the z step, and then one is assumed.
     told = z_step * (dice.scale(0.6, 1.6) if dice.chance(0.2) else 1) if stack else None
     taken = dice.random.choice(depth, min(depth, SLICES_TAKEN * (1 + is_sparse)), replace=False).tolist()
@@ -100,20 +112,22 @@ def training_examples(seed: int, *, stack: bool | None = None, local: bool = Tru
     for z, labels in zip(taken, _labels(specimen, exposure, blurs, taken), strict=True):
         labels.hide(np.maximum(bodies.hidden[z], np.isnan(recording.images[z])))
         weights = labels.weights(bodies.compact[z], exposure.noisiness(z), in_stack=stack)
-        compact = (each.astype(np.float16) for each in (labels.centerline, labels.field, weights))
-        moved = [np.roll(plane, shift - shifts[z], (0, 1)) for plane, shift in zip(planes, shifts, strict=True)]
-        near = [moved[min(max(z + offset, 0), depth - 1)] for offset in range(-NEAR, NEAR + 1)]
-        examples.append(
-            Example(
-                input_planes(
-                    moved.__getitem__, z, depth, None if dice.chance(_SEEN_ALONE) else told, specimen.doubts_stripes
-                )
-                if local
-                else near,
-                *compact,
-            )
+        centerline, field, weights = (each.astype(np.float16) for each in (labels.centerline, labels.field, weights))
+        its_step = None if local and dice.chance(_SEEN_ALONE) else told
+        inputs, *worse = (
+            input_planes(moved.__getitem__, z, depth, its_step, specimen.doubts_stripes)
+            if local
+            else [moved[min(max(z + offset, 0), depth - 1)] for offset in range(-NEAR, NEAR + 1)]
+            for moved in (_moved(planes, shifts - shifts[z]) for planes in recorded)
         )
+        examples.append(Example(inputs, centerline, field, weights, *worse))
     return examples
+
+
+def _moved(planes: list[np.ndarray], shifts: np.ndarray) -> list[np.ndarray]:
+    return (
+        [np.roll(plane, shift, (0, 1)) for plane, shift in zip(planes, shifts, strict=True)] if shifts.any() else planes
+    )
 
 
 def _compressed(images: np.ndarray, dice: Dice) -> list[np.ndarray]:

@@ -15,13 +15,14 @@ from fiberstudio.workflows.training.simulated_batches import with_field
 
 def test_a_drawn_example_is_the_simulated_one_or_its_stack_upside_down():
     seed = next(seed for seed in range(99) if len(training_examples(seed)) > 1)
-    example, pool = training_examples(seed)[0], Pool(5, "cpu")
+    example, pool = training_examples(seed, twice=True)[0], Pool(5, "cpu")
     pool.add(tuple(array[:1] for array in with_field([seed])))
-    inputs, target, _ = pool.draw(2)
-    planes = torch.from_numpy(np.array(example.inputs)) / BYTES_PER_UNIT
-    flipped = torch.cat([planes[:-1].flip(0), planes[-1:]])
-    assert not torch.equal(flipped, planes)
-    assert torch.equal(inputs, fold(torch.stack([flipped, planes])))
+    inputs, worse, target, _ = pool.draw(4)
+    for drawn, simulated in ((inputs[::2], example.inputs), (worse, example.worse)):
+        planes = torch.from_numpy(np.array(simulated)) / BYTES_PER_UNIT
+        flipped = torch.cat([planes[:-1].flip(0), planes[-1:]])
+        assert not torch.equal(flipped, planes)
+        assert torch.equal(drawn, fold(torch.stack([flipped, planes])))
     np.testing.assert_array_equal(centerline_of(target)[0, 0], example.centerline)
 
 
@@ -29,9 +30,9 @@ def test_a_full_pool_keeps_the_latest_examples():
     pool = Pool(5, "cpu")
     for first in (0, 4):
         numbers = np.arange(first, first + 4, dtype=np.float32)
-        pool.add((np.zeros((4, 2, 2, 4 * INPUTS), np.uint8), numbers, numbers))
+        pool.add((np.zeros((4, 2, 2, 2, 4 * INPUTS), np.uint8), numbers, numbers))
     torch.manual_seed(0)
-    assert set(pool.draw(200)[1].tolist()) == {3, 4, 5, 6, 7}
+    assert set(pool.draw(200)[2].tolist()) == {3, 4, 5, 6, 7}
 
 
 def test_the_documented_command_writes_a_model_that_opens(tmp_path):

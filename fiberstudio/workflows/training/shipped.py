@@ -49,7 +49,7 @@ def train_shipped(
     checkpoints: Path | None = typer.Option(None, help="A stopped run goes on from this folder."),  # noqa: B008
     init: Path | None = typer.Option(None, help="A field model to go on from, with a lower --rate."),  # noqa: B008
     batch: int = typer.Option(128, help="Examples a step. On a processor, 16 learn more in the same time."),
-    pool: int = typer.Option(180_000, help="Examples kept on the device, at 0.3 MB each."),
+    pool: int = typer.Option(100_000, help="Examples kept on the device, at 0.5 MB each."),
     seed: int = 0,
     rate: float = 2.5e-3,
 ) -> None:

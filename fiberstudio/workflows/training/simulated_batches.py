@@ -22,11 +22,13 @@ _HEAD_START = 1000
 def with_field(seeds: list[int]) -> Batch:
     """The examples of these specimens, as a `Pool` keeps them for `FieldNet.gives_field`."""
     packed = []
-    for example in (example for seed in seeds for example in training_examples(seed)):
+    for example in (example for seed in seeds for example in training_examples(seed, twice=True)):
         side = example.field.shape[1]
         pixels = example.centerline.reshape(side, FIELD_CELL, side, FIELD_CELL).transpose(1, 3, 0, 2)
         target = np.concatenate([pixels.reshape(-1, side, side), example.field])
-        packed.append((interleaved([fold_bytes(plane) for plane in example.inputs]), target, example.weights))
+        assert example.worse
+        both = [interleaved([*map(fold_bytes, planes)]) for planes in (example.inputs, example.worse)]
+        packed.append((np.stack(both), target, example.weights))
     inputs, targets, weights = map(np.stack, zip(*packed, strict=True))
     return inputs, targets, weights
 
