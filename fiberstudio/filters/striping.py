@@ -1,9 +1,10 @@
-"""Offsets of whole rows or columns: a detector's banding, and the seams of a mosaic."""
+"""Offsets and gains of whole rows or columns: a detector's banding, and the seams of a mosaic."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
@@ -30,6 +31,8 @@ _QUIET_SIDE = 15
 """Rows over which a stretch's own structure is judged."""
 STRONGEST = 0.25
 """Of the bright level. A stronger band is the specimen."""
+STRONGEST_GAIN = 2.0
+"""That of two tiles added up where they overlap."""
 FAINTEST = 0.005
 SHORTEST_ROW = 128
 _CHECKED_SIDE = 2048
@@ -37,15 +40,42 @@ _FEWEST_LINES = 4
 """So few may pass by chance."""
 
 
+class LineFlaws(NamedTuple):
+    """A value for each line, of one slice or (z, lines). A line records gain x the light + seam + banding."""
+
+    banding: np.ndarray
+    seam: np.ndarray
+    gain: np.ndarray
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return np.asarray(self.banding + self.seam)
+
+    @property
+    def in_seam(self) -> np.ndarray:
+        return np.asarray((self.seam != 0) | (self.gain != 1))
+
+    @classmethod
+    def none(cls, *shape: int) -> "LineFlaws":
+        return cls(np.zeros(shape, np.float32), np.zeros(shape, np.float32), np.ones(shape, np.float32))
+
+
 @dataclass(frozen=True)
 class Striping:
-    rows: np.ndarray
-    """(z, y)."""
-    columns: np.ndarray
+    rows: LineFlaws
+    columns: LineFlaws
 
     def remove(self, plane: np.ndarray, z: int, box: Box) -> None:
-        plane -= self.rows[z, box[1], None]
-        plane -= self.columns[z, box[2]]
+        rows, columns = (
+            LineFlaws(*(each[z, part] for each in flaws))
+            for flaws, part in ((self.rows, box[1]), (self.columns, box[2]))
+        )
+        plane -= rows.offsets[:, None]
+        plane -= columns.banding
+        plane[rows.in_seam] /= rows.gain[rows.in_seam, None]
+        # Where two seams cross, one is removed: a bright square does less harm than a dark one.
+        where = np.ix_(~rows.in_seam, columns.in_seam)
+        plane[where] = (plane[where] - columns.seam[columns.in_seam]) / columns.gain[columns.in_seam]
 
 
 def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarray, span: float) -> Striping | None:
@@ -53,35 +83,38 @@ def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarra
     size = np.minimum(box_shape(whole), (1, _CHECKED_SIDE, _CHECKED_SIDE))
     corner = (spot - size // 2).clip(0, box_shape(whole) - size)
     checked = box_between(corner, corner + size)
-    if sum(np.count_nonzero(_offsets(read, checked, axis, span)) for axis in (1, 2)) < _FEWEST_LINES:
+    if sum(np.count_nonzero(_flaws(read, checked, axis, span).offsets) for axis in (1, 2)) < _FEWEST_LINES:
         return None
-    return Striping(_offsets(read, whole, 1, span), _offsets(read, whole, 2, span))
+    return Striping(_flaws(read, whole, 1, span), _flaws(read, whole, 2, span))
 
 
-def _offsets(read: Callable[[Box], np.ndarray], box: Box, axis: int, span: float) -> np.ndarray:
-    """(z, lines) for the rows (axis 1) or the columns (axis 2)."""
+def _flaws(read: Callable[[Box], np.ndarray], box: Box, axis: int, span: float) -> LineFlaws:
+    """Of the rows (axis 1) or the columns (axis 2)."""
     along, shape = 3 - axis, box_shape(box)
     if shape[along] < SHORTEST_ROW or shape[axis] < WIDEST_BAND:
-        return np.zeros((shape[0], shape[axis]), np.float32)
+        return LineFlaws.none(shape[0], shape[axis])
     width, groups = min(STRIP, shape[along] // STRIPS // GROUP * GROUP), []
     for start in box_start(box)[along] + np.linspace(0, shape[along] - width, STRIPS).astype(int):
         part = slice(start, start + width)
         strip = read((box[0], box[1], part)) if along == 2 else read((box[0], part, box[2])).swapaxes(1, 2)
         groups.append(strip.reshape(*strip.shape[:2], -1, GROUP).mean(3))
-    return np.stack([_line_offsets(plane, span) for plane in np.concatenate(groups, 2)])
+    return LineFlaws(*np.stack([_line_flaws(plane, span) for plane in np.concatenate(groups, 2)], 1))
 
 
-def _line_offsets(groups: np.ndarray, span: float) -> np.ndarray:
+def _line_flaws(groups: np.ndarray, span: float) -> LineFlaws:
     """`groups` is (lines, places along them), NaN in fill."""
-    known = np.isfinite(groups)
+    known, flaws = np.isfinite(groups), LineFlaws.none(len(groups))
     if not known.any():
-        return np.zeros(len(groups), np.float32)
+        return flaws
     groups = np.where(known, groups, np.median(groups[known]))
     offsets, quarters, _ = _excess(groups, known, span)
-    found = _banding(offsets, quarters, span)
-    found += _sharp_seams(np.ma.masked_array(groups - found[:, None], ~known), span)
-    found += _soft_seams(*_excess(groups - found[:, None], known, span), span)
-    return found.astype(np.float32)
+    flaws.banding[:] = _banding(offsets, quarters, span)
+    even = np.ma.masked_array(groups - flaws.banding[:, None], ~known)
+    for band in _sharp_seams(even, span):
+        flaws.gain[band], flaws.seam[band] = _gain_and_offset(even, band)
+    mended = (groups - flaws.offsets[:, None]) / flaws.gain[:, None]
+    flaws.seam[:] += flaws.gain * _soft_seams(*_excess(mended, known, span), span)
+    return flaws
 
 
 def _high_pass(lines: np.ndarray) -> np.ndarray:
@@ -122,27 +155,51 @@ def _banding(offsets: np.ndarray, quarters: np.ndarray, span: float) -> np.ndarr
     return np.asarray(fft.idct(spectrum * np.minimum(_POWER_SCATTER * sigma**2 / power, 1), norm="ortho"))
 
 
-def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> np.ndarray:
-    """Bands between steps that come within one row, all along it. A lens blurs a fiber's edge over more."""
-    bands = np.zeros(len(groups))
+def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> list[slice]:
+    """Bands between steps that come within one row, all along it. A lens blurs a fiber's edge over more.
+
+    The frame may cut a band, which then has one step.
+    """
     kinks = np.ma.diff(groups, 3, axis=0) / -2
     steps = np.ma.median(kinks, axis=1).filled(0)
     sizes = np.abs(steps)
     is_edge = np.abs(np.sign(kinks).sum(axis=1).filled(0)) > AGREEING * np.maximum(kinks.count(axis=1), 4 * STRIPS)
     is_edge &= (sizes == ndimage.maximum_filter1d(sizes, 3)) & (sizes > max(FAINTEST * span, 5 * np.median(sizes)))
-    for first, last in pairwise(np.flatnonzero(is_edge).tolist()):
-        if last - first <= WIDEST_BAND and -2 < steps[first] / steps[last] < -0.5 and not bands[first + 1]:
-            height = (steps[first] - steps[last]) / 2
-            if _rise(groups, first + 2, last + 2) / height > _LASTING:
-                bands[first + 2 : last + 2] = height
-    return np.where(_is_specimen(bands, span), 0, bands)
+    # A third difference is centred two rows before the first row beyond its step.
+    edges = dict(zip((np.flatnonzero(is_edge) + 2).tolist(), steps[is_edge].tolist(), strict=True))
+    bands: list[slice] = []
+    between = [*pairwise([0, *edges, len(groups)])] if edges else []
+    for start, stop in between[1:-1] + between[:1] + between[-1:]:
+        up, down = edges.get(start) or -edges[stop], edges.get(stop) or -edges[start]
+        is_taken = any(start == band.stop or stop == band.start for band in bands)
+        if stop - start <= WIDEST_BAND and -2 < up / down < -0.5 and not is_taken:
+            height = (up - down) / 2
+            if abs(height) < STRONGEST * span and _rise(groups, start, stop) / height > _LASTING:
+                bands.append(slice(start, stop))
+    return bands
 
 
 def _rise(groups: np.ma.MaskedArray, start: int, stop: int) -> float:
     """Of these rows over those a little way beside them. Between two thin fibers there is none."""
-    beside = np.r_[start - 2 * _BESIDE : start - _BESIDE, stop + _BESIDE : stop + 2 * _BESIDE].clip(0, len(groups) - 1)
-    rises = np.ma.median(groups[start:stop], axis=0) - np.ma.median(groups[beside], axis=0)
+    beside = np.r_[start - 2 * _BESIDE : start - _BESIDE, stop + _BESIDE : stop + 2 * _BESIDE]
+    outside = groups[beside[(beside >= 0) & (beside < len(groups))]]
+    rises = np.ma.median(groups[start:stop], axis=0) - np.ma.median(outside, axis=0)
     return float(np.ma.filled(np.ma.median(rises), 0))
+
+
+def _gain_and_offset(groups: np.ma.MaskedArray, band: slice) -> tuple[float, float]:
+    """Of a band, from the rows on either side of its steps, which show nearly the same specimen."""
+    pairs = [
+        (own, other)
+        for own, other in ((band.start, band.start - 1), (band.stop - 1, band.stop))
+        if 0 <= other < len(groups)
+    ]
+    inside, outside = np.ma.compress_cols(np.ma.hstack([groups[list(pair)] for pair in pairs]))
+    own_spread, spread = (np.abs(each - np.median(each)).mean() for each in (inside, outside))
+    # Both are noisy, so a regression of one on the other would underrate the gain.
+    limits = (1, STRONGEST_GAIN) if np.median(inside - outside) > 0 else (1 / STRONGEST_GAIN, 1)
+    gain = float(np.clip(own_spread / spread, *limits)) if spread else 1.0
+    return gain, float(np.median(inside - gain * outside))
 
 
 def _soft_seams(offsets: np.ndarray, quarters: np.ndarray, errors: np.ndarray, span: float) -> np.ndarray:
