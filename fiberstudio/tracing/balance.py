@@ -1,5 +1,7 @@
 """Evens out the chance in where a sheet's lines were laid, so that their mean direction is that of the muscle."""
 
+import math
+
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
@@ -12,12 +14,19 @@ MOST_STEPS = 6
 """That an end loses: about two periods."""
 LEAST_GAIN = 0.4
 """For each pixel that goes. In well aligned muscle nothing goes, and there chance hardly matters."""
+MOST_TURN, MOST_SHIFT = math.radians(1.5), 1.5
+"""Of a sheet's line about its middle, and in pixels of its ends: far less than where it was laid is arbitrary by."""
 
 
 def balanced(lines: Lines, muscle: MuscleField, pitch: float, min_length: float) -> Lines:
-    """The lines, with ends in sheets cut back where all of them together run too much one way."""
+    """The lines, with ends in sheets cut back where all of them together run too much one way.
+
+    What that leaves of the error in angle is removed by turning the sheets' lines a little.
+    """
     mean = _mean_direction(muscle)
-    return lines.keep_rows(_kept_rows(*lines, muscle, pitch, min_length, mean, _excess(*lines, muscle, pitch, mean)))
+    lines = lines.keep_rows(_kept_rows(*lines, muscle, pitch, min_length, mean, _excess(*lines, muscle, pitch, mean)))
+    _turn_sheets(*lines, muscle, pitch, mean)
+    return lines
 
 
 @compiled
@@ -66,3 +75,27 @@ def _kept_rows(
                     kept[tip], excess = False, excess - own
                     ends[line, end] += inward
     return kept
+
+
+@compiled
+def _turn_sheets(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, pitch: float, mean: complex) -> None:
+    """In place. Lines that follow a ridge anywhere stay where they are."""
+    is_free = np.zeros(len(offsets) - 1, np.bool_)
+    in_muscle = in_free = 0j
+    for line in range(len(is_free)):
+        own = rows[offsets[line] : offsets[line + 1]]
+        is_free[line] = not (own[:, IN_SHEET] < 0.5).any() and (own[:, IN_SHEET] > 0.5).any()
+        for row in range(len(own) - 1):
+            if field_at(muscle, own[row, Z] / pitch, own[row, Y], own[row, X])[0] > 0:
+                step = complex(own[row + 1, X] - own[row, X], own[row + 1, Y] - own[row, Y])
+                against_mean = step**2 / (abs(step) + 1e-9) * np.conj(mean)
+                in_muscle, in_free = in_muscle + against_mean, in_free + against_mean * is_free[line]
+    if in_free.real <= 0:
+        return
+    for line in np.flatnonzero(is_free):
+        own = rows[offsets[line] : offsets[line + 1]]
+        places = own[:, X] + 1j * own[:, Y]
+        middle = places.mean()
+        most = min(MOST_TURN, MOST_SHIFT / (np.abs(places - middle).max() + 1e-9))
+        turned = middle + (places - middle) * np.exp(1j * min(max(-in_muscle.imag / (2 * in_free.real), -most), most))
+        own[:, X], own[:, Y] = turned.real, turned.imag

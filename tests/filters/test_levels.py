@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.filters.fibrous import fibrousness
-from fiberstudio.filters.levels import estimate_levels, is_empty, take_sample
+from fiberstudio.filters.levels import STRONGEST_DEBRIS, estimate_levels, is_empty, take_sample
 from fiberstudio.filters.survey import SPOTS
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
@@ -63,3 +64,10 @@ def test_fibers_look_more_fibrous_than_blobs_or_noise(period):
     assert score(striation_period=period, photons=15) > 1.3 * max(
         score(density=0, debris=8), score(density=0, debris=0)
     )
+
+
+def test_ripples_in_a_black_background_do_not_set_the_bright_level():
+    image = np.zeros((1, 256, 256))
+    image[0, 100:104] = 200
+    ripples = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.3, image.shape), 3, axes=(1, 2))
+    assert levels_of(image + ripples).span >= 200 / STRONGEST_DEBRIS

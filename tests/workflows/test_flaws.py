@@ -9,6 +9,7 @@ from fiberstudio import Recipe, analyze
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.filters.channels import likeliest_by_name
 from fiberstudio.filters.sharpness import is_blurred
+from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
@@ -43,6 +44,13 @@ def test_no_flaw_and_no_change_of_view_moves_a_measure_of_muscle_far(excesses):
 
 def test_nearly_every_flaw_leaves_all_measures_of_muscle_within_their_limits(excesses):
     assert np.mean([excess <= 1 for excess in excesses.values()]) >= 0.95, excesses
+
+
+@pytest.mark.parametrize("name", ["cell", "zlines_b", "zlines_c", "noisy"])
+def test_a_mirror_turns_the_mean_angle_of_real_muscle_over(real_data, name):
+    image = references.read_image(real_data / f"cardiac/{name}.tif")
+    plain, mirrored = (analyze(each).summary["mean_angle_deg"] for each in (image, image[..., ::-1].copy()))
+    assert abs(wrap_angle(plain + mirrored)) < 0.2
 
 
 def test_a_tissue_is_found_wherever_it_lies_in_an_empty_frame(still):
