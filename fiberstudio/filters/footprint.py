@@ -18,6 +18,9 @@ _REACH, _BLUR, _COVERED = 2.0, 2.5, 0.65
 """Tissue is where most of the area around, within a sigma of so many spacings, is within so many of a fiber."""
 _SPARSE = 0.04 * GRID_SIDE
 """Cells. Fibers much further apart outline nothing but chance, so their margin soon takes in the whole frame."""
+_LONELIEST, _LONELIER = 0.2, 1.7
+"""In a tissue, the loneliest fifth of the fibers lie about so many spacings apart. In an arbor they are its trunk,
+which lies much further from the rest, and then sets the margin."""
 _BESIDE = 0.5
 """Spacings from a fiber within which the glow is judged."""
 
@@ -32,8 +35,10 @@ _STRONG_GLOW = 0.31, 0.41
 """Of the fibers' brightness, in the lit gaps: from a mere halo to a body of cytoplasm, which needs no margin."""
 _WIDE_GLOW = 0.8, 0.9
 """The same for the lit share of the gaps, however faint the light."""
+_FEW_GAPS = 0.1 * GRID_SIDE, 0.15 * GRID_SIDE
+"""Spacings over which that ceases to count. Among so few fibers, a faint glow is haze."""
 _EDGE_RISE = 1.25, 1.6
-"""The same for the factor by which it brightens just inside its edge. What rises slowly is uneven illumination."""
+"""From a halo to a body, the factor by which it brightens just inside its edge. A slow rise is uneven lighting."""
 _INSIDE = 3
 """Cells."""
 _NARROWEST_GAP = 0.037 * GRID_SIDE
@@ -47,16 +52,17 @@ _SPECK_SHARE = 0.02
 def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -> np.ndarray:
     """All three are on the same square cells; `lengths` is the fiber in each, in cells. Fill is no edge."""
     fibers = lengths > 0
-    away, spacing = ndimage.distance_transform_edt(~fibers), _spacing(lengths, imaged)
+    away, (spacing, widest) = ndimage.distance_transform_edt(~fibers), _spacings(lengths, imaged)
     beside = (away <= min(_BESIDE * spacing, _NARROWEST_GAP)) & imaged
     gaps = beside & (away >= np.median(away[beside]))
     diffuse = ndimage.median_filter(picture, _MEDIAN_SIDE)
     (glow, rise, extent), darkest = _glow(diffuse, fibers, gaps, imaged), np.quantile(diffuse[imaged], 0.01)
     lit = np.median(diffuse[gaps & glow]) if (gaps & glow).any() else darkest
     strength = (lit - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
-    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)))
+    is_wide = np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)) * np.interp(spacing, _FEW_GAPS, (1, 0))
+    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), is_wide)
     # The more surely the glow is the tissue, the less margin the fibers get.
-    margin = spacing * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
+    margin = max(spacing, widest / _LONELIER) * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
     margin *= max(margin / _SPARSE, 1) ** 3
     return into_fill(
         _without_gaps(fibers | extent | _among(away, np.clip(margin, 0.1, GRID_SIDE), imaged), imaged), imaged
@@ -72,14 +78,14 @@ def into_fill(image: np.ndarray, imaged: np.ndarray) -> np.ndarray:
     )
 
 
-def _spacing(lengths: np.ndarray, imaged: np.ndarray) -> float:
-    """Between fibers where they typically lie, whatever empty space there is elsewhere."""
-    there, crossing = lengths > 0, []
+def _spacings(lengths: np.ndarray, imaged: np.ndarray) -> list[float]:
+    """Between fibers where they typically lie, and where they are loneliest, whatever empty space lies elsewhere."""
+    there, crossing, shares = lengths > 0, [], (0.5, _LONELIEST)
     for window in _WINDOWS:
         side = 2 * round(window / 2) + 1
         sums, known = (ndimage.uniform_filter(each, side, mode="constant")[there] for each in (lengths, imaged * 1.0))
-        crossing.append(side * np.quantile(sums / known, 0.5, weights=lengths[there], method="inverted_cdf") - 1)
-    return float(np.interp(_NEIGHBOURS, np.maximum.accumulate(crossing), _WINDOWS)) / _NEIGHBOURS
+        crossing.append(side * np.quantile(sums / known, shares, weights=lengths[there], method="inverted_cdf") - 1)
+    return [float(np.interp(_NEIGHBOURS, each, _WINDOWS)) / _NEIGHBOURS for each in np.maximum.accumulate(crossing).T]
 
 
 def _among(away: np.ndarray, spacing: float, imaged: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ They scale its pictures and the input of models that have no field. The shipped 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -44,6 +45,11 @@ class Sample:
     def values(self, index: int, stride: int) -> np.ndarray:
         """The finite values of one sampled slice."""
         values = np.concatenate([column[index, ::stride, ::stride].ravel() for column in self.columns])
+        return values[np.isfinite(values)].astype(np.float64)
+
+    def solid_values(self, index: int, stride: int) -> np.ndarray:
+        """The same with none above all of its neighbours, so that hot pixels drop out."""
+        values = np.concatenate([_cut_to_neighbours(column[index], stride).ravel() for column in self.columns])
         return values[np.isfinite(values)].astype(np.float64)
 
 
@@ -99,7 +105,7 @@ def image_levels(sample: Sample, depth: int, correct_depth: bool) -> Levels:
 
 def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Levels:
     stride = max(1, int(math.sqrt(sum(column.size for column in sample.columns) / 2e6)))
-    values = [sample.values(index, stride) for index in range(len(sample.slices))]
+    values = [sample.solid_values(index, stride) for index in range(len(sample.slices))]
     pooled = np.concatenate(values)
     if not len(pooled):
         return Levels(0.0, 1.0, 0.0, np.ones(depth))
@@ -161,6 +167,13 @@ def is_empty(plane: np.ndarray, noise: float) -> bool:
         if len(some) and np.nanmax(means) - np.median(some) > 5.2 * abs(noise) / 4:
             return False
     return True
+
+
+def _cut_to_neighbours(plane: np.ndarray, stride: int) -> np.ndarray:
+    padded, (height, width) = np.pad(plane, 1, "reflect"), plane.shape
+    around = [padded[y : y + height : stride, x : x + width : stride] for y, x in product(range(3), repeat=2)]
+    own = around.pop(4)
+    return np.asarray(np.minimum(own, reduce(np.fmax, around)))
 
 
 def _span(

@@ -16,7 +16,7 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
 from fiberstudio.core.sarcomeres import LENGTHS_UM
 from fiberstudio.filters.pieces import piece_extents
 
-WORKING_WIDTH = 3.6
+WORKING_WIDTH = 3.4
 """Pixels that wider fibers are shrunk to: about what a lens gives, so an enlarged image is seen like its original."""
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6
@@ -24,6 +24,8 @@ ENLARGED_BELOW = 0.7
 """Of the model's sizes. Enlarging costs time, so stacks and stripes that are finer are brought up to this and no
 further. Single images of smooth fibers go all the way, since more of the finest are found the larger they are."""
 NOT_RESAMPLED = 0.06
+CLOSER_LOOK = 1.3
+"""Widths are judged this much enlarged. Shrinking hides the thinnest fibers, which would call for more shrinking."""
 FINEST_Z_STEP = 1.8
 """In model pixels. Finer slices are averaged, if they show the same."""
 ALIKE = 0.5
@@ -80,11 +82,19 @@ class Sizes:
     def shrink(self, *, planar: bool) -> float:
         """Image pixels to a model pixel. Small departures from 1 are not worth the blur of resampling."""
         by_width = self.width / WORKING_WIDTH if self.width else 1.0
-        share = self.striated if self.period and self.width else float(bool(self.period))
+        share = self._say_of_period
         ideal = float(by_width ** (1 - share) * ((self.period or MODEL_PERIOD) / MODEL_PERIOD) ** share)
         below = ENLARGED_BELOW ** (share if planar else 1)
         shrink = min(ideal, LARGEST_SHRINK) if ideal > 1 else min(max(ideal / below, SMALLEST_SHRINK), 1)
         return shrink if abs(math.log(shrink)) > NOT_RESAMPLED else 1.0
+
+    def judged_at(self, *, planar: bool) -> float:
+        """The shrink of the look that tells these sizes best."""
+        return max(float(self.shrink(planar=planar) / CLOSER_LOOK ** (1 - self._say_of_period)), SMALLEST_SHRINK)
+
+    @property
+    def _say_of_period(self) -> float:
+        return self.striated if self.period and self.width else float(bool(self.period))
 
     @property
     def is_mostly_muscle(self) -> bool:

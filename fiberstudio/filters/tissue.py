@@ -132,7 +132,9 @@ def _towards_lit_slices(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where one fiber more or less would move the surfaces, they go by the slices that show anything bright."""
     say = np.interp(count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0))
-    lit = np.flatnonzero([say > 0 and (plane > _LIT).sum() >= _FEWEST_LIT for plane in thumbnail.voxels])
+    is_lit = [say > 0 and (plane > _LIT).sum() >= _FEWEST_LIT for plane in thumbnail.voxels]
+    # A lens shows anything in more than one slice.
+    lit = np.flatnonzero(ndimage.binary_opening(is_lit, np.ones(2)))
     if not len(lit):
         return top, bottom
     first, last = (lit[[0, -1]] + 0.5) * thumbnail.step[0] - 0.5

@@ -92,8 +92,8 @@ def _turn_sheets(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, pit
                 in_muscle, in_free = in_muscle + against_mean, in_free + against_mean * is_free[line]
     if in_free.real <= 0:
         return
-    for line in np.flatnonzero(is_free):
-        own = rows[offsets[line] : offsets[line + 1]]
+    for free in np.flatnonzero(is_free):
+        own = rows[offsets[free] : offsets[free + 1]]
         places = own[:, X] + 1j * own[:, Y]
         middle = places.mean()
         most = min(MOST_TURN, MOST_SHIFT / (np.abs(places - middle).max() + 1e-9))

@@ -107,7 +107,7 @@ def shows_a_grating(native: Prepared, spots: np.ndarray, look: Look) -> bool:
 def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress) -> Look:
     for _ in range(_ROUNDS):
         progress.check()
-        shrink = look.sizes.shrink(planar=native.frame.planar)
+        shrink = look.sizes.judged_at(planar=native.frame.planar)
         if abs(math.log(shrink / look.shrink)) < _SETTLED:
             break
         closer = look_at(native, spots, shrink)

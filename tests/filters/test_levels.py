@@ -71,3 +71,12 @@ def test_ripples_in_a_black_background_do_not_set_the_bright_level():
     image[0, 100:104] = 200
     ripples = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.3, image.shape), 3, axes=(1, 2))
     assert levels_of(image + ripples).span >= 200 / STRONGEST_DEBRIS
+
+
+def test_hot_pixels_set_neither_the_bright_level_nor_the_fading():
+    plain = np.random.default_rng(0).normal(100, 2, (12, 200, 200))
+    plain[:, 100:103] += 300
+    hot = np.where(np.random.default_rng(1).random(plain.shape) < np.linspace(0, 0.005, 12)[:, None, None], 9000, plain)
+    levels = levels_of(hot)
+    assert levels.span == pytest.approx(levels_of(plain).span, rel=0.02)
+    assert levels.gains.max() < 1.02

@@ -127,3 +127,19 @@ def test_a_bright_cell_is_outlined_closely_though_hairs_stand_off_it():
     truth = ellipse(0, 150, 150)(*(3 * np.indices((1, 200, 300)) + 1))
     image = 0.6 * truth + np.random.default_rng(0).normal(0, 0.01, truth.shape)
     assert overlap(measure(tracing_of(network, np.float32(image))), truth) > 0.9
+
+
+@pytest.mark.parametrize("twigs", [60, 150])
+def test_an_arbor_outlines_no_tissue(twigs):
+    random = np.random.default_rng(0)
+    starts = random.normal((300, 780), 30, (twigs, 2))
+    crown = [line(start, start + random.normal(0, 8, 2)) for start in starts]
+    network = network_of([*crown, line((300, 30), (300, 760), 730)], WIDE)
+    assert measure(tracing_of(network, np.zeros((1, 200, 300), np.float32))).tissue.all()
+
+
+def test_haze_around_a_few_fibers_is_no_outline():
+    network, image = scattered(WIDE, 40), np.zeros((1, 200, 300), np.float32)
+    image[tuple((network.points / (1, 3, 3)).astype(int).T)] = 1
+    image[:, :, :280] += 0.09
+    assert measure(tracing_of(network, image)).tissue.all()
