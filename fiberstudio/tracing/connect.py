@@ -136,7 +136,8 @@ def _contacts(
         first, last = offsets[fiber], offsets[fiber + 1] - 1
         ring = is_closed(points, offsets, fiber)
         for row in range(first, last + 1):
-            is_end = not ring and row in (first, last)
+            # A line of a sheet ends where its neighbours leave it no room, which the image does not show.
+            is_end = not (ring or in_sheet[fiber]) and row in (first, last)
             steep = row < last and abs(points[row + 1, Z] - points[row, Z]) > STEEP * distance(points, row, row + 1)
             nearest, touched, touched_share = END_REACH if is_end else STEEP_REACH * steep, -1, 0.0
             z, y, x = points[row, Z], points[row, Y], points[row, X]

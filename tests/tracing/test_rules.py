@@ -1,13 +1,17 @@
 """Each rule of the tracer, on a map that is drawn to need it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from fiberstudio import Recipe, analyze
 from fiberstudio.core.frame import Frame
+from fiberstudio.core.network import FiberNetwork
 from fiberstudio.core.progress import SILENT
 from fiberstudio.simulate.targets import ridge_target
 from fiberstudio.tracing import linking
+from fiberstudio.tracing.connect import connect
 from fiberstudio.tracing.lines import COLUMNS, STRENGTH, WIDTH, Lines, line_lengths, subdivide
 from fiberstudio.tracing.pruning import prune
 from fiberstudio.tracing.settings import TraceSettings
@@ -124,3 +128,10 @@ def test_two_crests_in_one_saturated_fiber_are_one_fiber_along_its_middle(dip, d
     network = trace_whole(ridges, image, Frame(shape), TraceSettings(planar=False))
     found = sorted(network.polyline(index)[:, 0].mean() for index in range(len(network)))
     assert found == pytest.approx(depths, abs=0.1)
+
+
+@pytest.mark.parametrize(("in_sheet", "last_row", "expected"), [(False, 48, 1), (True, 48, 0), (True, 90, 1)])
+def test_a_line_of_a_sheet_may_cross_another_but_does_not_end_on_it(in_sheet, last_row, expected):
+    level, upright = np.array([[0.0, 50, 10], [0, 50, 90]]), np.array([[0.0, 10, 50], [0, last_row, 50]])
+    network = FiberNetwork.from_polylines(Frame((1, 100, 100)), [level, upright])
+    assert len(connect(replace(network, in_sheet=np.array([True, in_sheet]))).junctions) == expected
