@@ -3,9 +3,10 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from fiberstudio.core.recipe import Device, Position, setting
+from fiberstudio.core.recipe import Device, Position
+from fiberstudio.core.settings import Settings, setting
 
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Inputs, target and weight, each with the examples along the first axis. A weight of 0 hides a pixel."""
@@ -17,10 +18,8 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 Optimizer = Literal["adamw", "adam", "adamax", "muon"]
 
 
-class FitSettings(BaseModel):
+class FitSettings(Settings):
     """Training ends when `minutes` or `epochs` is reached, whichever comes first."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     minutes: Minutes | None = setting(2.0, "Training", "Minutes", "How long to train.")
     epochs: Position | None = setting(None, "Stopping", "Epochs", "Stop after this many passes over the data.")

@@ -63,10 +63,12 @@ class Progress:
         return [self.part(place / count, (place + 1) / count) for place in range(count)]
 
     def check(self) -> None:
+        """Raise `Cancelled` if `cancel` was called."""
         if self.stop.is_set():
             raise Cancelled
 
     def cancel(self) -> None:
+        """Stop the job at its next report. Any thread may call this."""
         self.stop.set()
 
     def _overall(self, fraction: float) -> float:

@@ -1,12 +1,12 @@
 """Every setting of an analysis. The command's options, the window's form and run.json all follow from it."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from fiberstudio.core.axes import parse_axes
-from fiberstudio.core.errors import SettingError, describe
 from fiberstudio.core.nuclei import read_edits
+from fiberstudio.core.settings import Settings, Stage, in_any_case, setting
 
 Length = Annotated[float, Field(ge=1e-4, le=1e6)]
 Position = Annotated[int, Field(ge=1)]
@@ -14,31 +14,6 @@ NO_NUCLEI = "none"
 FORMER_REFINER = "refiner"
 """Version 0.1 shipped a refiner of this name. In settings it now means none."""
 Device = Literal["auto", "cpu", "cuda", "mps"]
-
-
-Stage = Literal["estimates", "tracing", "measures", "nothing"]
-"""The first stage that depends on a setting; all later ones do too."""
-Scope = Literal["shared", "volume", "part"]
-"""`shared` by all volumes of a study, describing one `volume`, or choosing a `part` of its file."""
-
-
-def setting(
-    default: Any,
-    group: str,
-    title: str,
-    description: str,
-    *,
-    length: bool = False,
-    affects: Stage | None = None,
-    scope: Scope = "shared",
-    **limits: Any,
-) -> Any:
-    """`length` marks a setting in micrometres, or in pixels where the image is uncalibrated.
-
-    `affects` and `scope` are the role of a recipe's setting, from which follows what a change to it outdates.
-    """
-    extra: dict[str, Any] = {"group": group, "length": length, "affects": affects, "scope": scope}
-    return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
 
 
 class Region(BaseModel):
@@ -64,7 +39,7 @@ def spelled_out(settings: dict[str, object]) -> dict[str, object]:
     return settings
 
 
-class Recipe(BaseModel):
+class Recipe(Settings):
     """Every setting of an analysis, frozen and validated.
 
     The keywords are the options of ``fiberstudio analyze --help``. `None` means: from the file, or estimated from the
@@ -76,8 +51,6 @@ class Recipe(BaseModel):
     >>> recipe.changed(threshold=0.6).threshold
     0.6
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
 
@@ -343,14 +316,14 @@ class Recipe(BaseModel):
         "fiberstudio",
         "Older method",
         "Method",
-        "thesis follows the published steps and definitions, for comparison.",
+        "The older method, thesis, follows the published steps and definitions, for comparison.",
         affects="estimates",
     )
     thesis_low_cut: float = setting(
         2.0,
         "Older method",
         "Inner ring",
-        "Thesis method: inner radius of the kept ring, in spectrum pixels.",
+        "Older method: inner radius of the kept ring, in spectrum pixels.",
         ge=0,
         affects="tracing",
     )
@@ -358,14 +331,14 @@ class Recipe(BaseModel):
         None,
         "Older method",
         "Outer ring",
-        "Thesis method: outer radius of the kept ring, in spectrum pixels.",
+        "Older method: outer radius of the kept ring, in spectrum pixels.",
         affects="tracing",
     )
     thesis_merge_distance: float = setting(
         5.0,
         "Older method",
         "Merge distance",
-        "Thesis method: pieces closer than this many pixels are merged.",
+        "Older method: pieces closer than this many pixels are merged.",
         ge=0,
         le=100,
         affects="tracing",
@@ -417,12 +390,9 @@ class Recipe(BaseModel):
     def _readable_edits(cls, value: str | None) -> str | None:
         return value if read_edits(value) else None
 
-    @field_validator(
-        "mode", "bandpass", "deconvolution", "method", "device", "graph_clusters", "graph_crossings", mode="before"
+    _any_case = in_any_case(
+        "mode", "bandpass", "deconvolution", "method", "device", "graph_clusters", "graph_crossings"
     )
-    @classmethod
-    def _any_case(cls, value: object) -> object:
-        return value.strip().lower() if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _ranges_in_order(self) -> Self:
@@ -431,19 +401,6 @@ class Recipe(BaseModel):
         if self.first_slice and self.last_slice and self.first_slice > self.last_slice:
             raise ValueError("first_slice lies after last_slice")
         return self
-
-    def changed(self, **settings: object) -> Self:
-        """A validated copy with these settings."""
-        try:
-            return self.model_validate({**self.model_dump(exclude_unset=True), **settings})
-        except ValidationError as error:
-            raise SettingError(describe(error)) from None
-
-
-def settings_with(**role: str) -> tuple[str, ...]:
-    """The names of the recipe's settings that have this role, such as `affects="measures"`."""
-    roles = {name: field.json_schema_extra for name, field in Recipe.model_fields.items()}
-    return tuple(name for name, own in roles.items() if isinstance(own, dict) and role.items() <= own.items())
 
 
 def how_read(recipe: Recipe) -> Recipe:
@@ -454,11 +411,11 @@ def how_read(recipe: Recipe) -> Recipe:
 def changed_settings(before: Recipe, after: Recipe, stage: Stage) -> list[str]:
     """The names of the settings that differ, and on which this stage depends."""
     stages = get_args(Stage)
-    relevant = {name for earlier in stages[: stages.index(stage) + 1] for name in settings_with(affects=earlier)}
+    relevant = {name for earlier in stages[: stages.index(stage) + 1] for name in Recipe.names_with(affects=earlier)}
     return [name for name in Recipe.model_fields if name in relevant and getattr(before, name) != getattr(after, name)]
 
 
-PARTS_OF_A_FILE = settings_with(scope="part")[::-1]
+PARTS_OF_A_FILE = Recipe.names_with(scope="part")[::-1]
 """From the coarsest to the finest. A file is another image if one of these differs."""
-VOLUME_SETTINGS = frozenset({*PARTS_OF_A_FILE, *settings_with(scope="volume")})
-MEASURING_SETTINGS = settings_with(affects="measures")
+VOLUME_SETTINGS = frozenset({*PARTS_OF_A_FILE, *Recipe.names_with(scope="volume")})
+MEASURING_SETTINGS = Recipe.names_with(affects="measures")

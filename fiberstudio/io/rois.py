@@ -90,8 +90,9 @@ def _corners(roi: ImagejRoi) -> np.ndarray:
     return _spline(points) if roi.options & ROI_OPTIONS.SPLINE_FIT else points
 
 
-def _named_contents(path: Path) -> list[tuple[str, bytes]]:
-    too_large = InputError(f"{path}: larger than the {_MOST_BYTES // 10**6} MB that regions may take. {_REMEDY}")
+def named_contents(path: Path, remedy: str = _REMEDY) -> list[tuple[str, bytes]]:
+    """Each ROI of a .roi file or of the ROI Manager's .zip."""
+    too_large = InputError(f"{path}: larger than the {_MOST_BYTES // 10**6} MB that ROIs may take. {remedy}")
     if path.stat().st_size > _MOST_BYTES:
         raise too_large
     if not is_zipfile(path):
@@ -107,9 +108,13 @@ def _named_contents(path: Path) -> list[tuple[str, bytes]]:
         ]
 
 
-def _placement(roi: ImagejRoi) -> dict[str, Any]:
+def slice_number(roi: ImagejRoi) -> int:
     """A ROI of a hyperstack has a channel, a slice and a frame, and one of a plain stack a position. 0 is all."""
-    number = roi.z_position if roi.c_position or roi.z_position or roi.t_position else roi.position
+    return int(roi.z_position if roi.c_position or roi.z_position or roi.t_position else roi.position)
+
+
+def _placement(roi: ImagejRoi) -> dict[str, Any]:
+    number = slice_number(roi)
     return {"is_imported": True, **dict.fromkeys(("first_slice", "last_slice"), number if number > 0 else None)}
 
 
@@ -138,7 +143,7 @@ def read_regions(path: str | Path, exclude: bool = False) -> tuple[Region, ...]:
     """The areas in a .roi file or a ROI Manager's .zip. One with "exclude" in its name is left out, not included."""
     path = Path(path)
     try:
-        regions = tuple(_region(path, name, content, exclude) for name, content in _named_contents(path))
+        regions = tuple(_region(path, name, content, exclude) for name, content in named_contents(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}. Choose a .roi or .zip file from Fiji.") from None
     except InputError:

@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
-
 from fiberstudio.core.errors import SettingError
-from fiberstudio.core.recipe import Length, setting
+from fiberstudio.core.recipe import Length
+from fiberstudio.core.settings import Settings, setting
 
 
 class Scale(NamedTuple):
@@ -23,10 +22,8 @@ def _optical(default: float | None, title: str, description: str, group: str = "
     return setting(default, group, title, description, affects="measures", **limits)
 
 
-class Optics(BaseModel):
+class Optics(Settings):
     """The objective's stop is relayed onto the lenslets, and the sensor lies one focal length behind them."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     pixel_size: Length | None = _optical(
         None, "Pixel size (µm)", "Width of a pixel in the sample, in micrometres. Default: from the optics.", "Scale"

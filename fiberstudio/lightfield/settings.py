@@ -4,10 +4,11 @@ import math
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from fiberstudio.core.errors import SettingError, describe
-from fiberstudio.core.recipe import Device, Length, Position, Stage, setting
+from fiberstudio.core.errors import SettingError
+from fiberstudio.core.recipe import Device, Length, Position
+from fiberstudio.core.settings import Stage, in_any_case, setting
 from fiberstudio.lightfield.optics import Optics
 from fiberstudio.lightfield.views import grid_positions
 
@@ -117,10 +118,7 @@ class LightFieldSettings(Optics):
             )
         return self
 
-    @field_validator("route", "merge", "shade", "device", mode="before")
-    @classmethod
-    def _any_case(cls, value: object) -> object:
-        return value.strip().lower() if isinstance(value, str) else value
+    _any_case = in_any_case("route", "merge", "shade", "device")
 
     @field_validator("grid", "disparity")
     @classmethod
@@ -146,21 +144,7 @@ class LightFieldSettings(Optics):
         route = "planes" if self.route == "volume" and (self.focal_stack or self.merge) else self.route
         return self.model_copy(update={"route": route, "merge": self.merge or (None if route == "volume" else "vote")})
 
-    def changed(self, **settings: object) -> Self:
-        """A validated copy with these settings."""
-        try:
-            return self.model_validate({**self.model_dump(), **settings})
-        except ValidationError as error:
-            raise SettingError(describe(error)) from None
 
-
-def _with_role(**role: str) -> tuple[str, ...]:
-    roles = {name: field.json_schema_extra for name, field in LightFieldSettings.model_fields.items()}
-    return tuple(name for name, own in roles.items() if isinstance(own, dict) and role.items() <= own.items())
-
-
-SEGMENTING, MEASURING, OF_ONE_CAPTURE = (
-    _with_role(affects="tracing"),
-    _with_role(affects="measures"),
-    _with_role(scope="volume"),
-)
+SEGMENTING = LightFieldSettings.names_with(affects="tracing")
+MEASURING = LightFieldSettings.names_with(affects="measures")
+OF_ONE_CAPTURE = LightFieldSettings.names_with(scope="volume")

@@ -1,7 +1,7 @@
 """Marks as Fiji's ROIs: strokes are lines, and complete regions are rectangles."""
 
 from pathlib import Path
-from zipfile import ZipFile, is_zipfile
+from zipfile import ZipFile
 
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
@@ -9,12 +9,12 @@ from roifile import ROI_TYPE, ImagejRoi
 from fiberstudio.core.errors import InputError
 from fiberstudio.core.files import atomic_path
 from fiberstudio.core.tiles import Shape
+from fiberstudio.io.rois import named_contents, slice_number
 from fiberstudio.project.annotations import Annotations, CompleteRegion, Stroke
 
 _NAMES = {"trace": "trace", "brush": "brush", "background": "no fiber"}
 _FROM_MODEL = "model"
 _LINES = {ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE}
-_MOST_BYTES = 20_000_000
 _REMEDY = "In Fiji, add lines and rectangles to the ROI Manager and use More > Save."
 
 
@@ -30,7 +30,7 @@ def write_marks(annotations: Annotations, path: Path) -> None:
 def read_marks(path: Path, shape: Shape, z: int) -> Annotations:
     """For a volume of this shape. A ROI without a position goes into slice `z`."""
     try:
-        marks = [_mark(path, ImagejRoi.frombytes(content), shape, z) for content in _contents(path)]
+        marks = [_mark(path, ImagejRoi.frombytes(content), shape, z) for _, content in named_contents(path, _REMEDY)]
     except (InputError, OSError):
         raise
     except Exception as error:  # the zip and ROI readers raise many kinds on damaged bytes
@@ -57,21 +57,8 @@ def _line(stroke: Stroke) -> ImagejRoi:
     return roi
 
 
-def _contents(path: Path) -> list[bytes]:
-    too_large = InputError(f"{path}: larger than the {_MOST_BYTES // 10**6} MB that marks may take. {_REMEDY}")
-    if path.stat().st_size > _MOST_BYTES:
-        raise too_large
-    if not is_zipfile(path):
-        return [path.read_bytes()]
-    with ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise too_large
-        names = [name for name in archive.namelist() if name.lower().endswith(".roi")]
-        return [archive.read(name) for name in names if not Path(name).name.startswith("._")]
-
-
 def _mark(path: Path, roi: ImagejRoi, shape: Shape, shown: int) -> Stroke | CompleteRegion:
-    number = roi.z_position if roi.c_position or roi.z_position or roi.t_position else roi.position
+    number = slice_number(roi)
     z, name = number - 1 if number > 0 and shape[0] > 1 else shown, roi.name or "a ROI"
     elsewhere = InputError(f"{path}: {name} lies outside this volume. Open the volume that it was drawn on.")
     if z >= shape[0]:

@@ -13,7 +13,7 @@ from fiberstudio.core.files import atomic_path, shipped, user_folder
 from fiberstudio.core.fitting import CHECKPOINT_NAME
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card, read_model, write_model
-from fiberstudio.core.recipe import FORMER_REFINER, Recipe, settings_with
+from fiberstudio.core.recipe import FORMER_REFINER, Recipe
 
 _NAME = re.compile(r"\w([\w +().-]{0,78}[\w+)])?")
 _FORMER_DEFAULT = "striated"
@@ -21,7 +21,7 @@ _FORMER_DEFAULT = "striated"
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _SHIPPED_MODEL = Recipe().model
 _FOR_NEW_PROJECTS = "for new projects.txt"
-_FILTER_SETTINGS = {*settings_with(group="Filters", affects="tracing"), "thesis_low_cut", "thesis_high_cut"}
+_FILTER_SETTINGS = {*Recipe.names_with(group="Filters", affects="tracing"), "thesis_low_cut", "thesis_high_cut"}
 
 FILTERS = "filters"
 """In a card's `training`: the filter settings that the model learned with, where they are not the defaults."""

@@ -7,11 +7,11 @@ from pydantic import JsonValue
 
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe, settings_with
+from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe
 from fiberstudio.core.sample import LABELS, LISTED_APART, Sample
 from fiberstudio.io.sheets import Sheet, is_error, parse_number, plain_heading, read_sheet
 
-SETTING_COLUMNS = tuple(name for name in (*PARTS_OF_A_FILE, *settings_with(scope="volume")) if name != "regions")
+SETTING_COLUMNS = tuple(name for name in (*PARTS_OF_A_FILE, *Recipe.names_with(scope="volume")) if name != "regions")
 """Regions come from the column `roi`."""
 
 _OTHER_HEADINGS = {

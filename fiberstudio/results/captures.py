@@ -4,8 +4,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from fiberstudio.core.recipe import Recipe, Stage
+from fiberstudio.core.recipe import Recipe
 from fiberstudio.core.result import Estimates, RunRecord
+from fiberstudio.core.settings import Stage
 from fiberstudio.lightfield.record import LightFieldRun
 from fiberstudio.lightfield.settings import MEASURING, SEGMENTING, LightFieldSettings
 from fiberstudio.results.freshness import INPUT, MODEL, VERSION, Wanted, why_out_of_date

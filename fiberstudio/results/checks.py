@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fiberstudio.core.errors import FiberStudioError
 from fiberstudio.core.progress import SILENT, Progress
-from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe, settings_with
+from fiberstudio.core.recipe import VOLUME_SETTINGS, Recipe
 from fiberstudio.core.result import RunRecord
 from fiberstudio.core.sample import Sample
 from fiberstudio.core.tiles import Shape
@@ -108,7 +108,7 @@ def run_differences(runs: Mapping[str, RunRecord]) -> list[str]:
 
 def shared_settings(recipe: Recipe) -> dict[str, object]:
     """Those that must be equal for two volumes to be measured alike."""
-    return recipe.model_dump(exclude={*VOLUME_SETTINGS, *settings_with(affects="nothing")})
+    return recipe.model_dump(exclude={*VOLUME_SETTINGS, *Recipe.names_with(affects="nothing")})
 
 
 def _method_traits(run: RunRecord) -> dict[str, str]:

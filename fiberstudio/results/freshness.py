@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from fiberstudio import __version__
-from fiberstudio.core.recipe import Recipe, Stage, changed_settings
+from fiberstudio.core.recipe import Recipe, changed_settings
 from fiberstudio.core.result import RunRecord
+from fiberstudio.core.settings import Stage
 
 if TYPE_CHECKING:  # It loads polars, which the window does without until there is a result.
     from fiberstudio.results.record import SavedRun

@@ -35,9 +35,22 @@ _STAGE = "Measuring"
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Result):
-    """What `analyze` returns: `.fibers`, `.junctions` and `.slices` are polars tables, `.summary` is a dict.
+    """What `analyze` returns.
 
-    `.extra_tables` holds `nuclei` where they were looked for, and `times`, `beats` and `shortening` for a movie.
+    Attributes
+    ----------
+    fibers, junctions, slices : polars.DataFrame
+        As in the files of those names.
+    summary : dict
+        The volume's row of ``summary.csv``.
+    extra_tables : dict of polars.DataFrame
+        `nuclei` where they were looked for, and `times`, `beats` and `shortening` for a movie.
+
+    Examples
+    --------
+    >>> result = fiberstudio.analyze("heart.tif")
+    >>> len(result.fibers) == result.summary["fiber_count"]
+    True
     """
 
     @property

@@ -1,10 +1,11 @@
 from typing import get_args
 
-from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe, Stage, changed_settings, settings_with
+from fiberstudio.core.recipe import PARTS_OF_A_FILE, Recipe, changed_settings
+from fiberstudio.core.settings import Stage
 
 
 def test_every_setting_declares_what_it_affects():
-    declared = [name for stage in get_args(Stage) for name in settings_with(affects=stage)]
+    declared = [name for stage in get_args(Stage) for name in Recipe.names_with(affects=stage)]
     assert sorted(declared) == sorted(Recipe.model_fields.keys() - {"format_version"})
     assert PARTS_OF_A_FILE == ("series", "time", "channel")
 

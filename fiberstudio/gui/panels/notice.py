@@ -3,13 +3,13 @@
 from PySide6.QtWidgets import QWidget
 
 from fiberstudio.core.nuclei import read_edits
-from fiberstudio.core.recipe import Recipe, settings_with
+from fiberstudio.core.recipe import Recipe
 from fiberstudio.gui.state import State
 from fiberstudio.gui.viewer.viewer import SliceViewer
 from fiberstudio.gui.widgets import label, panel, row, set_style
 from fiberstudio.gui.wording import count
 
-_LIMITS = [name for name in settings_with(group="Region") if name not in ("axis_angle", "nucleus_edits")]
+_LIMITS = [name for name in Recipe.names_with(group="Region") if name not in ("axis_angle", "nucleus_edits")]
 """The others leave nothing out."""
 
 

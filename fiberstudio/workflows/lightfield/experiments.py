@@ -20,7 +20,7 @@ from fiberstudio.core.files import atomic_path
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Shape
 from fiberstudio.export.lightfield_figures import draw_curves, draw_overlays, draw_scores
-from fiberstudio.export.tables import write_csv
+from fiberstudio.export.tables import table_of, write_csv
 from fiberstudio.lightfield.densify import dense_positions
 from fiberstudio.lightfield.examples import PLANE_AXIS, plane_example_of
 from fiberstudio.lightfield.planes import focal_bytes, merged_by_vote
@@ -203,17 +203,13 @@ def _scored(subject: _Subject, left_out: Path, device: str, folder: Path, progre
 def _report(
     left_out: dict[Path, _Subject], trials: list[Path], course: Course, out: Path, progress: Progress
 ) -> pl.DataFrame:
-    curves = _table([row for path in trials for row in json.loads(str(_read(path)["rows"]))])
+    curves = table_of([row for path in trials for row in json.loads(str(_read(path)["rows"]))])
     with report_folder(out, "experiments") as new:
         parts = zip(left_out.items(), progress.parts(len(left_out)), strict=True)
-        scores = _table([row for (path, own), part in parts for row in _scored(own, path, course.device, new, part)])
+        scores = table_of([row for (path, own), part in parts for row in _scored(own, path, course.device, new, part)])
         summary = _summary(scores)
         _write(scores, summary, curves, new)
     return summary
-
-
-def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
 
 def _summary(scores: pl.DataFrame) -> pl.DataFrame:

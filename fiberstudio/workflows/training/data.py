@@ -58,7 +58,6 @@ class HeldOut:
 
 @dataclass
 class Split:
-    by_image: bool
     training: list[Sheet] = field(default_factory=list)
     validation: list[Sheet] = field(default_factory=list)
     held_out: list[HeldOut] = field(default_factory=list)
@@ -88,7 +87,7 @@ def split_dataset(
     digests = sorted({image.digest for image in dataset.images})
     by_image = len(digests) >= FEWEST_TO_SPLIT_BY_IMAGE
     held = set(np.random.default_rng(seed).permutation(digests)[: math.ceil(share * len(digests))])
-    split, voxels = Split(by_image), 0
+    split, voxels = Split(), 0
     for number, image in enumerate(dataset.images):
         progress.update(number / len(dataset.images), f"Reading {image.name}")
         with image.open(recipe) as labels:

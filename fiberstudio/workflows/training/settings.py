@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from fiberstudio.core.errors import SettingError, describe
 from fiberstudio.core.fitting import FitSettings, Minutes, Optimizer, Rate
-from fiberstudio.core.recipe import Position, setting
+from fiberstudio.core.recipe import Position
+from fiberstudio.core.settings import in_any_case, setting
 from fiberstudio.project.recipes import NAMED_RECIPES
 
 Architecture = Literal["auto", "compact", "unet", "attention-unet", "unet++"]
@@ -101,10 +101,7 @@ class TrainSettings(FitSettings):
     )
     workers: Workers = setting(0, "Computer", "Workers", WORKERS_HELP)
 
-    @field_validator("architecture", "refiner_rule", "optimizer", "schedule", "clock", "device", mode="before")
-    @classmethod
-    def _any_case(cls, value: object) -> object:
-        return value.strip().lower() if isinstance(value, str) else value
+    _any_case = in_any_case("architecture", "refiner_rule", "optimizer", "schedule", "clock", "device")
 
     @field_validator("checkpoint_epochs", mode="before")
     @classmethod
@@ -115,13 +112,6 @@ class TrainSettings(FitSettings):
     def _has_an_end(self) -> Self:
         """`for_fit` gives it one."""
         return self
-
-    def changed(self, **settings: Any) -> Self:
-        """A validated copy with these settings."""
-        try:
-            return self.model_validate({**self.model_dump(exclude_unset=True), **settings})
-        except ValidationError as error:
-            raise SettingError(describe(error)) from None
 
     @property
     def start(self) -> str | None:

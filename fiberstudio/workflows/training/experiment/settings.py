@@ -5,7 +5,8 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from fiberstudio.core.fitting import Minutes
-from fiberstudio.core.recipe import Position, Recipe, setting
+from fiberstudio.core.recipe import Position, Recipe
+from fiberstudio.core.settings import setting
 from fiberstudio.workflows.training.settings import (
     PRESETS,
     UNETS,
