@@ -22,9 +22,9 @@ class Learner:
         with self.device.in_use():
             self.module = module.to(self.device.name, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._loss, self._progress = loss, progress
-        self._optimizers = make_optimizers(module, settings)
         self._frozen = getattr(module, "encoder", None) if settings.encoder_rate == 0 else None
         self._half = self.device.half_precision
+        self._optimizers = make_optimizers(module, settings, self._half)
         self._scaler = torch.amp.GradScaler(self.device.name, enabled=self._half == torch.float16)
         self._at_once: int | None = None
 

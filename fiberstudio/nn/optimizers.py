@@ -1,16 +1,21 @@
 """The optimizers of a training run, and their learning rate over time."""
 
+import torch
 from torch import nn, optim
 
 from fiberstudio.core.fitting import FitSettings
+from fiberstudio.nn.muon import Muon
 
 _WARM_UP = 0.03
 _DECAY = 0.6
 """The last share of the budget, over which the rate falls to 0."""
 
 
-def make_optimizers(module: nn.Module, settings: FitSettings) -> list[optim.Optimizer]:
-    """Each parameter group has a `share` of the learning rate. A frozen encoder is in none."""
+def make_optimizers(module: nn.Module, settings: FitSettings, half: torch.dtype | None) -> list[optim.Optimizer]:
+    """Each parameter group has a `share` of the learning rate. A frozen encoder is in none.
+
+    `half` is the 16-bit type that the device computes natively, if any.
+    """
     in_encoder = set(getattr(module, "encoder", nn.Identity()).parameters())
     for parameter in in_encoder:
         parameter.requires_grad_(settings.encoder_rate > 0)
@@ -28,7 +33,9 @@ def make_optimizers(module: nn.Module, settings: FitSettings) -> list[optim.Opti
     for_muon = {each for each in trained if settings.optimizer == "muon" and each.ndim == 2}
     optimizers: list[optim.Optimizer] = []
     if matrices := groups([each for each in trained if each in for_muon]):
-        optimizers.append(optim.Muon(matrices, weight_decay=settings.weight_decay, adjust_lr_fn="match_rms_adamw"))
+        # Small gradients would underflow in float16.
+        precision = torch.bfloat16 if half == torch.bfloat16 else torch.float32
+        optimizers.append(Muon(matrices, settings.weight_decay, precision))
     if others := groups([each for each in trained if each not in for_muon]):
         optimizers.append(optim.AdamW(others, betas=(0.9, 0.99), weight_decay=settings.weight_decay))
     return optimizers
