@@ -6,11 +6,12 @@ that completes a turn.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
-from fiberstudio.core.tiles import Box, box_start
+from fiberstudio.core.tiles import Box, box_between, box_shape, box_start
 from fiberstudio.tracing.lines import IN_SHEET, INTENSITY, Lines, X, Y, Z
 from fiberstudio.tracing.muscle_field import MuscleField, field_at
 
@@ -30,6 +31,10 @@ LINE, START, END, LENGTH, AGREEMENT, LONG_PERIOD, POWER = 0, 1, 4, 7, 8, 9, 10
 """The columns of a table of sarcomeres. START and END take three, in working voxels; see `core.sarcomeres`."""
 COLUMNS = 11
 
+_REACH = 2, 20, 20
+"""Working voxels around a line that are sampled, at the longest period."""
+_VOXELS_PER_READ = 2**19
+"""What starting a read costs, in voxels read."""
 _CARRIER = np.exp(-2j * np.pi * np.arange(SAMPLES) / SAMPLES)
 
 
@@ -41,17 +46,49 @@ def bounds_of(lines: Lines) -> np.ndarray:
     return np.array([extreme.reduceat(places, lines.offsets[:-1]) for extreme in (np.minimum, np.maximum)])
 
 
-def lines_in(bounds: np.ndarray, box: Box, pitch: float) -> np.ndarray:
+def _lines_in(bounds: np.ndarray, box: Box, pitch: float) -> np.ndarray:
     low, high = (np.array([getattr(part, end) - 0.5 for part in box]) * (pitch, 1, 1) for end in ("start", "stop"))
     return np.flatnonzero(((bounds[1] >= low - 1) & (bounds[0] <= high + 1)).all(axis=1))
 
 
 def measure_stripes(
-    lines: Lines, chosen: np.ndarray, muscle: MuscleField, image: np.ndarray, image_box: Box, core: Box, pitch: float
-) -> np.ndarray:
-    """The sarcomeres of the chosen lines that start in `core`. It also gives their points in sheets an intensity."""
+    lines: Lines, bounds: np.ndarray, muscle: MuscleField, read: Callable[[Box], np.ndarray], around: Box, core: Box,
+    pitch: float,
+) -> np.ndarray:  # fmt: skip
+    """The sarcomeres that start in `core`, from the image within `around`. It also gives sheets an intensity."""
     limits = np.array([[part.start - 0.5, part.stop - 0.5] for part in core])
-    return _measure(*lines, chosen, muscle, image, np.array(box_start(image_box)), limits, pitch)
+    chosen = _lines_in(bounds, core, pitch)
+    chosen = chosen[_meet_muscle(*lines, chosen, muscle, pitch)]
+    tables = [
+        _measure(*lines, own, muscle, read(box), np.array(box_start(box)), limits, pitch)
+        for own, box in _readings(chosen, bounds[:, chosen] / (pitch, 1, 1), around)
+    ]
+    return np.concatenate([np.empty((0, COLUMNS), np.float32), *tables])
+
+
+def _readings(chosen: np.ndarray, bounds: np.ndarray, around: Box) -> list[tuple[np.ndarray, Box]]:
+    """Lines, and the box to read for them. A few specks of muscle are not worth reading a whole block for."""
+    start, stop = np.array(box_start(around)), np.add(box_start(around), box_shape(around))
+    starts, stops = (
+        np.floor(bounds[0] - _REACH).clip(start, stop - 1),
+        np.ceil(bounds[1] + _REACH).clip(start + 1, stop),
+    )
+    if ((stops - starts).prod(axis=1) + _VOXELS_PER_READ).sum() > math.prod(box_shape(around)):
+        return [(chosen, around)]
+    return list(zip(chosen[:, None], map(box_between, starts, stops), strict=True))
+
+
+@compiled
+def _meet_muscle(
+    rows: np.ndarray, offsets: np.ndarray, chosen: np.ndarray, muscle: MuscleField, pitch: float
+) -> np.ndarray:
+    meet = np.zeros(len(chosen), np.bool_)
+    for place, line in enumerate(chosen):
+        for point in rows[offsets[line] : offsets[line + 1]]:
+            if point[IN_SHEET] > 0.5 or field_at(muscle, point[Z] / pitch, point[Y], point[X])[0] >= LEAST_TERRITORY:
+                meet[place] = True
+                break
+    return meet
 
 
 @compiled

@@ -40,7 +40,7 @@ from fiberstudio.tracing.muscle_field import MuscleField, sure_share
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 from fiberstudio.tracing.stripes import MARGIN as STRIPE_MARGIN
-from fiberstudio.tracing.stripes import bounds_of, lines_in, measure_stripes
+from fiberstudio.tracing.stripes import bounds_of, measure_stripes
 from fiberstudio.tracing.thick import COARSER, hints_at_thick, with_thick
 from fiberstudio.tracing.trace import as_recorded, network_of, sarcomeres_of, whole_lines
 from fiberstudio.workflows.blockwise import LARGEST_CELL, on_blocks, plan_blocks, workers_for
@@ -218,8 +218,7 @@ def _measure_block(
     around = grow_box(
         extent, (0 if prepared.frame.planar else STRIPE_MARGIN // 4, STRIPE_MARGIN, STRIPE_MARGIN), grid.shape
     )
-    chosen = lines_in(bounds, block.core, pitch)
-    table = measure_stripes(lines, chosen, muscle, prepared.scaled(around), around, block.core, pitch)
+    table = measure_stripes(lines, bounds, muscle, prepared.scaled, around, block.core, pitch)
     progress.update(1, "Measuring sarcomeres")
     return sarcomeres_of(table, grid, prepared.frame)
 

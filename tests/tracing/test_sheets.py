@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from fiberstudio.core import field
-from fiberstudio.tracing import sheets
-from fiberstudio.tracing.lines import COLUMNS, Lines, X, Y, line_lengths
+from fiberstudio.core.tiles import box_shape
+from fiberstudio.tracing import sheets, stripes
+from fiberstudio.tracing.lines import COLUMNS, Lines, X, Y, Z, line_lengths
 from fiberstudio.tracing.muscle_field import MuscleField
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
@@ -39,3 +40,27 @@ def test_the_lines_in_a_layer_stand_for_its_volume_however_thick_it_is(slices):
         muscle.put(z, 0, 0, cells, lambda _: np.zeros((SIDE, SIDE), np.uint8), (0, 0))
     length = line_lengths(*with_sheets(NO_LINES, muscle, TraceSettings(planar=False))).sum()
     assert length * field.MODEL_PERIOD**2 == pytest.approx(SIDE**2 * 3 * slices, rel=0.05)
+
+
+def test_a_speck_of_muscle_is_read_alone_and_has_the_sarcomeres_that_the_whole_block_gives(monkeypatch):
+    block, boxes = (slice(0, 16), slice(0, 400), slice(0, 400)), []
+    image = np.random.default_rng(0).normal(np.cos(2 * np.pi * np.arange(400) / 8.5), 0.1, box_shape(block))
+    cells = np.zeros((field.FIELD_CHANNELS, 8, 20), np.float32)
+    cells[field.SHARES], cells[field.COS] = 1, 1
+    muscle = MuscleField.over(block, 3.0)
+    for z in (7, 8):
+        muscle.put(z, 192, 160, cells, lambda _: np.zeros((32, 80), np.uint8), (0, 0))
+    rows = np.zeros((2, 40, COLUMNS), np.float32)
+    rows[..., Z], rows[..., Y], rows[..., X] = 22.0, [[40.0], [205.3]], 140 + 3 * np.arange(40)
+    lines = Lines(rows.reshape(-1, COLUMNS), np.array([0, 40, 80]))
+
+    def read(box):
+        boxes.append(box)
+        return image[box].astype(np.float32)
+
+    alone = stripes.measure_stripes(lines, stripes.bounds_of(lines), muscle, read, block, block, 3.0)
+    monkeypatch.setattr(stripes, "_VOXELS_PER_READ", image.size)
+    whole = stripes.measure_stripes(lines, stripes.bounds_of(lines), muscle, read, block, block, 3.0)
+    assert [image[box].size < image.size / 50 for box in boxes] == [True, False]
+    assert alone[:, stripes.LENGTH].tolist() == pytest.approx([8.5] * 9, abs=0.2)
+    np.testing.assert_array_equal(alone, whole)
