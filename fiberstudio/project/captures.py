@@ -1,8 +1,9 @@
 """A project's light-field captures: their settings, grids, stored results and corrections."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fiberstudio.core.errors import FiberStudioError, InputError
 from fiberstudio.core.model_file import MODEL_SUFFIX, read_card
@@ -11,6 +12,7 @@ from fiberstudio.lightfield.archive import load_prediction, read_arrays, save_pr
 from fiberstudio.lightfield.calibration import Calibration
 from fiberstudio.lightfield.capture import Lenslets
 from fiberstudio.lightfield.evidence import CHANNELS
+from fiberstudio.lightfield.optics import Optics, Scale
 from fiberstudio.lightfield.record import LightFieldRun, ObjectEdit
 from fiberstudio.lightfield.result import Prediction
 from fiberstudio.lightfield.settings import OF_ONE_CAPTURE, LightFieldSettings
@@ -20,6 +22,7 @@ from fiberstudio.project.store import Project
 from fiberstudio.results.captures import why_capture_out_of_date
 
 IN_CHANNELS = {"volume": len(CHANNELS), "f": 1, "h": 1, "v": 1, "merge": 4}
+_OPTICS = set(Optics.model_fields)
 
 
 def network_name(model: str, network: str) -> str:
@@ -64,12 +67,48 @@ def settings_of(project: Project, entry: CaptureEntry | None) -> LightFieldSetti
 
 
 def change_settings(project: Project, entry: CaptureEntry | None, **changes: object) -> None:
-    """With a capture, the settings that describe one capture change for it alone."""
+    """With a capture, the settings that describe one capture change for it alone.
+
+    A scale does not reach captures whose calibration gives them another: they come from another microscope.
+    """
     checked = settings_of(project, entry).changed(**changes).model_dump(mode="json", include=set(changes))
     own = {name: checked.pop(name) for name in changes if entry and (name in OF_ONE_CAPTURE or name in entry.settings)}
+    if entry and checked.keys() & _OPTICS:
+        alike = Scale(), _calibrated_scale(entry)
+        _keep_scale(project, [other for other in project.captures if _calibrated_scale(other) not in alike])
     project.set_capture_defaults(capture_settings=project.document.capture_settings | checked)
     if entry and own:
         project.change_capture(entry.id, settings=entry.settings | own)
+
+
+def _calibrated_scale(entry: CaptureEntry) -> Scale:
+    calibration = calibration_of(entry.grid)
+    return calibration.optics.scales() if calibration else Scale()
+
+
+def _keep_scale(project: Project, entries: Iterable[CaptureEntry]) -> None:
+    """Makes their scale their own, so that the shared one can change."""
+    for entry in entries:
+        project.change_capture(
+            entry.id, settings=entry.settings | settings_of(project, entry).model_dump(include=_OPTICS)
+        )
+
+
+def _without_optics(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in _OPTICS}
+
+
+def use_calibration(project: Project, lenslets: Lenslets) -> None:
+    """For every frame that it fits. There its scale replaces a typed one, which the other captures keep."""
+    store_lenslets(project, lenslets)
+    if not any(lenslets.calibration.optics.scales()):
+        return
+    fitting = _fitting(project, lenslets)
+    if settings_of(project, None).model_dump(include=_OPTICS, exclude_defaults=True):
+        _keep_scale(project, [entry for entry in project.captures if entry not in fitting])
+    project.set_capture_defaults(capture_settings=_without_optics(project.document.capture_settings))
+    for entry in fitting:
+        project.change_capture(entry.id, settings=_without_optics(entry.settings))
 
 
 def stale_reasons(project: Project, entry: CaptureEntry) -> list[str]:
@@ -103,11 +142,13 @@ def store_lenslets(project: Project, lenslets: Lenslets, *, only_for: str | None
 
 
 def use_grid(project: Project, grid: StoredGrid) -> None:
-    lenslets = Lenslets(Calibration.model_validate(grid.calibration))
     project.set_capture_defaults(capture_grid=grid)
-    for entry in project.captures:
-        if entry.frame_shape and lenslets.fits(entry.frame_shape):
-            project.change_capture(entry.id, grid=grid)
+    for entry in _fitting(project, Lenslets(Calibration.model_validate(grid.calibration))):
+        project.change_capture(entry.id, grid=grid)
+
+
+def _fitting(project: Project, lenslets: Lenslets) -> list[CaptureEntry]:
+    return [entry for entry in project.captures if entry.frame_shape and lenslets.fits(entry.frame_shape)]
 
 
 def load_grid(project: Project, grid: StoredGrid | None) -> Lenslets | None:

@@ -1,10 +1,12 @@
 """The panel left of the light-field viewer: the project's captures, and the settings."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import get_args
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from fiberstudio.core.errors import SettingError
 from fiberstudio.gui import dialogs
 from fiberstudio.gui.form import Choice, SettingsForm
 from fiberstudio.gui.lightfield.grid import GridPanel
@@ -24,6 +26,9 @@ class CapturePanel(QWidget):
         super().__init__()
         self._session = session
         self.captures, self.problem = Choice(), label(role="error", wrap=True)
+        self.overruled = label(
+            "The typed scale replaces the calibration's. Clear it to use that.", "warning", wrap=True
+        )
         self.captures.setAccessibleName("Capture")
         self.group = QLineEdit(placeholderText="none")
         self.group.setToolTip("Captures with groups are compared as a study when all are saved.")
@@ -49,7 +54,7 @@ class CapturePanel(QWidget):
         )
         chosen = row(self.captures, self.remove, spacing=2)
         chosen.setStretch(0, 1)
-        top = chosen, self.problem, self.find_missing, opening, row(label("Group"), self.group)
+        top = chosen, self.problem, self.find_missing, self.overruled, opening, row(label("Group"), self.group)
         content = column(*top, self.grid, label("Depth", "heading"), self.form, STRETCH, margin=12)
         running = row(self.segment, self.segment_all, margin=10)
         self.setLayout(column(scrolled(panel(content, "")), rule(), running, spacing=0))
@@ -102,6 +107,9 @@ class CapturePanel(QWidget):
         self.segment.setEnabled(session.capture is not None)
         self.segment_all.setVisible(len(entries) > 1)
         kept = session.lenslets.calibration.optics.scales() if session.lenslets else Scale()
+        self.overruled.hide()
+        with suppress(SettingError):  # The optics are half typed.
+            self.overruled.setVisible(kept.or_else(settings.scales()) != settings.scales().or_else(kept))
         pixel, depth = ("from the optics" if settings.lenslet_focal else known or "unknown" for known in kept)
         threshold = session.result.run.settings.threshold if session.result else None
         self.form.set_estimates(

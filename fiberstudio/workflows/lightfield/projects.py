@@ -47,7 +47,7 @@ def add_paths(
             if folder := result_folder(path):
                 entries.append(add_result(project, folder, progress=progress))
             elif path.suffix.lower() == ".json":
-                stored.store_lenslets(project, load_lenslets(path, progress=progress))
+                stored.use_calibration(project, load_lenslets(path, progress=progress))
             elif frames := _frames_of_folder(project, path):
                 due.extendleft(reversed(frames))
             else:

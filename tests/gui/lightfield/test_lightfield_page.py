@@ -10,7 +10,10 @@ from PySide6.QtGui import QKeySequence
 
 from fiberstudio.gui import dialogs
 from fiberstudio.lightfield.calibration import load_calibration
+from fiberstudio.lightfield.settings import LightFieldSettings
 from fiberstudio.project.store import Project
+from fiberstudio.workflows.lightfield import projects
+from fiberstudio.workflows.lightfield.captures import find_lenslets, read_frame, save_lenslets
 from fiberstudio.workflows.lightfield.results import objects_table, trace_fibers
 from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
 from tests.stained import myofibrils
@@ -217,6 +220,40 @@ def test_captures_are_saved_relinked_and_reopened(window, segmented, drop, settl
     settle()
     assert objects_table(session.result).equals(table)
     assert segmented.objects.stale.isHidden()
+
+
+def test_two_microscopes_keep_their_own_scales(page, drop, settle, scene, tmp_path):
+    session = page.session
+
+    def scales():
+        results = (projects.measure_entry(session.project, entry) for entry in session.project.captures)
+        return [tuple(result.run.scale) for result in results]
+
+    lenslets = find_lenslets(read_frame(scene / "white.tif"), "white")
+    save_lenslets(lenslets.with_optics(LightFieldSettings(pixel_size=0.5, depth_scale=2)), tmp_path / "grid.json")
+    drop([scene / "views.tif"])
+    settle()
+    session.change_settings(pixel_size=3, depth_scale=12)
+    drop([scene / "frame.tif", tmp_path / "grid.json"])
+    settle()
+    session.segment(session.project.captures)
+    settle()
+    assert scales() == [(3, 12), (0.5, 2)]
+    assert page.capture_panel.overruled.isHidden()
+
+    tifffile.imwrite(tmp_path / "third.tif", tifffile.imread(scene / "views.tif") + 1)
+    drop([tmp_path / "third.tif"])
+    settle()
+    session.change_settings(pixel_size=1, depth_scale=7)
+    session.segment([session.entry])
+    settle()
+    assert scales() == [(3, 12), (0.5, 2), (1, 7)]
+
+    session.show(session.project.captures[1].id)
+    session.change_settings(depth_scale=2.5)
+    settle()
+    assert scales() == [(3, 12), (0.5, 2.5), (1, 7)]
+    assert not page.capture_panel.overruled.isHidden()
 
 
 def test_a_folder_dropped_on_the_page_is_taken_as_views(page, drop, settle, scene, tmp_path):
