@@ -62,7 +62,9 @@ def routes(settings, count):
         made = list(scenes(count, grid, kind=kind))
         table = pl.concat([score_scene(scene, settings) for scene in made])
         column = {name: cell(rows) for (name,), rows in table.group_by("method", maintain_order=True)}
-        columns.append(column)
+        default = table.filter(method="volume")
+        shares = default["recall"] / default["precision"]
+        columns.append(column | {"its volume over the truth": f"{shares.min():.2f} to {shares.max():.2f}"})
     print("| Dice (precision, recall) |", " | ".join(f"{kind}, {grid}" for kind, grid in CASES), "|")
     print("|---" * (len(CASES) + 1) + "|")
     for method in columns[0]:

@@ -16,8 +16,8 @@ from fiberstudio.lightfield.views import LightField
 _FEWEST_VOXELS = 8
 _LEAST_FILL = 0.9
 """Of the ellipsoid with the same moments."""
-_LONGEST, _WIDEST_RADIUS = 2.5, 14.0
-"""Length over width and half the length in pixels, seen from above. Blur hardly matters to anything larger."""
+_LONGEST = 2.5
+"""Length over width, seen from above."""
 _MOST_VIEWS = 25
 _SPILL = 2
 """Pixels by which an object's light reaches beyond its outline."""
@@ -59,8 +59,7 @@ def _round_ones(bodies: Bodies) -> tuple[np.ndarray, Ellipsoids]:
     moments = np.array([[bodies.mean(one * other) for one in offsets] for other in offsets]).T
     narrow, wide = np.sqrt(5 * (np.linalg.eigvalsh(moments[:, 1:, 1:]) + 1 / 12)).T
     is_filled = bodies.counts**2 > (_LEAST_FILL * _UNIT_BALL) ** 2 * np.linalg.det(5 * moments)
-    is_round = is_filled & (wide < np.minimum(_LONGEST * narrow, _WIDEST_RADIUS))
-    chosen = np.flatnonzero(is_round & (bodies.counts >= _FEWEST_VOXELS))
+    chosen = np.flatnonzero(is_filled & (wide < _LONGEST * narrow) & (bodies.counts >= _FEWEST_VOXELS))
     axes = np.linalg.cholesky(moments[chosen] + np.eye(3) / 12)
     axes *= np.cbrt(bodies.counts[chosen] / (_UNIT_BALL * np.linalg.det(axes)))[:, None, None]
     return chosen, Ellipsoids(centres[chosen], axes)

@@ -61,6 +61,13 @@ def test_spheres_have_their_volume_within_a_tenth(spheres, grid, blur):
     assert np.sort(objects.volumes) / step == pytest.approx(volumes(BALLS), rel=0.1)
 
 
+def test_a_wide_sphere_has_its_volume_too(spheres):
+    ball = (32, 48, 48, 24)
+    views = exposed(spheres([ball], grid_positions("hex7"), np.arange(-32, 32) / 2, 96)[0] / 6)
+    objects = reconstruct(Capture("sphere", views), LightFieldSettings()).objects
+    assert 2 * objects.volumes == pytest.approx(volumes([ball]), rel=0.05)
+
+
 @pytest.mark.parametrize("stretch", [(0.85, 0.85, 0.85), (1.15, 1.15, 1.15), (1.5, 1, 1), (1, 0.85, 1.15)])
 @pytest.mark.parametrize("grid", ["hex7", "7x7"])
 def test_the_views_correct_a_wrong_size(spheres, grid, stretch):
