@@ -100,8 +100,9 @@ def _without_optics(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def use_calibration(project: Project, lenslets: Lenslets) -> None:
     """For every frame that it fits. There its scale replaces a typed one, which the other captures keep."""
-    store_lenslets(project, lenslets)
-    if not any(lenslets.calibration.optics.scales()):
+    has_scale = any(lenslets.calibration.optics.scales())
+    store_lenslets(project, lenslets, keep_scales=not has_scale)
+    if not has_scale:
         return
     fitting = _fitting(project, lenslets)
     if settings_of(project, None).model_dump(include=_OPTICS, exclude_defaults=True):
@@ -124,7 +125,9 @@ def calibration_of(grid: StoredGrid | None) -> Calibration | None:
     return Calibration.model_validate(grid.calibration) if grid else None
 
 
-def store_lenslets(project: Project, lenslets: Lenslets, *, only_for: str | None = None) -> None:
+def store_lenslets(
+    project: Project, lenslets: Lenslets, *, only_for: str | None = None, keep_scales: bool = True
+) -> None:
     """For one capture, or else for every frame that they fit, now and later."""
 
     def use(token: str | None) -> None:
@@ -133,7 +136,7 @@ def store_lenslets(project: Project, lenslets: Lenslets, *, only_for: str | None
         if only_for:
             project.change_capture(only_for, grid=grid)
         else:
-            use_grid(project, grid)
+            use_grid(project, grid, keep_scales=keep_scales)
 
     if lenslets.white is None:
         use(None)
@@ -141,10 +144,21 @@ def store_lenslets(project: Project, lenslets: Lenslets, *, only_for: str | None
         project.store_file(lambda path: write_arrays(path, {"white": lenslets.white}), use)
 
 
-def use_grid(project: Project, grid: StoredGrid) -> None:
-    project.set_capture_defaults(capture_grid=grid)
-    for entry in _fitting(project, Lenslets(Calibration.model_validate(grid.calibration))):
-        project.change_capture(entry.id, grid=grid)
+def use_grid(project: Project, grid: StoredGrid, *, keep_scales: bool = True) -> None:
+    """A new white frame or a moved grid says nothing of the scale, so that of the grid which it replaces stays."""
+    new = Calibration.model_validate(grid.calibration)
+
+    def replacing(former: StoredGrid | None) -> StoredGrid:
+        old = calibration_of(former)
+        if not (keep_scales and old and any(old.optics.scales())):
+            return grid
+        if old.frame_shape and new.frame_shape and old.frame_shape != new.frame_shape:
+            return grid  # Another camera.
+        return grid.model_copy(update={"calibration": new.changed(optics=old.optics).model_dump(mode="json")})
+
+    project.set_capture_defaults(capture_grid=replacing(project.document.capture_grid))
+    for entry in _fitting(project, Lenslets(new)):
+        project.change_capture(entry.id, grid=replacing(entry.grid))
 
 
 def _fitting(project: Project, lenslets: Lenslets) -> list[CaptureEntry]:

@@ -47,11 +47,15 @@ def capture_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() and not is_volume_path(path) else volume_name(path)
 
 
-def _is_white(file: Path, lenslets: Lenslets | None) -> bool:
+def is_named_white(file: Path) -> bool:
+    return bool(re.search("white|flat|calib", file.name, re.IGNORECASE))
+
+
+def is_known_white(file: Path, lenslets: Lenslets | None) -> bool:
     """The copy beside a calibration, or the original of this one's. Only a file that is named so is read."""
     if file.name.endswith(_WHITE):
         return True
-    if not lenslets or lenslets.white is None or not re.search("white|flat|calib", file.name, re.IGNORECASE):
+    if not lenslets or lenslets.white is None or not is_named_white(file):
         return False
     try:
         return np.array_equal(read_frame(file), lenslets.white)
@@ -77,7 +81,7 @@ def frames_in(path: Path, lenslets: Lenslets | None) -> list[Path]:
     """A frame, or the frames of a folder without the white frame."""
     if not path.is_dir() or is_volume_path(path):
         return [path]
-    if not (frames := [file for file in _pictures(path) if not _is_white(file, lenslets)]):
+    if not (frames := [file for file in _pictures(path) if not is_known_white(file, lenslets)]):
         raise InputError(f"{path}: it holds no frames. Name the frames, or their folder.")
     return frames
 

@@ -25,6 +25,8 @@ from fiberstudio.workflows.lightfield.captures import (
     find_lenslets,
     frames_in,
     holds_frames,
+    is_known_white,
+    is_named_white,
     load_lenslets,
     read_capture,
     read_frame,
@@ -78,7 +80,12 @@ def add_capture(project: Project, path: Path, *, progress: Progress = SILENT) ->
     shape, grid = capture.frame_shape, project.document.capture_grid
     given = stored.calibration_of(grid)
     fitting = grid if shape and given and Lenslets(given).fits(shape) else None
-    is_settled = not shape or (fitting and fitting.white)
+    has_white = bool(fitting and fitting.white)
+    if has_white and is_named_white(path) and is_known_white(path, stored.load_grid(project, fitting)):
+        progress.note(f"{capture.name} is a calibration's white frame, and no capture.")
+        return []
+    # Searching every frame of a batch for a grid would be slow.
+    is_settled = not shape or (has_white and not is_named_white(path))
     found = None if is_settled else _own_lenslets(capture, is_needed=not fitting, progress=progress)
     if found and found.white is not None:
         stored.store_lenslets(project, replace(found, white_source=identity))

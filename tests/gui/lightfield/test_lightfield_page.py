@@ -11,6 +11,7 @@ from PySide6.QtGui import QKeySequence
 from fiberstudio.gui import dialogs
 from fiberstudio.lightfield.calibration import load_calibration
 from fiberstudio.lightfield.settings import LightFieldSettings
+from fiberstudio.project.captures import calibration_of
 from fiberstudio.project.store import Project
 from fiberstudio.workflows.lightfield import projects
 from fiberstudio.workflows.lightfield.captures import find_lenslets, read_frame, save_lenslets
@@ -254,6 +255,30 @@ def test_two_microscopes_keep_their_own_scales(page, drop, settle, scene, tmp_pa
     settle()
     assert scales() == [(3, 12), (0.5, 2.5), (1, 7)]
     assert not page.capture_panel.overruled.isHidden()
+
+
+def test_a_white_frame_is_no_capture_and_leaves_the_scale(page, drop, settle, scene, tmp_path):
+    session, white = page.session, read_frame(scene / "white.tif")
+    lenslets = find_lenslets(white, "white").with_optics(LightFieldSettings(pixel_size=0.5, depth_scale=2))
+    save_lenslets(lenslets, tmp_path / "grid.json")
+    drop([scene / "frame.tif", scene / "white.tif", tmp_path / "grid.json", tmp_path / "grid.white.tif"])
+    settle()
+    assert [entry.name for entry in session.project.captures] == ["frame"]
+
+    tifffile.imwrite(tmp_path / "new white.tif", 2 * white)
+    drop([tmp_path / "new white.tif"])
+    settle()
+    assert np.array_equal(session.lenslets.white, 2 * white)
+    tifffile.imwrite(tmp_path / "later.tif", tifffile.imread(scene / "frame.tif") + 1)
+    drop([tmp_path / "later.tif"])
+    settle()
+    scales = [calibration_of(entry.grid).optics.scales() for entry in session.project.captures]
+    assert scales == [(0.5, 2)] * 2
+
+    save_lenslets(lenslets.with_optics(LightFieldSettings(depth_scale=3)), tmp_path / "other.json")
+    drop([tmp_path / "other.json"])
+    settle()
+    assert session.lenslets.calibration.optics.scales() == (0.5, 3)
 
 
 def test_a_folder_dropped_on_the_page_is_taken_as_views(page, drop, settle, scene, tmp_path):
