@@ -7,6 +7,5 @@ def known_limit(reason):
     return pytest.mark.xfail(reason=reason, raises=AssertionError)
 
 
-STRIPE_DIRECTION = known_limit("sheets lean towards the normal of their stripes")
 SLANTING_OUTLINE = known_limit("a narrow sheet leans towards its outline")
 THICK_BESIDE_THIN = known_limit("thick fibers that overlap thin ones are partly missed")

@@ -11,8 +11,9 @@ from fiberstudio.core import field
 from fiberstudio.core.compiled import compiled
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
 from fiberstudio.core.memory import sparse_zeros
-from fiberstudio.core.tiles import Box, box_between, box_shape, box_start, parallel_map
+from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, parallel_map
 from fiberstudio.tracing import waves
+from fiberstudio.tracing.repeats import add_repeats
 from fiberstudio.tracing.waves import WAVE_CELL
 
 TERRITORY, DIRECTION, RISE, PERIOD = range(4)
@@ -27,11 +28,11 @@ FAINT_WAVE = 0.03
 SKEWED = math.radians(9), math.radians(27)
 """Stripes that are further from square than the first count for less, and beyond the second for nothing: Z-lines may
 be skewed, and the model also sees the myofibrils' edges."""
-EDGE_SMOOTHING, BESIDE_EDGE = 4.0, (1.0, 0.85)
-"""Beside the edge of a sheet, the model's direction leans towards that edge. This sigma in cells, and the mean
-territory within it from no say of the stripes in a single image's direction to all of it."""
 IN_REGISTER = 0.4, 0.6
-"""The same for the share of the variance that they explain. Out of register, the model knows better."""
+"""The share of the variance that stripes explain, from no say in a single image's direction to all of it. Out of
+register, the model's turned views know better."""
+FAINT_TEXTURE = 0.3
+"""With this much of `waves.TEXTURE`, the image's repeats have half of the say in the direction."""
 SURE_ADVANCE = 0.15, 0.35
 """How alike the stripes of neighbouring slices are, from no say in the tilt to all of it."""
 LEAST_SURFACE = 2.0
@@ -40,7 +41,6 @@ layer all show the same stripes."""
 
 _PLAIN_SURFACE = 0.1
 """A change of territory from slice to slice."""
-_NO_COVER = np.empty((0, 0), np.uint8)
 _ANGLES = np.arange(256) * math.pi / 256
 _LEVEL = 128.0
 _PERIOD_STEPS = 64
@@ -76,26 +76,21 @@ class MuscleField(NamedTuple):
         evidence = sparse_zeros((depth, -(-height // WAVE_CELL), -(-width // WAVE_CELL), waves.CHANNELS), np.float32)
         return cls(cells, evidence, box[0].start, box[1].start, box[2].start, z_step or math.inf)
 
-    def put(
-        self, z: int, y: int, x: int, cells: np.ndarray, plane_at: Callable[[int], np.ndarray], corner: tuple[int, int]
-    ) -> None:
-        """`cells` are the model's (channels, rows, columns), from this working voxel on.
+    def put(self, start: Shape, cells: np.ndarray, plane_at: Callable[[int], np.ndarray], kept: Box) -> None:
+        """`cells` are the model's (channels, rows, columns) from the working voxel `start` on, where the slices start.
 
-        `plane_at` gives the equalized slice so many further on, in which that voxel lies at `corner`.
+        `plane_at` gives the equalized slice so many further on. What lies outside `kept` is only context.
         """
-        if cells[field.TERRITORY].max() > DOUBTFUL[0]:
-            cells, y, x, in_depth = np.ascontiguousarray(cells), y - self.y, x - self.x, math.isfinite(self.z_step)
-            _encode(cells, self.cells[z - self.z, y // FIELD_CELL :, x // FIELD_CELL :])
+        rows, columns = cells_within(kept, start)
+        if cells[field.TERRITORY, rows, columns].max() > DOUBTFUL[0]:
+            z, y, x = start[0] - self.z, kept[1].start - self.y, kept[2].start - self.x
+            own, in_depth = np.ascontiguousarray(cells[:, rows, columns]), math.isfinite(self.z_step)
+            _encode(own, self.cells[z, y // FIELD_CELL :, x // FIELD_CELL :])
             above, plane, below = (plane_at(offset * in_depth) for offset in (-1, 0, 1))
-            waves.add_evidence(
-                above,
-                plane,
-                below,
-                cells,
-                corner,
-                in_depth,
-                self.evidence[z - self.z, y // WAVE_CELL :, x // WAVE_CELL :],
-            )
+            corner, evidence = (rows.start, columns.start), self.evidence[z, y // WAVE_CELL :, x // WAVE_CELL :]
+            waves.add_evidence(above, plane, below, own, tuple(FIELD_CELL * at for at in corner), in_depth, evidence)
+            # In a stack, the other slices steady the sum. A single image needs every cell, or a mirror would turn it.
+            add_repeats(plane, np.ascontiguousarray(cells), (*corner, *own.shape[1:]), 1 + in_depth, evidence)
 
     def corrected(self) -> "MuscleField":
         """The cells, changed in place by the evidence around them."""
@@ -110,13 +105,8 @@ class MuscleField(NamedTuple):
                 around[..., waves.SLOPE_Y :] = self.evidence[
                     max(z - period_deep, 0) : z + period_deep + 1, ..., waves.SLOPE_Y :
                 ].sum(0)
-            cover = _NO_COVER if reach else _cover(self.cells[z])
-            _correct(
-                self.cells[z],
-                cover,
-                ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1)),
-                self.z_step,
-            )
+            smoothed = ndimage.gaussian_filter(around, WAVE_SMOOTHING, mode="constant", axes=(0, 1))
+            _correct(self.cells[z], smoothed, self.z_step)
 
         list(parallel_map(correct, np.flatnonzero(self.evidence[..., waves.POWER].any(axis=(1, 2))).tolist()))
         if reach:
@@ -134,6 +124,15 @@ class MuscleField(NamedTuple):
         places = [np.flatnonzero(there.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         sizes = np.array([1, FIELD_CELL, FIELD_CELL])
         return box_between(*(box_start(box) + sizes * [each[end] - end for each in places] for end in (0, -1)))
+
+
+def cells_within(box: Box, start: Shape) -> tuple[slice, slice]:
+    """The rows and columns that hold a box, of the cells that start at a working voxel."""
+    rows, columns = (
+        slice((part.start - at) // FIELD_CELL, -((at - part.stop) // FIELD_CELL))
+        for part, at in zip(box[1:], start[1:], strict=True)
+    )
+    return rows, columns
 
 
 def sure_share(probability: np.ndarray) -> np.ndarray:
@@ -175,14 +174,8 @@ def _ramp(value: float, limits: tuple[float, float]) -> float:
     return min(max((value - limits[0]) / (limits[1] - limits[0]), 0.0), 1.0)
 
 
-def _cover(cells: np.ndarray) -> np.ndarray:
-    """The mean territory around each cell of a slice."""
-    return np.asarray(ndimage.gaussian_filter(cells[..., TERRITORY], EDGE_SMOOTHING, mode="nearest"))
-
-
 @compiled
-def _correct(cells: np.ndarray, cover: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
-    """`cover` is read only in a single image."""
+def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
     sums = np.empty(waves.CHANNELS)
     for j in range(cells.shape[0]):
         for i in range(cells.shape[1]):
@@ -205,9 +198,11 @@ def _correct(cells: np.ndarray, cover: np.ndarray, evidence: np.ndarray, z_step:
             turn = math.atan2(sums[waves.TURN] / power, along)
             turn *= 1 - _ramp(abs(turn), SKEWED)
             if math.isinf(z_step):
-                # Elsewhere, the turned views have already cancelled the model's bias.
-                explained = sums[waves.POWER] / sums[waves.VARIANCE]
-                turn *= _ramp(cover[j, i] / FULL, BESIDE_EDGE) * _ramp(explained, IN_REGISTER)
+                turn *= _ramp(sums[waves.POWER] / sums[waves.VARIANCE], IN_REGISTER)
+            texture = max(sums[waves.TEXTURE], 0)
+            turn = math.atan(
+                (texture * sums[waves.SIDEWAYS] + FAINT_TEXTURE**2 * turn) / (texture**2 + FAINT_TEXTURE**2)
+            )
             cell[DIRECTION] = round(cell[DIRECTION] + turn * 256 / math.pi) % 256
             if math.isfinite(z_step):
                 dy, dx = _DECODED[cell[DIRECTION], 2], _DECODED[cell[DIRECTION], 3]

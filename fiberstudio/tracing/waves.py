@@ -17,23 +17,24 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
 
 WAVE_CELL = 16
 """Pixels a side of the cells that the evidence is summed on."""
-POWER, TURN, STRETCH, VARIANCE, ADVANCE_Y, ADVANCE_X, STANDING, SLOPE_Y, SLOPE_X, SURFACE = range(10)
+POWER, TURN, STRETCH, VARIANCE, SIDEWAYS, TEXTURE, ADVANCE_Y, ADVANCE_X, STANDING, SLOPE_Y, SLOPE_X, SURFACE = range(12)
 """The evidence's channels, each a sum over windows.
 
 POWER      of the wave
 TURN       the power times the wave vector's error across itself, as a share of its length; STRETCH likewise along it
 VARIANCE   of all that is in the window
+SIDEWAYS   the direction's error by `tracing.repeats`, times TEXTURE, how well the image tells it
 ADVANCE    the direction times the sine of the phase gained in a slice, and STANDING its cosine
 SLOPE      of the muscle's surfaces in slices a pixel, times SURFACE, their amount
 """
-CHANNELS = 10
+CHANNELS = 12
 
 WINDOW = 24
 _PLACES = np.arange(WINDOW) - (WINDOW - 1) / 2
 _HANN = (np.cos(np.pi * _PLACES / WINDOW) ** 2).astype(np.float32)
 _SLOPE = (-np.pi / WINDOW * np.sin(2 * np.pi * _PLACES / WINDOW)).astype(np.float32)
 _STRIDE = 8
-_LONGEST_PERIOD = 0.6 * WINDOW
+LONGEST_PERIOD = 0.6 * WINDOW
 _LEAST_TERRITORY = 0.4
 _GLARE = 70.0
 """Bytes above a window's mean, which stripes seldom reach."""
@@ -89,6 +90,16 @@ def _mean(columns: np.ndarray) -> float:
 
 
 @compiled
+def expected_wave(cells: np.ndarray, j: int, i: int) -> tuple[float, float, float]:
+    """The share of muscle, the period and the angle that the model gives 2 x 2 cells, from this one on."""
+    muscle = log_period = cos2 = sin2 = 0.0
+    for row, column in ((j, i), (j, i + 1), (j + 1, i), (j + 1, i + 1)):
+        muscle, log_period = muscle + cells[field.MUSCLE, row, column], log_period + cells[field.PERIOD, row, column]
+        cos2, sin2 = cos2 + cells[field.COS, row, column], sin2 + cells[field.SIN, row, column]
+    return muscle / 4, MODEL_PERIOD * math.exp(log_period / 4), math.atan2(sin2, cos2) / 2
+
+
+@compiled
 def add_evidence(
     above: np.ndarray, plane: np.ndarray, below: np.ndarray, cells: np.ndarray, corner: tuple[int, int], in_depth: bool,
     evidence: np.ndarray,
@@ -104,15 +115,8 @@ def add_evidence(
             top, left = corner[0] + (j + 1) * FIELD_CELL - WINDOW // 2, corner[1] + (i + 1) * FIELD_CELL - WINDOW // 2
             if cells[field.TERRITORY, j, i] < _LEAST_TERRITORY or min(top, left) < 0:
                 continue
-            weight = log_period = cos2 = sin2 = 0.0
-            for row, column in ((j, i), (j, i + 1), (j + 1, i), (j + 1, i + 1)):
-                weight, log_period = (
-                    weight + cells[field.MUSCLE, row, column] / 4,
-                    log_period + cells[field.PERIOD, row, column] / 4,
-                )
-                cos2, sin2 = cos2 + cells[field.COS, row, column], sin2 + cells[field.SIN, row, column]
-            period, angle = MODEL_PERIOD * math.exp(log_period), math.atan2(sin2, cos2) / 2
-            if top + WINDOW > plane.shape[0] or left + WINDOW > plane.shape[1] or period > _LONGEST_PERIOD:
+            weight, period, angle = expected_wave(cells, j, i)
+            if top + WINDOW > plane.shape[0] or left + WINDOW > plane.shape[1] or period > LONGEST_PERIOD:
                 continue
             wavenumber, dy, dx = 2 * math.pi / period, math.sin(angle), math.cos(angle)
             _phasors(wavenumber * dy, down)

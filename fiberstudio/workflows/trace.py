@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from fiberstudio.core.field import FIELD_CELL, MUSCLE
+from fiberstudio.core.field import MUSCLE
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.memory import release_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
@@ -36,7 +36,7 @@ from fiberstudio.metrics.sarcomeres import is_biased_by_blur, why_not_sarcomeres
 from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.connect import connect
 from fiberstudio.tracing.lines import WIDTH, Lines
-from fiberstudio.tracing.muscle_field import MuscleField, sure_share
+from fiberstudio.tracing.muscle_field import MuscleField, cells_within, sure_share
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 from fiberstudio.tracing.stripes import MARGIN as STRIPE_MARGIN
@@ -181,19 +181,8 @@ def _trace_block(
 
     def keep(start: Shape, cells: np.ndarray, plane_at: Callable[[int], np.ndarray]) -> None:
         if muscle and picture and core[0].start <= start[0] < core[0].stop:
-            rows, columns = (
-                slice((part.start - at) // FIELD_CELL, -((at - part.stop) // FIELD_CELL))
-                for part, at in zip(core[1:], start[1:], strict=True)
-            )
-            muscle.put(
-                start[0],
-                core[1].start,
-                core[2].start,
-                cells[:, rows, columns],
-                plane_at,
-                (rows.start * FIELD_CELL, columns.start * FIELD_CELL),
-            )
-            picture.put_muscle(start[0], core, sure_share(cells[MUSCLE, rows, columns]))
+            muscle.put(start, cells, plane_at, core)
+            picture.put_muscle(start[0], core, sure_share(cells[MUSCLE][cells_within(core, start)]))
 
     progress.update(0, "Finding fibers")
     image = np.ascontiguousarray(prepared.filtered(context))

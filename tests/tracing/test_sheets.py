@@ -1,16 +1,23 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from fiberstudio.core import field
-from fiberstudio.core.tiles import box_shape
+from fiberstudio.core.tiles import box_between, box_shape
 from fiberstudio.tracing import sheets, stripes
 from fiberstudio.tracing.lines import COLUMNS, Lines, X, Y, Z, line_lengths
-from fiberstudio.tracing.muscle_field import MuscleField
+from fiberstudio.tracing.muscle_field import DIRECTION, MuscleField
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 
 SIDE = 144
 NO_LINES = Lines(np.empty((0, COLUMNS), np.float32), np.zeros(1, np.int64))
+
+
+def put(muscle, start, cells, plane=None):
+    shape = np.multiply(cells.shape[1:], field.FIELD_CELL)
+    plane = np.zeros(shape, np.uint8) if plane is None else plane
+    muscle.put(start, cells, lambda _: plane, box_between(start, np.add(start, (1, *shape))))
 
 
 def error_of_direction_in_a_small_ring(seed):
@@ -19,7 +26,7 @@ def error_of_direction_in_a_small_ring(seed):
     cells = np.zeros((field.FIELD_CHANNELS, *y.shape), np.float32)
     cells[field.SHARES], cells[field.COS], cells[field.SIN] = 1, directions.real, directions.imag
     muscle = MuscleField.over((slice(0, 1), slice(0, SIDE), slice(0, SIDE)), None)
-    muscle.put(0, 0, 0, cells, lambda _: np.zeros((SIDE, SIDE), np.uint8), (0, 0))
+    put(muscle, (0, 0, 0), cells)
     rows, offsets = with_sheets(NO_LINES, muscle, TraceSettings(planar=True))
     steps = np.delete(np.diff(rows[:, X] + 1j * rows[:, Y]), offsets[1:-1] - 1)
     return abs((steps**2 / np.abs(steps)).sum() / np.abs(steps).sum() - directions.mean())
@@ -37,7 +44,7 @@ def test_the_lines_in_a_layer_stand_for_its_volume_however_thick_it_is(slices):
     cells[field.SHARES], cells[field.COS], cells[field.SIN] = 1, 0.6, 0.8
     muscle = MuscleField.over((slice(0, 16), slice(0, SIDE), slice(0, SIDE)), 3.0)
     for z in range(2, 2 + slices):
-        muscle.put(z, 0, 0, cells, lambda _: np.zeros((SIDE, SIDE), np.uint8), (0, 0))
+        put(muscle, (z, 0, 0), cells)
     length = line_lengths(*with_sheets(NO_LINES, muscle, TraceSettings(planar=False))).sum()
     assert length * field.MODEL_PERIOD**2 == pytest.approx(SIDE**2 * 3 * slices, rel=0.05)
 
@@ -49,7 +56,7 @@ def test_a_speck_of_muscle_is_read_alone_and_has_the_sarcomeres_that_the_whole_b
     cells[field.SHARES], cells[field.COS] = 1, 1
     muscle = MuscleField.over(block, 3.0)
     for z in (7, 8):
-        muscle.put(z, 192, 160, cells, lambda _: np.zeros((32, 80), np.uint8), (0, 0))
+        put(muscle, (z, 192, 160), cells)
     rows = np.zeros((2, 40, COLUMNS), np.float32)
     rows[..., Z], rows[..., Y], rows[..., X] = 22.0, [[40.0], [205.3]], 140 + 3 * np.arange(40)
     lines = Lines(rows.reshape(-1, COLUMNS), np.array([0, 40, 80]))
@@ -64,3 +71,33 @@ def test_a_speck_of_muscle_is_read_alone_and_has_the_sarcomeres_that_the_whole_b
     assert [image[box].size < image.size / 50 for box in boxes] == [True, False]
     assert alone[:, stripes.LENGTH].tolist() == pytest.approx([8.5] * 9, abs=0.2)
     np.testing.assert_array_equal(alone, whole)
+
+
+def corrected_angle(angle, guess, offsets, z_step):
+    """Of myofibrils 8 px wide, whose stripes have these offsets in periods, where the model says `guess`."""
+    y, x = np.indices((SIDE, SIDE))
+    place = (x + 1j * y) * np.exp(-1j * np.radians(angle))
+    waves = np.cos(2 * np.pi * (place.real / field.MODEL_PERIOD + offsets[(place.imag // 8).astype(int)]))
+    plane = np.random.default_rng(0).normal(60 + 40 * ndimage.gaussian_filter(waves, 0.8), 3).astype(np.uint8)
+    cells = np.zeros((field.FIELD_CHANNELS, SIDE // 4, SIDE // 4), np.float32)
+    cells[field.SHARES], cells[field.COS], cells[field.SIN] = (
+        1,
+        np.cos(np.radians(2 * guess)),
+        np.sin(np.radians(2 * guess)),
+    )
+    muscle = MuscleField.over((slice(0, 1), slice(0, SIDE), slice(0, SIDE)), z_step)
+    put(muscle, (0, 0, 0), cells, plane)
+    return muscle.corrected().cells[0, 6:-6, 6:-6, DIRECTION].mean() * 180 / 256
+
+
+@pytest.mark.parametrize("z_step", [None, 3.0])
+@pytest.mark.parametrize(("angle", "error"), [(20, 5), (45, -5), (90, 4), (160, -4)])
+def test_a_sheet_runs_along_its_myofibrils_however_its_stripes_slant(angle, error, z_step):
+    # Each is further on than the last, which slants the stripes by 12 degrees on average.
+    offsets = np.random.default_rng(angle).normal(0.2, 0.25, 80).cumsum()
+    assert corrected_angle(angle, angle + error, offsets, z_step) == pytest.approx(angle, abs=1)
+
+
+@pytest.mark.parametrize("z_step", [None, 3.0])
+def test_an_even_grating_runs_square_to_its_stripes(z_step):
+    assert corrected_angle(30, 35, np.zeros(80), z_step) == pytest.approx(30, abs=1)

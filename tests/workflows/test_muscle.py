@@ -84,13 +84,7 @@ def test_simulated_muscle_has_its_period_and_amount(name):
     assert abs(amount) < 0.1
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=known_limits.STRIPE_DIRECTION) if name in ("coarse", "tilted") else name
-        for name in LAYERS
-    ],
-)
+@pytest.mark.parametrize("name", LAYERS)
 def test_simulated_muscle_has_its_direction(name):
     _, angle, alignment, _, _ = errors_of(name)
     assert abs(angle) < 1
