@@ -52,6 +52,11 @@ def cell(rows):
     return "{:.2f} ({:.2f}, {:.2f})".format(*pl.DataFrame(rows).select("dice", "precision", "recall").mean().row(0))
 
 
+def volume_range(rows):
+    shares = pl.DataFrame(rows).select(pl.col("recall") / pl.col("precision")).to_series()
+    return f"{shares.min():.2f} to {shares.max():.2f}"
+
+
 def scores_of(scene, settings):
     return mask_scores(reconstruct(scene.capture, scene.settings(settings)).mask, scene.truth)
 
@@ -62,9 +67,7 @@ def routes(settings, count):
         made = list(scenes(count, grid, kind=kind))
         table = pl.concat([score_scene(scene, settings) for scene in made])
         column = {name: cell(rows) for (name,), rows in table.group_by("method", maintain_order=True)}
-        default = table.filter(method="volume")
-        shares = default["recall"] / default["precision"]
-        columns.append(column | {"its volume over the truth": f"{shares.min():.2f} to {shares.max():.2f}"})
+        columns.append(column | {"its volume over the truth": volume_range(table.filter(method="volume"))})
     print("| Dice (precision, recall) |", " | ".join(f"{kind}, {grid}" for kind, grid in CASES), "|")
     print("|---" * (len(CASES) + 1) + "|")
     for method in columns[0]:
@@ -82,10 +85,10 @@ def paper(settings, count):
 
 
 def variants(settings, count):
-    print("| Cells | 5x5 | hex7 |\n|---|---|---|")
+    print("| Cells: Dice (precision, recall); volume over the truth | 5x5 | hex7 |\n|---|---|---|")
     for name, changes in VARIANTS.items():
-        row = (cell([scores_of(each, settings) for each in scenes(count, grid, **changes)]) for grid in ("5x5", "hex7"))
-        print(f"| {name} |", " | ".join(row), "|", flush=True)
+        row = ([scores_of(each, settings) for each in scenes(count, grid, **changes)] for grid in ("5x5", "hex7"))
+        print(f"| {name} |", " | ".join(f"{cell(rows)}; {volume_range(rows)}" for rows in row), "|", flush=True)
 
 
 def spheres(settings, _):
