@@ -188,7 +188,7 @@ def simulate(
     from fiberstudio.workflows.lightfield.scenes import save_scene, scene_and_camera, simulate_scene
 
     given = {name.replace("-", "_"): value for name, _, value in (change.partition("=") for change in changes or ())}
-    scene, camera = scene_and_camera({**given, "kind": kind, "seed": seed, "shape": (1, size, size)})
+    scene, camera = scene_and_camera({"kind": kind, "seed": seed, "shape": (1, size, size), **given})
     save_scene(simulate_scene(scene, camera, grid, disparity), out)
     print(f"Wrote {out}")
 

@@ -72,6 +72,13 @@ def scenes(tmp_path_factory):
     return folder
 
 
+def test_simulate_takes_any_setting_by_name_even_one_with_an_option_of_its_own(tmp_path):
+    settings = "--set", "kind=particles", "--set", "seed=3"
+    assert lightfield("simulate", "--out", tmp_path, "--size", 32, "--grid", "hex7", *settings) == 0
+    scene = json.loads((tmp_path / "scene.json").read_text(encoding="utf-8"))["simulation"]
+    assert (scene["kind"], scene["seed"]) == ("particles", 3)
+
+
 def test_segment_writes_the_stack_the_mask_and_the_objects(capture, tmp_path):
     path, truth = capture
     scale = "--pixel-size", 0.5, "--z-step", 2, "--truth", path.with_name("truth.tif"), "--export", "deconvolved"
