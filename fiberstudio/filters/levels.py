@@ -64,6 +64,8 @@ class Levels:
     saturated_share: float = 0.0
     usable: tuple[int, int] | None = None
     looks_inverted: bool = False
+    peak: float = 0.0
+    """How far the brightest thing, however rare, is from the background."""
 
     @property
     def span(self) -> float:
@@ -128,6 +130,7 @@ def estimate_levels(sample: Sample, depth: int, *, correct_depth: bool) -> Level
         float(np.mean(pooled == pooled.max())) if pooled.max() > lowest and (pooled == pooled.max()).sum() > 3 else 0.0,
         (int(shown[0]) + 1, int(shown[-1]) + 1) if len(shown) else None,
         bool(middle - background > max(2 * (highest - middle), 6 * noise)),
+        float(pooled.max() - background),
     )
 
 

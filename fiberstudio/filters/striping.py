@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from fiberstudio.core.tiles import Box, box_between, box_shape, box_start
+from fiberstudio.filters.levels import Levels
 
 STRIPS, STRIP, GROUP = 8, 64, 8
 """A row is judged by this many stretches of this many pixels, averaged in groups of the last."""
@@ -78,17 +79,17 @@ class Striping:
         plane[where] = (plane[where] - columns.seam[columns.in_seam]) / columns.gain[columns.in_seam]
 
 
-def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarray, span: float) -> Striping | None:
+def find_striping(read: Callable[[Box], np.ndarray], whole: Box, spot: np.ndarray, levels: Levels) -> Striping | None:
     """`read` gives float32. The volume is read through only if one slice around `spot` shows striping."""
     size = np.minimum(box_shape(whole), (1, _CHECKED_SIDE, _CHECKED_SIDE))
     corner = (spot - size // 2).clip(0, box_shape(whole) - size)
     checked = box_between(corner, corner + size)
-    if sum(np.count_nonzero(_flaws(read, checked, axis, span).offsets) for axis in (1, 2)) < _FEWEST_LINES:
+    if sum(np.count_nonzero(_flaws(read, checked, axis, levels).offsets) for axis in (1, 2)) < _FEWEST_LINES:
         return None
-    return Striping(_flaws(read, whole, 1, span), _flaws(read, whole, 2, span))
+    return Striping(_flaws(read, whole, 1, levels), _flaws(read, whole, 2, levels))
 
 
-def _flaws(read: Callable[[Box], np.ndarray], box: Box, axis: int, span: float) -> LineFlaws:
+def _flaws(read: Callable[[Box], np.ndarray], box: Box, axis: int, levels: Levels) -> LineFlaws:
     """Of the rows (axis 1) or the columns (axis 2)."""
     along, shape = 3 - axis, box_shape(box)
     if shape[along] < SHORTEST_ROW or shape[axis] < WIDEST_BAND:
@@ -98,19 +99,19 @@ def _flaws(read: Callable[[Box], np.ndarray], box: Box, axis: int, span: float) 
         part = slice(start, start + width)
         strip = read((box[0], box[1], part)) if along == 2 else read((box[0], part, box[2])).swapaxes(1, 2)
         groups.append(strip.reshape(*strip.shape[:2], -1, GROUP).mean(3))
-    return LineFlaws(*np.stack([_line_flaws(plane, span) for plane in np.concatenate(groups, 2)], 1))
+    return LineFlaws(*np.stack([_line_flaws(plane, levels) for plane in np.concatenate(groups, 2)], 1))
 
 
-def _line_flaws(groups: np.ndarray, span: float) -> LineFlaws:
+def _line_flaws(groups: np.ndarray, levels: Levels) -> LineFlaws:
     """`groups` is (lines, places along them), NaN in fill."""
-    known, flaws = np.isfinite(groups), LineFlaws.none(len(groups))
+    known, flaws, span = np.isfinite(groups), LineFlaws.none(len(groups)), abs(levels.span)
     if not known.any():
         return flaws
     groups = np.where(known, groups, np.median(groups[known]))
     offsets, quarters, _ = _excess(groups, known, span)
     flaws.banding[:] = _banding(offsets, quarters, span)
     even = np.ma.masked_array(groups - flaws.banding[:, None], ~known)
-    for band in _sharp_seams(even, span):
+    for band in _sharp_seams(even, span, max(span, levels.peak)):
         flaws.gain[band], flaws.seam[band] = _gain_and_offset(even, band)
     mended = (groups - flaws.offsets[:, None]) / flaws.gain[:, None]
     flaws.seam[:] += flaws.gain * _soft_seams(*_excess(mended, known, span), span)
@@ -155,10 +156,11 @@ def _banding(offsets: np.ndarray, quarters: np.ndarray, span: float) -> np.ndarr
     return np.asarray(fft.idct(spectrum * np.minimum(_POWER_SCATTER * sigma**2 / power, 1), norm="ortho"))
 
 
-def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> list[slice]:
+def _sharp_seams(groups: np.ma.MaskedArray, span: float, peak: float) -> list[slice]:
     """Bands between steps that come within one row, all along it. A lens blurs a fiber's edge over more.
 
-    The frame may cut a band, which then has one step.
+    The frame may cut a band, which then has one step. Its strength is judged against the `peak`, since around a sparse
+    specimen the seams themselves set the `span`.
     """
     kinks = np.ma.diff(groups, 3, axis=0) / -2
     steps = np.ma.median(kinks, axis=1).filled(0)
@@ -174,7 +176,7 @@ def _sharp_seams(groups: np.ma.MaskedArray, span: float) -> list[slice]:
         is_taken = any(start == band.stop or stop == band.start for band in bands)
         if stop - start <= WIDEST_BAND and -2 < up / down < -0.5 and not is_taken:
             height = (up - down) / 2
-            if abs(height) < STRONGEST * span and _rise(groups, start, stop) / height > _LASTING:
+            if abs(height) < STRONGEST * peak and _rise(groups, start, stop) / height > _LASTING:
                 bands.append(slice(start, stop))
     return bands
 

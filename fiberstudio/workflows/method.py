@@ -38,7 +38,7 @@ class Tracer:
             return prepared
         native, spots = surveyed(volume, prepared.recipe, prepared.channel, progress)
         if has_bands:
-            own = find_striping(prepared.mended, clip_box(WHOLE, volume.shape), spots[0], abs(settled.levels.span))
+            own = find_striping(prepared.mended, clip_box(WHOLE, volume.shape), spots[0], settled.levels)
             prepared = replace(prepared, striping=dict.fromkeys(settled.striping, own))
         if settled.frame.planar:
             return prepared

@@ -80,7 +80,7 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     native, spots = surveyed(volume, recipe, choose_channel(volume, recipe), progress)
     if not recipe.from_mask:
         whole = clip_box(WHOLE, volume.shape)
-        striping = find_striping(native.mended, whole, spots[0], abs(native.levels.span))
+        striping = find_striping(native.mended, whole, spots[0], native.levels)
         native = replace(native, striping={(native.channel, recipe.time): striping})
     progress.update(0.5, _STAGE)
     prepared = _sized_mask(native, spots) if recipe.from_mask else _sized_image(native, spots, progress)

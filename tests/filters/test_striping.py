@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fiberstudio.filters.levels import Levels
 from fiberstudio.filters.striping import find_striping
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.tissue import Tissue
@@ -16,7 +17,9 @@ def image():
 
 
 def striping_of(image):
-    return find_striping(image.__getitem__, np.s_[0:1, 0:SIDE, 0:SIDE], np.zeros(3, int), SPAN)
+    return find_striping(
+        image.__getitem__, np.s_[0:1, 0:SIDE, 0:SIDE], np.zeros(3, int), Levels(0, SPAN, 0, np.ones(1))
+    )
 
 
 def without_striping(image):

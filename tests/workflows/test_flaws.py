@@ -150,6 +150,14 @@ def test_names_count_in_the_choice_of_channel(names, likeliest):
     assert likeliest_by_name(names) == likeliest
 
 
+def test_seams_around_a_sparse_specimen_are_no_fibers():
+    image, in_seam = np.zeros((12, 320, 320), np.float32), np.arange(320) % 128 > 119
+    image[6, np.arange(20, 100), np.arange(20, 100)] = 4000
+    image = 30 + ndimage.gaussian_filter(image, (0.8, 1.4, 1.4))
+    seamed = image * np.where(in_seam | in_seam[:, None], 1.8, 1).astype(np.float32)
+    assert analyze(seamed, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(80 * 2**0.5, rel=0.1)
+
+
 def test_hot_pixels_are_not_taken_for_noise(still):
     hot = np.where(np.random.default_rng(0).random(still.shape) < 0.003, 9000, still)
     noises = [analyze(each).tracing.run.estimates.noise for each in (still, hot)]
