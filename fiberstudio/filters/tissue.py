@@ -20,6 +20,8 @@ _FIBERS_UNDER_SURFACE = 60
 _FEW_FIBERS = 2 * _FIBERS_UNDER_SURFACE
 _LIT, _FEWEST_LIT = 0.6, 6
 """A slice shows something if so many cells reach this share of the bright level."""
+_GLARE = 2.0
+"""Times the brightness of a typical fiber."""
 _STRAY_SHARE = 0.015
 _LEAST_COVER = 0.7
 """A window with less tissue in it holds too few fibers to tell where the surfaces are."""
@@ -171,7 +173,10 @@ def find_outline(
     if not fibers.any():
         return Outline(recorded, None)
     extent = frame.shape[1] / thumbnail.step[1], frame.shape[2] / thumbnail.step[2]
-    mean = sum(map(np.nan_to_num, thumbnail.voxels)) / np.maximum(recorded.sum(axis=0), 1)
+    # Seen from above, the glaring specks of many slices would add up to a glow.
+    brightest = _resized(np.nan_to_num(np.fmax.reduce(thumbnail.voxels)), (rows, columns), extent)
+    glare = _GLARE * np.median(brightest[fibers]) if cells[0] > 1 else np.inf
+    mean = sum(np.nan_to_num(plane).clip(max=glare) for plane in thumbnail.voxels) / np.maximum(recorded.sum(axis=0), 1)
     picture = _resized(into_fill(mean, seen), (rows, columns), extent)
     imaged = (_resized(seen, (rows, columns), extent) >= 0.5) | fibers
     whole = footprint_of(picture, counts * (total_length / cell / counts.sum()), imaged)

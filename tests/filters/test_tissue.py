@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from fiberstudio import analyze
 from fiberstudio.core.frame import Frame
@@ -143,3 +144,12 @@ def test_haze_around_a_few_fibers_is_no_outline():
     image[tuple((network.points / (1, 3, 3)).astype(int).T)] = 1
     image[:, :, :280] += 0.09
     assert measure(tracing_of(network, image)).tissue.all()
+
+
+def test_glaring_specks_in_many_slices_are_no_glow():
+    network, random = scattered(DEEP, 30, None, 0), np.random.default_rng(0)
+    image = random.normal(0, 0.01, (20, 200, 300)).astype(np.float32)
+    image[tuple((network.points / (1, 3, 3)).astype(int).T)] += 1
+    specks = ndimage.maximum_filter(random.random(image.shape) < 0.0003, (1, 7, 7))
+    plain, speckled = (measure(tracing_of(network, each)).tissue for each in (image, image + np.float32(30) * specks))
+    assert speckled.any(axis=0).mean() == pytest.approx(plain.any(axis=0).mean(), rel=0.05)
