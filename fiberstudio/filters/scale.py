@@ -54,7 +54,7 @@ _SPECK_COVER = 0.003
 _OUTSHONE_SIGMAS = 10.0, 16.0
 _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
-_FADED = 0.7
+_FADED = 0.8
 _FLAT_TOP = 0.985
 _HIDDEN_LENGTH = 0.5
 """Of the length seen from afar. Where a closer look finds more, thin fibers set the scale."""

@@ -20,9 +20,10 @@ _TAPS = 4
 _SAMPLED = _PATCH + 2
 """With a rim for the gradients."""
 _REACH = math.ceil((LONGEST_PERIOD + _SAMPLED + _TAPS) / 2)
-_INTERIOR_CELLS, _INTERIOR = 3, 0.85
+_RIM, _INTERIOR = 2, 0.85
 """A patch counts where the mean territory within so many cells is above this: an outline repeats along itself."""
 _NO_MUSCLE = 0.1
+_ZOOM = WAVE_CELL // FIELD_CELL
 _NOISE_DISCOUNT = 0.8
 """Of the gradients that the two patches do not share. What is left keeps noise alone from turning anything."""
 
@@ -94,21 +95,32 @@ def add_repeats(plane: np.ndarray, cells: np.ndarray, own: tuple[int, ...], step
     """
     behind, ahead = np.empty((2, _SAMPLED, _SAMPLED), np.float32)
     rows, territory = np.empty((_SAMPLED, _SAMPLED + _TAPS - 1), np.float32), cells[field.TERRITORY]
-    for row in range(0, own[2], step):
-        for column in range(0, own[3], step):
-            j, i = own[0] + row + 1, own[1] + column + 1
-            y, x = j * FIELD_CELL, i * FIELD_CELL
-            if min(y, x, len(plane) - y, plane.shape[1] - x) < _REACH or territory[j, i] < _NO_MUSCLE:
+    evidence = evidence[: -(-own[2] // _ZOOM), : -(-own[3] // _ZOOM)]
+    for row in range(-_ZOOM // 2, own[2] + _ZOOM // 2, step):
+        for column in range(-_ZOOM // 2, own[3] + _ZOOM // 2, step):
+            j, i = own[0] + row, own[1] + column
+            y, x = (j + step / 2) * FIELD_CELL, (i + step / 2) * FIELD_CELL
+            room = min(y, x, len(plane) - y, plane.shape[1] - x) - _REACH
+            if room <= 0 or territory[j, i] < _NO_MUSCLE:
                 continue
-            around = territory[j - _INTERIOR_CELLS : j + _INTERIOR_CELLS, i - _INTERIOR_CELLS : i + _INTERIOR_CELLS]
-            weight = step**2 * (around.mean() - _INTERIOR) / (1 - _INTERIOR)
-            _, period, angle = expected_wave(cells, j - 1, i - 1)
+            around = territory[j - _RIM : j + step + _RIM, i - _RIM : i + step + _RIM]
+            weight = step**2 * min(room / _PATCH, 1) * (around.mean() - _INTERIOR) / (1 - _INTERIOR)
+            _, period, angle = expected_wave(cells, j, i, step)
             if weight <= 0 or period > LONGEST_PERIOD:
                 continue
             dy, dx = math.sin(angle), math.cos(angle)
             _sample(plane, y - 0.5 - dy * period / 2, x - 0.5 - dx * period / 2, rows, behind)
             _sample(plane, y - 0.5 + dy * period / 2, x - 0.5 + dx * period / 2, rows, ahead)
             shift, texture = _sideways(behind, ahead, np.float32(dy), np.float32(dx))
-            sums = evidence[row * FIELD_CELL // WAVE_CELL, column * FIELD_CELL // WAVE_CELL]
-            sums[SIDEWAYS] += weight * shift / period
-            sums[TEXTURE] += weight * texture
+            place = (row + step / 2) / _ZOOM - 0.5, (column + step / 2) / _ZOOM - 0.5
+            _share_out(evidence, *place, weight * shift / period, weight * texture)
+
+
+@compiled
+def _share_out(evidence: np.ndarray, y: float, x: float, sideways: float, texture: float) -> None:
+    """Among the four cells around, so that it does not matter where their borders fall."""
+    for row in range(max(math.floor(y), 0), min(math.ceil(y) + 1, len(evidence))):
+        for column in range(max(math.floor(x), 0), min(math.ceil(x) + 1, evidence.shape[1])):
+            share = (1 - abs(row - y)) * (1 - abs(column - x))
+            evidence[row, column, SIDEWAYS] += share * sideways
+            evidence[row, column, TEXTURE] += share * texture

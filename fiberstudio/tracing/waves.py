@@ -90,13 +90,17 @@ def _mean(columns: np.ndarray) -> float:
 
 
 @compiled
-def expected_wave(cells: np.ndarray, j: int, i: int) -> tuple[float, float, float]:
-    """The share of muscle, the period and the angle that the model gives 2 x 2 cells, from this one on."""
+def expected_wave(cells: np.ndarray, j: int, i: int, side: int) -> tuple[float, float, float]:
+    """The share of muscle, the period and the angle that the model gives a square of cells, from this one on."""
     muscle = log_period = cos2 = sin2 = 0.0
-    for row, column in ((j, i), (j, i + 1), (j + 1, i), (j + 1, i + 1)):
-        muscle, log_period = muscle + cells[field.MUSCLE, row, column], log_period + cells[field.PERIOD, row, column]
-        cos2, sin2 = cos2 + cells[field.COS, row, column], sin2 + cells[field.SIN, row, column]
-    return muscle / 4, MODEL_PERIOD * math.exp(log_period / 4), math.atan2(sin2, cos2) / 2
+    for row in range(j, j + side):
+        for column in range(i, i + side):
+            muscle, log_period = (
+                muscle + cells[field.MUSCLE, row, column],
+                log_period + cells[field.PERIOD, row, column],
+            )
+            cos2, sin2 = cos2 + cells[field.COS, row, column], sin2 + cells[field.SIN, row, column]
+    return muscle / side**2, MODEL_PERIOD * math.exp(log_period / side**2), math.atan2(sin2, cos2) / 2
 
 
 @compiled
@@ -115,7 +119,7 @@ def add_evidence(
             top, left = corner[0] + (j + 1) * FIELD_CELL - WINDOW // 2, corner[1] + (i + 1) * FIELD_CELL - WINDOW // 2
             if cells[field.TERRITORY, j, i] < _LEAST_TERRITORY or min(top, left) < 0:
                 continue
-            weight, period, angle = expected_wave(cells, j, i)
+            weight, period, angle = expected_wave(cells, j, i, 2)
             if top + WINDOW > plane.shape[0] or left + WINDOW > plane.shape[1] or period > LONGEST_PERIOD:
                 continue
             wavenumber, dy, dx = 2 * math.pi / period, math.sin(angle), math.cos(angle)

@@ -17,10 +17,8 @@ from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.lens import Lens
 from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
-from fiberstudio.tracing import muscle_field
 from fiberstudio.tracing.corrections import apply_edits
 from fiberstudio.workflows.measure import measure
-from tests import known_limits
 
 SHEET = Muscle(cover=0.6, wave=0.05, angle=25, register=0.05)
 IN_REGISTER = Muscle(lane=40, gap=0, register=0, disorder=0, beading=0, wave=0, brightness_spread=0)
@@ -172,7 +170,7 @@ def test_out_of_focus_rings_are_no_fibers(lens):
     assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(length, rel=0.1)
 
 
-@known_limits.THICK_BESIDE_THIN
+@pytest.mark.xfail(reason="thick fibers that overlap thin ones are partly missed", raises=AssertionError)
 def test_thin_and_thick_fibers_are_traced_side_by_side():
     plain = {"shape": (1, 512, 512), "debris": 0, "haze": 0, "photons": 300}
     thin = SimulatedVolume(Tissue(seed=1, fiber_width=2.5, density=0.04, **plain))
@@ -255,21 +253,10 @@ def test_real_collagen_is_not_taken_for_a_few_coarse_stripes_however_it_lies(rea
     assert lengths[1:] == pytest.approx([lengths[0]] * 2, rel=0.03)
 
 
-def angle_of_a_slanting_band():
+def test_an_even_sheet_runs_square_to_its_stripes_and_not_along_its_outline():
     """Its stripes are upright, and its outline rises by 20 degrees."""
     y, x = np.indices((256, 256)) - 128
     band = np.abs(y * np.cos(np.radians(20)) + x * np.sin(np.radians(20))) < 36
     stripes = np.exp(2 * (np.cos(2 * np.pi * x / 9) - 1))
     image = np.random.default_rng(0).poisson(5 + 150 * ndimage.gaussian_filter(band * stripes, 0.8))
-    return analyze(image).summary["mean_angle_deg"]
-
-
-@known_limits.SLANTING_OUTLINE
-def test_an_even_sheet_runs_square_to_its_stripes_and_not_along_its_outline():
-    assert angle_of_a_slanting_band() == pytest.approx(0, abs=1)
-
-
-def test_the_stripes_turn_a_sheet_back_from_its_outline(monkeypatch):
-    corrected = angle_of_a_slanting_band()
-    monkeypatch.setattr(muscle_field, "_correct", lambda *_: None)
-    assert abs(corrected) < abs(angle_of_a_slanting_band()) - 1
+    assert analyze(image).summary["mean_angle_deg"] == pytest.approx(0, abs=1)

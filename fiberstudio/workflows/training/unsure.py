@@ -31,6 +31,8 @@ _LEAST_LENGTH = 0.1
 """Pixels of doubtful fiber that are worth a look."""
 _MARKED_REACH = (1, 2, 2)
 """Slices and cells around a mark where there is nothing left to ask."""
+_FRAME_EDGE = 12
+"""Working pixels. So near the frame the model doubts for lack of context, which no mark can teach."""
 
 
 def least_sure_places(project: Project, entry_id: str, channel: int, *, progress: Progress = SILENT) -> list[Box]:
@@ -91,8 +93,10 @@ def _doubt(finder: Finder, core: Box) -> np.ndarray:
 
 def _open_cells(box: Box, grid: Grid, recipe: Recipe, marks: Annotations) -> np.ndarray:
     shape = _cells_of(box)
-    z, y, x = _to_input(np.indices(shape).reshape(3, -1).T, box, grid).T
+    places = _to_input(np.indices(shape).reshape(3, -1).T, box, grid)
+    (z, y, x), working = places.T, grid.to_working(places)[:, 1:]
     is_open = in_regions(recipe.regions, y, x, z)
+    is_open &= (np.minimum(working, np.subtract(grid.shape[1:], 1) - working) > _FRAME_EDGE).all(axis=1)
     is_open &= (z.round() + 1 >= (recipe.first_slice or 1)) & (z.round() + 1 <= (recipe.last_slice or np.inf))
     for region in marks.regions:
         is_open &= ~((np.abs(z - region.z) <= grid.step[0]) & region.holds(np.column_stack([y, x])))
