@@ -130,13 +130,16 @@ def test_a_bright_cell_is_outlined_closely_though_hairs_stand_off_it():
     assert overlap(measure(tracing_of(network, np.float32(image))), truth) > 0.9
 
 
+@pytest.mark.parametrize("blur", [0, 1])
 @pytest.mark.parametrize("twigs", [60, 150])
-def test_an_arbor_outlines_no_tissue(twigs):
+def test_an_arbor_outlines_no_tissue(twigs, blur):
     random = np.random.default_rng(0)
     starts = random.normal((300, 780), 30, (twigs, 2))
     crown = [line(start, start + random.normal(0, 8, 2)) for start in starts]
     network = network_of([*crown, line((300, 30), (300, 760), 730)], WIDE)
-    assert measure(tracing_of(network, np.zeros((1, 200, 300), np.float32))).tissue.all()
+    image = np.zeros((1, 200, 300), np.float32)
+    image[tuple((network.points / (1, 3, 3)).astype(int).T)] = blur
+    assert measure(tracing_of(network, 3 * ndimage.gaussian_filter(image, (0, 1.5, 1.5)))).tissue.all()
 
 
 def test_haze_around_a_few_fibers_is_no_outline():
@@ -144,6 +147,10 @@ def test_haze_around_a_few_fibers_is_no_outline():
     image[tuple((network.points / (1, 3, 3)).astype(int).T)] = 1
     image[:, :, :280] += 0.09
     assert measure(tracing_of(network, image)).tissue.all()
+
+
+def test_a_faint_glow_that_holds_all_of_a_few_fibers_is_their_tissue():
+    assert overlap(*tissue(band(20), count=40, glow=0.1)) > 0.9
 
 
 def test_glaring_specks_in_many_slices_are_no_glow():
