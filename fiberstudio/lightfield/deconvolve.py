@@ -49,27 +49,25 @@ def richardson_lucy(
     views = np.maximum(field.views, -pedestal) * field.seen
     light = views.sum(axis=(1, 2)) + 1e-3 * height * width
     estimate, ahead, rim = np.empty(fine.shape, np.float32), np.empty(fine.shape, np.float32), fine.rim
-    estimate[: shifts.shape[0]] = ahead[: shifts.shape[0]] = max(views.mean(), 0.01) / shifts.shape[0]
+    even = max(views.mean(), 0.01) / shifts.shape[0]
+    list(parallel_map(lambda volume: volume[: shifts.shape[0]].fill(even), (estimate, ahead)))
     bands = [(top, min(top + _BAND, height)) for top in range(0, height, _BAND)]
 
     def improve(excess: np.ndarray, momentum: float, band: tuple[int, int]) -> np.ndarray:
         return _improve(estimate, ahead, excess, shifts.starts, shifts.weights, *band, np.float32(momentum))
 
     padded, momentum = shifts.pad(np.zeros_like(views)), 0.0
-    projections, inner = np.empty_like(padded), np.s_[:, rim:-rim, rim:-rim]
+    projections = np.zeros_like(padded)
     for done in range(rounds + 1):
         progress.update(done / (rounds + 1), "Deconvolving")
         if paired_rounds and done == paired_rounds:
             shifts = fine
-            for volume in estimate, ahead:
-                _unpair(volume[len(guards) :])
-        projections[:] = 0
+            list(parallel_map(_unpair, (estimate[len(guards) :], ahead[len(guards) :])))
         for (top, _), part in zip(bands, parallel_map(partial(improve, padded, momentum), bands), strict=True):
             projections[:, top : top + part.shape[1]] += part
-        expected, gains = projections[inner], np.ones(len(views), np.float32)
-        expected *= field.seen
+        expected, gains = _keep_seen(projections, field.seen, rim), np.ones(len(views), np.float32)
         if done >= 3:
-            gains = np.clip(light / (expected.sum(axis=(1, 2)) + 1e-3 * height * width), 0.2, 5)
+            gains = np.clip(light / (expected + 1e-3 * height * width), 0.2, 5)
         _write_excess(views, projections, gains / gains.mean(), pedestal, rim, padded)
         momentum = done / (done + 3)
     return estimate[len(guards) :]
@@ -87,10 +85,28 @@ def _unpair(volume: np.ndarray) -> None:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _keep_seen(projections: np.ndarray, seen: np.ndarray, rim: int) -> np.ndarray:
+    """Clears the padded projections where their views see nothing. Gives the light that is left in each."""
+    count, height, width = seen.shape
+    light = np.zeros(count)
+    for v in range(count):
+        for y in range(height):
+            is_seen, projected, total = seen[v, y], projections[v, y + rim, rim:], np.float32(0)
+            for x in range(width):
+                projected[x] *= np.float32(is_seen[x])
+                total += projected[x]
+            light[v] += total
+    return light
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _write_excess(
     views: np.ndarray, projections: np.ndarray, gains: np.ndarray, pedestal: np.float32, rim: int, excess: np.ndarray
 ) -> None:
-    """By what share each view exceeds its projection, as its part of the mean over views. The last two are padded."""
+    """By what share each view exceeds its projection, as its part of the mean over views.
+
+    `projections` and `excess` are padded. The projections are cleared for the next round; their rim is never read.
+    """
     count, height, width = views.shape
     for v in range(count):
         gain, share = np.float32(gains[v]), np.float32(1 / count)
@@ -99,6 +115,7 @@ def _write_excess(
             for x in range(width):
                 expected = projected[x] * gain
                 out[x] = min((seen[x] - expected) / (expected + pedestal), np.float32(4)) * share
+                projected[x] = 0
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

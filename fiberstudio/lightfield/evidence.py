@@ -78,7 +78,6 @@ def gather_evidence(field: LightField, disparities: np.ndarray, *, progress: Pro
     alike = shared_detail(field, shifts, levels, 5)
     sharp, calm, seen = map(shifts.pad, (levels.scaled(field).views, _calmed(field, levels).views, field.seen))
     blur = (disparities[1] - disparities[0]) * field.baseline
-    evidence[:, 5] = np.clip(32 + 40 * np.log(blur / 0.07), 0, 255)
     # The least of several noisy values lies below the background, where bytes end.
     lift = np.float32(0.4 * levels.noise / levels.bright)
 
@@ -90,6 +89,7 @@ def gather_evidence(field: LightField, disparities: np.ndarray, *, progress: Pro
         for channel, values in enumerate([focal, 4 * light[:, rows], (least + lift) * (count > 0), 2 * spread]):
             evidence[:, channel, rows] = to_bytes(values)
         evidence[:, 4, rows] = 160 - count * np.float32(128 / len(seen))
+        evidence[:, 5, rows] = np.clip(32 + 40 * np.log(blur / 0.07), 0, 255)
         evidence[:, 6, rows] = 33 - 44 * np.log(1.01 - alike(rows))
 
     shifts.for_bands(describe)

@@ -39,7 +39,8 @@ def _unfolded(features: Tensor) -> Tensor:
 
 def _normed(features: Tensor) -> Tensor:
     """Voxel by voxel, so that blocks stay seamless. Without it the deep layers grow without bound under Muon."""
-    return features * (features.square().mean(-1, keepdim=True) + 0.1).rsqrt()
+    # In bfloat16, `mean` takes twice as long as `sum`.
+    return features * (features.square().sum(-1, keepdim=True) / features.shape[-1] + 0.1).rsqrt()
 
 
 class VolumeNet(nn.Module):

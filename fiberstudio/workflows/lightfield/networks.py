@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from fiberstudio.lightfield.examples import PLANE_AXIS
 from fiberstudio.lightfield.planes import merge_evidence, merged_by_mean, merged_by_vote
 from fiberstudio.project.captures import find_network
 from fiberstudio.project.models import list_models
+
+if TYPE_CHECKING:
+    from fiberstudio.nn.volume_strips import VolumePredictor
 
 _BLOCK = (208, 704, 704)
 """Its features take 8 bytes a voxel in half precision."""
@@ -26,11 +30,15 @@ def model_names() -> list[str]:
     return list(dict.fromkeys(re.sub(r"-(f|h|v|merge)$", "", name) for name in names))
 
 
-def predict_volume(path: Path, evidence: np.ndarray, device: str, *, progress: Progress = SILENT) -> np.ndarray:
-    """(plane, channel, y, x) to (plane, y, x), in blocks that leave no seams."""
+def volume_predictor(path: Path, device: str) -> "VolumePredictor":
     from fiberstudio.nn.volume_strips import load_volume_predictor
 
-    predictor = load_volume_predictor(path, device, BACKGROUND, INPUT_STEP)
+    return load_volume_predictor(path, device, BACKGROUND, INPUT_STEP)
+
+
+def predict_volume(path: Path, evidence: np.ndarray, device: str, *, progress: Progress = SILENT) -> np.ndarray:
+    """(plane, channel, y, x) to (plane, y, x), in blocks that leave no seams."""
+    predictor = volume_predictor(path, device)
     probability = np.empty((evidence.shape[0], *evidence.shape[2:]), np.uint8)
     parts = blocks(probability.shape, _BLOCK, (predictor.margin,) * 3)
     for block, part in zip(parts, progress.parts(len(parts)), strict=True):

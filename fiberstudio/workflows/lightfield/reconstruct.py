@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,7 @@ from fiberstudio.lightfield.views import LightField
 from fiberstudio.lightfield.working_grid import WorkingGrid, check_size, resampled
 from fiberstudio.project.captures import find_network, network_hashes
 from fiberstudio.workflows.lightfield.captures import lenslets_of
-from fiberstudio.workflows.lightfield.networks import merge_three, predict_three, predict_volume
+from fiberstudio.workflows.lightfield.networks import merge_three, predict_three, predict_volume, volume_predictor
 
 _SURE = 128
 """A probability of one half, as a byte."""
@@ -121,8 +122,12 @@ def _by_volume_network(
     grid = WorkingGrid.covering(disparities, field, settings.binning or 1)
     check_size(len(disparities), field)
     binned, own = bright.binned(grid.binning), grid.binned_disparities
-    evidence = gather_evidence(binned, own, progress=progress.part(0, 0.55))
     path = find_network(settings.model, "volume")
+    with ThreadPoolExecutor(1) as pool:
+        # Importing torch takes one core for a second, which the evidence leaves partly idle.
+        loading = pool.submit(volume_predictor, path, settings.device)
+        evidence = gather_evidence(binned, own, progress=progress.part(0, 0.55))
+        loading.result()
     probability = predict_volume(path, evidence, settings.device, progress=progress.part(0.55, 0.92))
     del evidence  # The focal stack takes its place in memory.
     level = int(255 * usual_threshold("volume", len(field.views)))

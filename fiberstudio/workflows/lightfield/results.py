@@ -10,6 +10,7 @@ import polars as pl
 from fiberstudio.core.errors import InputError, SettingError
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.recipe import Recipe
+from fiberstudio.core.tiles import parallel_map
 from fiberstudio.core.volume import ArrayVolume, Spacing
 from fiberstudio.export.tables import Dialect, write_csv
 from fiberstudio.io import open_volume
@@ -70,9 +71,13 @@ def write_files(
         volumes["deconvolved"] = result.deconvolved(progress=progress.part(0, 0.7))
     if "views" in extras and result.field:
         volumes["views"] = result.field.views
-    for name, volume in volumes.items():
-        progress.update(0.8, f"Writing {name}.tif")
-        write_stack(folder / f"{name}.tif", volume, result.spacing, is_sparse=name == "labels")
+
+    def write(name: str) -> None:
+        write_stack(folder / f"{name}.tif", volumes[name], result.spacing, is_sparse=name == "labels")
+
+    progress.update(0.8, "Writing the volumes")
+    for _ in parallel_map(write, volumes):
+        progress.check()
     write_csv(objects_table(result), folder / "objects.csv", dialect)
     write_arrays(folder / _WORKING, vars(result.working))
 
