@@ -86,6 +86,16 @@ def install():
     stamp.write_text(wanted)
 
 
+def forget_compiled_loops():
+    """numba would keep a loop whose own file is unchanged, although an update changed what it calls."""
+    stamp, package = VENV / "compiled", ROOT / "fiberstudio"
+    newest = str(max(path.stat().st_mtime_ns for path in package.rglob("*.py")))
+    if not stamp.exists() or stamp.read_text() != newest:
+        for path in package.rglob("*.nb[ic]"):
+            path.unlink(missing_ok=True)
+        stamp.write_text(newest)
+
+
 def test(arguments):
     """Runs every step, so that one run shows every failure. With arguments, only pytest runs."""
     steps = [["pytest", *arguments]] if arguments else [*CHECKS, ALL_TESTS]
@@ -100,6 +110,7 @@ def main(arguments):
     if sys.platform == "linux":
         provide_qt_libraries()
     install()
+    forget_compiled_loops()
     if arguments[:1] == ["test"]:
         return test(arguments[1:])
     command = [str(program("fiberstudio")), *arguments]

@@ -1,5 +1,6 @@
 """run.py, with its child processes recorded instead of started."""
 
+import os
 import re
 import shutil
 import tomllib
@@ -41,6 +42,19 @@ def test_a_failed_installation_is_tried_again(commands, monkeypatch):
         run.install()
     run.install()
     assert commands
+
+
+def test_an_update_of_any_file_forgets_every_compiled_loop(commands, tmp_path):
+    source, loop = tmp_path / "fiberstudio/callee.py", tmp_path / "fiberstudio/__pycache__/caller.walk-9.py311.nbi"
+    loop.parent.mkdir(parents=True)
+    source.touch()
+    run.forget_compiled_loops()
+    loop.touch()
+    run.forget_compiled_loops()
+    assert loop.exists()
+    os.utime(source, (0, source.stat().st_mtime + 60))
+    run.forget_compiled_loops()
+    assert not loop.exists()
 
 
 def test_one_failing_check_fails_the_run_and_the_others_still_run(monkeypatch):
