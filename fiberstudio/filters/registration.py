@@ -19,6 +19,8 @@ LARGEST_STEP = 12
 _SMALLEST_STEP = 0.4
 _FLATTEST = 0.05
 """Of a peak's steeper curvature: the least that its other one counts as."""
+_RIVAL_HEIGHT = 0.3
+"""Of the highest correlation."""
 _PATCH = 24
 _LEAST_LIKENESS = 0.25
 _LEAST_SHARE_OF_LIKENESS = 0.3
@@ -31,6 +33,8 @@ _LEAST_EVIDENCE, _LEAST_IN_STRIPES = 0.08, 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant. Stripes feign some."""
 _MOSTLY_ACROSS = 0.8
 """Of a steady step that is too small to show by itself."""
+_ASIDE_OF_TILT = 0.4
+"""Of a steady step. The stripes of tilted muscle move square to themselves, which may be this far off its axis."""
 _SMALLEST_JITTER = 0.9
 """Pixels from one step to the next. A slant may vary as much, but slowly."""
 _ENVELOPE = 6.0
@@ -67,13 +71,11 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
     peaks, is_proven = np.zeros_like(steps), np.zeros(len(steps), bool)
     shape = [fft.next_fast_len(max(each.shape[axis] for each in details) + LARGEST_STEP, True) for axis in (1, 2)]
     lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
-    # Stripes match as well a whole period further on, so the nearer of two peaks is preferred.
-    prior = np.exp(-0.5 * (lags[:, None] ** 2 + lags**2) / LARGEST_STEP**2)
     spectra = (np.stack([fft.rfft2(each[z], shape) for each in details]) for z in range(len(steps) + 1))
     powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
     for z, (upper, lower) in enumerate(pairwise(spectra)):
         surface = fft.irfft2((upper.conj() * lower).sum(0), shape)[np.ix_(lags % shape[0], lags % shape[1])]
-        peak = np.array(np.unravel_index((surface * prior)[1:-1, 1:-1].argmax(), (len(lags) - 2,) * 2)) + 1
+        peak = _likeliest_peak(surface)
         likeness[z] = surface[tuple(peak)] / math.sqrt(powers[z] * powers[z + 1])
         step = peaks[z] = _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1] - 1 : peak[1] + 2], lags[peak])
         if np.hypot(*step) * shrink >= _SMALLEST_STEP and likeness[z] > 0.1:
@@ -124,7 +126,8 @@ def without_slant(
     strengths, ways = np.linalg.eigh(normal_matrix)
     least = (_LEAST_IN_STRIPES if striped else _LEAST_EVIDENCE) * strengths.sum()
     across = np.linalg.norm((steady @ ways)[strengths > least])
-    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > min(_SMALLEST_STEP / shrink, _MOSTLY_ACROSS * speed)
+    least_across = max(min(_SMALLEST_STEP / shrink, _MOSTLY_ACROSS * speed), _ASIDE_OF_TILT * speed * striped)
+    is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > least_across
     if not (is_evident and pull @ axis > evidence * speed / 2) or _sweeps(aligned):
         along = steps[moving] @ axis
         jitter = along - np.median(along)
@@ -179,6 +182,24 @@ def read_registered(read: Callable[[Box], np.ndarray], shifts: Shifts, shape: Sh
         )
         plane[tuple(map(slice, low - corner, high - corner))] = recorded[tuple(map(slice, low, high))]
     return out
+
+
+def _likeliest_peak(surface: np.ndarray) -> np.ndarray:
+    """Its row and column in a square of correlations, whose middle is no shift.
+
+    Stripes match as well a whole period further on, and better where a tilted layer moves that far from slice to slice.
+    So of high peaks with a valley between them, the nearest is taken.
+    """
+    distances = np.hypot(*(np.indices(surface.shape) - LARGEST_STEP))
+    weighted = (surface * np.exp(-0.5 * (distances / LARGEST_STEP) ** 2))[1:-1, 1:-1]
+    best = np.array(np.unravel_index(weighted.argmax(), weighted.shape)) + 1
+    is_rival = (surface == ndimage.maximum_filter(surface, 3)) & (surface > _RIVAL_HEIGHT * surface[tuple(best)])
+    is_rival &= distances < min(distances[tuple(best)], LARGEST_STEP)
+    for rival in np.argwhere(is_rival)[distances[is_rival].argsort()]:
+        between = np.rint(np.linspace(rival, best, LARGEST_STEP)).astype(int)
+        if surface[tuple(between.T)].min() < 0:
+            return np.asarray(rival)
+    return best
 
 
 def _vertex(nine: np.ndarray, middle: np.ndarray) -> np.ndarray:

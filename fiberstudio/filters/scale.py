@@ -33,6 +33,8 @@ ALIKE = 0.5
 THIN_STACK = 16
 ALL_THE_SAME = 0.9
 
+_DEEPEST_FOCUS = 1.6
+"""In periods, between the blurred slices on either side of a single layer of muscle."""
 _LONGEST_LIKELY_UM = 3.5
 """An even grating that is coarser than this is more likely fibers than overstretched sarcomeres."""
 _MASK_WIDTH = 5.0
@@ -114,6 +116,8 @@ class Likeness(NamedTuple):
     neighbours: float = 1.0
     ends: float = 0.0
     """Of the first with the last."""
+    in_focus: int = 1
+    """The number of slices that hold about as much of it as the sharpest."""
 
 
 class Look(NamedTuple):
@@ -272,11 +276,16 @@ def mask_width(masks: list[np.ndarray]) -> float | None:
     return 2 * area / (outline * math.pi / 4) if outline else None
 
 
-def slices_to_merge(z_step: float, depth: int, likeness: Likeness) -> float:
-    """`z_step` is in model pixels. Slices that differ are never averaged, whatever their step is said to be."""
+def slices_to_merge(z_step: float, depth: int, likeness: Likeness, period: float | None = None) -> float:
+    """Slices that differ are never averaged, whatever their step is said to be.
+
+    `z_step` is in model pixels, and so is `period`, which is given where the stack is mostly muscle.
+    """
     if likeness.neighbours <= ALIKE:
         return 1.0
-    if depth <= THIN_STACK and likeness.ends > ALL_THE_SAME * likeness.neighbours:
+    # Solid muscle in register looks the same at any depth too, but unlike a single layer it stays in focus.
+    is_solid = period is not None and (likeness.in_focus + 1) * z_step > _DEEPEST_FOCUS * period
+    if not is_solid and depth <= THIN_STACK and likeness.ends > ALL_THE_SAME * likeness.neighbours:
         # Every slice shows the same, so depth would be traced from noise.
         return depth
     return max(round(2 * FINEST_Z_STEP / z_step) / 2, 1.0)

@@ -24,8 +24,8 @@ BAND = 0.8
 
 @compiled
 def depth_of(muscle: MuscleField, period: float) -> float:
-    """The slices that one line stands for."""
-    return max(period / muscle.z_step, 1.0)
+    """The slices that one line stands for. A stack thinner than a period holds one whole layer of lines."""
+    return min(max(period / muscle.z_step, 1.0), float(len(muscle.cells)))
 
 
 @compiled

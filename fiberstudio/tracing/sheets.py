@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from fiberstudio.core.compiled import compiled
+from fiberstudio.core.field import MODEL_PERIOD
 from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.tracing.balance import balanced
 from fiberstudio.tracing.coverage import bump, depth_of, unused_beside, use_up
@@ -27,6 +28,7 @@ REGION_DEPTH = 2.0
 """In the depths that one line stands for."""
 SPARE_BELOW = (-0.7, -0.55, -0.45, -0.35, -0.27, -0.2, -0.12)
 """For each round of cutting back: the lines' worth of unused muscle beside an end that may go."""
+TILTED, SQUARE = math.sin(math.radians(10)), math.cos(math.radians(70))
 
 
 def with_sheets(lines: Lines, muscle: MuscleField, settings: TraceSettings) -> Lines:
@@ -35,7 +37,8 @@ def with_sheets(lines: Lines, muscle: MuscleField, settings: TraceSettings) -> L
         return lines
     pitch, unused = settings.slice_pitch, muscle.cells[..., TERRITORY].astype(np.int16)
     territory, periods = _means_along(*lines, muscle, pitch).T
-    lines = lines.take((territory < 0.5) | (line_lengths(*lines) >= FEWEST_SARCOMERES * periods))
+    is_stub = (territory >= 0.5) & (line_lengths(*lines) < FEWEST_SARCOMERES * periods)
+    lines = lines.take(~is_stub & ~_are_cut_stripes(*lines, muscle, pitch))
     rows, counts = fill(*lines, muscle, unused, pitch, settings.min_length)
     if not len(counts):
         return lines
@@ -54,6 +57,31 @@ def _means_along(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, pit
             means[line, 0] += territory / (offsets[line + 1] - offsets[line])
             means[line, 1] += period / (offsets[line + 1] - offsets[line])
     return means
+
+
+@compiled
+def _are_cut_stripes(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, pitch: float) -> np.ndarray:
+    """Whether each line lies within a period of a stack's top or bottom, square to tilted muscle just inside.
+
+    Where a tilted layer leaves the stack, its last Z-lines have no neighbours beyond them, and look like fibers.
+    """
+    are_stripes, last = np.zeros(len(offsets) - 1, np.bool_), len(muscle.cells) - 1
+    reach = math.ceil(MODEL_PERIOD / muscle.z_step)
+    for line in range(len(are_stripes)):
+        square = 0
+        for row in range(offsets[line], offsets[line + 1] - 1):
+            here, sy, sx = rows[row], rows[row + 1, Y] - rows[row, Y], rows[row + 1, X] - rows[row, X]
+            z = here[Z] / pitch
+            if reach < z - muscle.z < last - reach:
+                continue
+            for inside in range(1, reach + 1):
+                at = z + (inside if z - muscle.z < last / 2 else -inside)
+                territory, dy, dx, rise, _ = field_at(muscle, at, here[Y], here[X])
+                if territory > 0.5 and abs(rise) > TILTED and abs(sy * dy + sx * dx) < SQUARE * math.hypot(sy, sx):
+                    square += 1
+                    break
+        are_stripes[line] = square > (offsets[line + 1] - offsets[line]) / 2
+    return are_stripes
 
 
 @compiled

@@ -91,7 +91,9 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
         prepared = replace(prepared, frame=replace(prepared.frame, shifts=shifts))
     frame, sizes = prepared.frame, prepared.sizes
     shrink = mask_shrink(sizes.width) if recipe.from_mask else sizes.shrink(planar=frame.planar)
-    merge = recipe.merge_slices or slices_to_merge(frame.voxel[0] / (prepared.pixel * shrink), frame.shape[0], likeness)
+    period = sizes.period / shrink if sizes.period and sizes.is_mostly_muscle else None
+    z_step = frame.voxel[0] / (prepared.pixel * shrink)
+    merge = recipe.merge_slices or slices_to_merge(z_step, frame.shape[0], likeness, period)
     prepared = replace(prepared, grid=working_grid(frame, shrink, 1.0 if frame.planar else merge))
     notes = notes_of(volume, recipe, frame, prepared.estimates)
     for note in notes:

@@ -240,6 +240,45 @@ def test_a_thin_tilted_layer_keeps_its_slant_and_its_sarcomere_length():
     assert result.summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
 
 
+@pytest.mark.parametrize("depth", [6, 12])
+def test_a_few_slices_through_solid_muscle_hold_a_layer_of_lines_for_each_period_of_depth(depth):
+    image, truth = muscle.simulated_muscle(replace(SHEET, thickness=8, cover=0.8), 160, depth)
+    assert analyze(image, Recipe(z_step=3)).summary["total_length_px"] == pytest.approx(truth.length, rel=0.15)
+
+
+def test_a_stack_thinner_than_a_sarcomere_holds_as_much_line_as_one_of_its_slices():
+    image, _ = muscle.simulated_muscle(replace(SHEET, thickness=8), 160, 2, z_step=2)
+    recipe = Recipe(z_step=2, merge_slices=1)
+    single, stack = (analyze(each, recipe).summary["total_length_px"] for each in (image[1], image))
+    assert stack == pytest.approx(single, rel=0.05)
+
+
+def test_one_layer_seen_in_and_out_of_focus_is_one_layer(sheet):
+    stack = np.stack([ndimage.gaussian_filter(block().astype(float), 0.5 * abs(z)) for z in range(-4, 5)])
+    found = analyze(np.random.default_rng(1).poisson(stack), Recipe(z_step=2.25)).summary["total_length_px"]
+    assert found == pytest.approx(sheet.summary["total_length_px"], rel=0.05)
+
+
+def test_the_z_line_where_a_tilted_layer_leaves_the_stack_is_no_fiber():
+    image, truth = muscle.simulated_muscle(Muscle(cover=0.8, wave=0.08, angle=25, tilt=30), 256, 24)
+    assert analyze(image, Recipe(z_step=3)).summary["alignment"] == pytest.approx(truth.alignment, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("changes", "z_step", "seed"),
+    [
+        ({"stain": "doublets", "angle": -49, "disorder": 0.1}, 9.0, 7),
+        ({"thickness": 8, "angle": 76.389, "disorder": 0.6}, 5.9, 243),
+    ],
+    ids=["a thin layer that moves a period a slice", "a thick one whose stripes slant"],
+)
+def test_the_stripes_of_tilted_muscle_are_not_taken_for_drift(changes, z_step, seed):
+    layer = Muscle(period=18, tilt=20, wave=0.08, lane=3, register=0.05, **changes)
+    image, truth = muscle.simulated_muscle(layer, 320, 12, z_step, photons=100, seed=seed)
+    summary = analyze(image, Recipe(z_step=z_step)).summary
+    assert summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
+
+
 def test_bright_specks_cost_muscle_no_more_than_they_cover():
     image = muscle.simulated_muscle(Muscle(stain="bands", floor=0.6, line=0.1), 256, photons=400)[0]
     speckled = next(trial for trial in flaws.trials(image) if trial.strength == "0.9%, x10").image
