@@ -16,6 +16,7 @@ from fiberstudio.filters.pieces import piece_extents
 
 LARGEST_STEP = 12
 """Pixels from one slice to the next."""
+_DISTANCES = np.hypot(*(np.indices((2 * LARGEST_STEP + 1,) * 2) - LARGEST_STEP))
 _SMALLEST_STEP = 0.4
 _FLATTEST = 0.05
 """Of a peak's steeper curvature: the least that its other one counts as."""
@@ -33,8 +34,10 @@ _LEAST_EVIDENCE, _LEAST_IN_STRIPES = 0.08, 0.15
 """Of all the evidence. Along parallel fibers there is less, and drift cannot be told from slant. Stripes feign some."""
 _MOSTLY_ACROSS = 0.8
 """Of a steady step that is too small to show by itself."""
-_ASIDE_OF_TILT = 0.4
+_ASIDE_OF_TILT = 0.3
 """Of a steady step. The stripes of tilted muscle move square to themselves, which may be this far off its axis."""
+_STEEPEST_TILT = math.tan(math.radians(40))
+"""Stripes that move faster than in muscle at this tilt are drifting."""
 _SMALLEST_JITTER = 0.9
 """Pixels from one step to the next. A slant may vary as much, but slowly."""
 _ENVELOPE = 6.0
@@ -73,9 +76,9 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
     lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
     spectra = (np.stack([fft.rfft2(each[z], shape) for each in details]) for z in range(len(steps) + 1))
     powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
-    for z, (upper, lower) in enumerate(pairwise(spectra)):
-        surface = fft.irfft2((upper.conj() * lower).sum(0), shape)[np.ix_(lags % shape[0], lags % shape[1])]
-        peak = _likeliest_peak(surface)
+    near = np.ix_(lags % shape[0], lags % shape[1])
+    surfaces = [fft.irfft2((upper.conj() * lower).sum(0), shape)[near] for upper, lower in pairwise(spectra)]
+    for z, (surface, peak) in enumerate(zip(surfaces, _likeliest_peaks(surfaces, powers), strict=True)):
         likeness[z] = surface[tuple(peak)] / math.sqrt(powers[z] * powers[z + 1])
         step = peaks[z] = _vertex(surface[peak[0] - 1 : peak[0] + 2, peak[1] - 1 : peak[1] + 2], lags[peak])
         if np.hypot(*step) * shrink >= _SMALLEST_STEP and likeness[z] > 0.1:
@@ -95,13 +98,18 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
 
 
 def without_slant(
-    steps: np.ndarray, pairs: Iterable[tuple[int, np.ndarray, np.ndarray, np.ndarray]], shrink: float, *, striped: bool
+    steps: np.ndarray,
+    pairs: Iterable[tuple[int, np.ndarray, np.ndarray, np.ndarray]],
+    shrink: float,
+    z_step: float,
+    *,
+    striped: bool,
 ) -> np.ndarray:
     """The steps less the steady part that only moves fibers along themselves, which is how slanted fibers look.
 
     `pairs` are a slice's number, its detail, the next slice's, and a map of exp(2i x the fibers' angle from +x
     towards +y), which is 0 between them. Only motion across a fiber shows drift: this is Lucas and Kanade's fit to
-    the normal flow.
+    the normal flow. `z_step` is in the pixels of the steps.
     """
     steps, moving = steps.copy(), steps.any(axis=1)
     steady = steps[moving].mean(axis=0)
@@ -128,7 +136,8 @@ def without_slant(
     across = np.linalg.norm((steady @ ways)[strengths > least])
     least_across = max(min(_SMALLEST_STEP / shrink, _MOSTLY_ACROSS * speed), _ASIDE_OF_TILT * speed * striped)
     is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > least_across
-    if not (is_evident and pull @ axis > evidence * speed / 2) or _sweeps(aligned):
+    is_drift = (is_evident and pull @ axis > evidence * speed / 2) or (striped and speed > _STEEPEST_TILT * z_step)
+    if not is_drift or _sweeps(aligned):
         along = steps[moving] @ axis
         jitter = along - np.median(along)
         is_jitter = len(along) > 2 and np.median(np.abs(np.diff(along))) * shrink > _SMALLEST_JITTER
@@ -184,22 +193,34 @@ def read_registered(read: Callable[[Box], np.ndarray], shifts: Shifts, shape: Sh
     return out
 
 
-def _likeliest_peak(surface: np.ndarray) -> np.ndarray:
-    """Its row and column in a square of correlations, whose middle is no shift.
+def _likeliest_peaks(surfaces: list[np.ndarray], powers: np.ndarray) -> np.ndarray:
+    """Their rows and columns in each pair of slices' square of correlations, whose middle is no shift.
 
     Stripes match as well a whole period further on, and better where a tilted layer moves that far from slice to slice.
-    So of high peaks with a valley between them, the nearest is taken.
+    A tilt is steady, so the nearest peaks are taken if those of the slices that hold the tissue agree.
     """
-    distances = np.hypot(*(np.indices(surface.shape) - LARGEST_STEP))
-    weighted = (surface * np.exp(-0.5 * (distances / LARGEST_STEP) ** 2))[1:-1, 1:-1]
-    best = np.array(np.unravel_index(weighted.argmax(), weighted.shape)) + 1
-    is_rival = (surface == ndimage.maximum_filter(surface, 3)) & (surface > _RIVAL_HEIGHT * surface[tuple(best)])
-    is_rival &= distances < min(distances[tuple(best)], LARGEST_STEP)
-    for rival in np.argwhere(is_rival)[distances[is_rival].argsort()]:
-        between = np.rint(np.linspace(rival, best, LARGEST_STEP)).astype(int)
+    highest = np.array([_highest_peak(surface) for surface in surfaces])
+    nearest = np.array([_nearest_peak(*pair) for pair in zip(surfaces, highest, strict=True)])
+    shared = np.minimum(powers[:-1], powers[1:])
+    lit = nearest[shared >= shared.max() / 4]
+    is_steady = np.mean(np.abs(lit - np.median(lit, 0)).max(1) <= 1) >= _AGREEING_SHARE
+    return nearest if is_steady else highest
+
+
+def _highest_peak(surface: np.ndarray) -> np.ndarray:
+    weighted = (surface * np.exp(-0.5 * (_DISTANCES / LARGEST_STEP) ** 2))[1:-1, 1:-1]
+    return np.array(np.unravel_index(weighted.argmax(), weighted.shape)) + 1
+
+
+def _nearest_peak(surface: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    """Of the highest and the other high ones that a valley parts from it."""
+    is_rival = (surface == ndimage.maximum_filter(surface, 3)) & (surface > _RIVAL_HEIGHT * surface[tuple(highest)])
+    is_rival &= min(_DISTANCES[tuple(highest)], LARGEST_STEP) > _DISTANCES
+    for rival in np.argwhere(is_rival)[_DISTANCES[is_rival].argsort()]:
+        between = np.rint(np.linspace(rival, highest, LARGEST_STEP)).astype(int)
         if surface[tuple(between.T)].min() < 0:
             return np.asarray(rival)
-    return best
+    return highest
 
 
 def _vertex(nine: np.ndarray, middle: np.ndarray) -> np.ndarray:

@@ -156,7 +156,8 @@ def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[S
             for z in moving[np.argsort(-likeness[moving])[:6]]
             for column, detail in zip(columns, details, strict=True)
         ]
-        steps = without_slant(steps, pairs, view.grid.step[2], striped=native.sizes.is_mostly_muscle)
+        z_step = native.frame.voxel[0] / (native.pixel * shrink)
+        steps = without_slant(steps, pairs, view.grid.step[2], z_step, striped=native.sizes.is_mostly_muscle)
     _, (ends,) = slice_steps([detail[:: depth - 1] for detail in details], view.grid.step[2])
     alike = Likeness(float(np.quantile(likeness, 0.75)), ends, slices_in_focus(details))
     return shifts_of(steps * view.grid.step[1:]), alike

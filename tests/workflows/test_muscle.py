@@ -279,6 +279,14 @@ def test_the_stripes_of_tilted_muscle_are_not_taken_for_drift(changes, z_step, s
     assert summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
 
 
+@pytest.mark.parametrize("strength", ["3 px a slice", "jitter 3 px"])
+def test_slices_that_move_along_the_muscle_are_not_taken_for_a_tilt(strength):
+    image, truth = muscle.simulated_muscle(replace(SHEET, period=13, angle=88, thickness=8, cover=0.8), 224, 12)
+    moved = next(trial for trial in flaws.trials(image) if trial.strength == strength).image
+    summary = analyze(moved, Recipe(z_step=3)).summary
+    assert summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
+
+
 def test_bright_specks_cost_muscle_no_more_than_they_cover():
     image = muscle.simulated_muscle(Muscle(stain="bands", floor=0.6, line=0.1), 256, photons=400)[0]
     speckled = next(trial for trial in flaws.trials(image) if trial.strength == "0.9%, x10").image
