@@ -130,10 +130,13 @@ def _window(footprint: np.ndarray, count: int, length: float) -> int:
 
 
 def _towards_lit_slices(
-    top: np.ndarray, bottom: np.ndarray, thumbnail: Thumbnail, count: int
+    top: np.ndarray, bottom: np.ndarray, thumbnail: Thumbnail, count: int, in_muscle: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where one fiber more or less would move the surfaces, they go by the slices that show anything bright."""
-    say = np.interp(count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0))
+    """Where one fiber more or less would move the surfaces, they go by the slices that show anything bright.
+
+    `in_muscle` is the share of the fibers that lie in muscle, which shows its surfaces however few its lines are.
+    """
+    say = np.interp(count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0)) * (1 - in_muscle)
     is_lit = [say > 0 and (plane > _LIT).sum() >= _FEWEST_LIT for plane in thumbnail.voxels]
     # A lens shows anything in more than one slice.
     lit = np.flatnonzero(ndimage.binary_opening(is_lit, np.ones(2)))
@@ -187,16 +190,17 @@ def find_outline(
     footprint = whole & imaged
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
-        window, solid = _window(footprint, fiber_count, total_length / cell), 0.0
+        window, solid, in_muscle = _window(footprint, fiber_count, total_length / cell), 0.0, 0.0
         if muscle is not None and muscle.any():
             over, under, filled = _muscle_ranges(muscle, thumbnail, extent, (rows, columns))
             solid = float(np.interp(filled[footprint].mean(), _SOLID, (0, 1)))
+            in_muscle = float(np.isfinite(over[fibers]).mean())
             top, bottom = np.minimum(top, over), np.maximum(bottom, under)
         window = int(window * _SOLID_WINDOW**solid) | 1
         surfaces = _surfaces(top, bottom, footprint, window, 1 - solid)
         top, bottom = (_resized(z, cells[1:]) for z in surfaces)
         if whole.all():
-            top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count)
+            top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count, in_muscle)
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
         within = np.array([(first <= layer) & (layer <= last) for layer in range(cells[0])])
         mask = mask & (within if muscle is None else within | muscle)

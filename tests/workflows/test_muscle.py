@@ -294,6 +294,13 @@ def test_bright_specks_cost_muscle_no_more_than_they_cover():
     assert found == pytest.approx(plain, rel=0.03)
 
 
+def test_bright_specks_above_and_below_a_layer_add_nothing_to_its_volume():
+    image = muscle.simulated_muscle(Muscle(period=11, thickness=0.8), 224, 10, 5.5, photons=300)[0]
+    speckled = next(trial for trial in flaws.trials(image) if trial.strength == "0.9%, x10").image
+    plain, found = (analyze(each, Recipe(z_step=5.5)).summary["tissue_volume_px3"] for each in (image, speckled))
+    assert found == pytest.approx(plain, rel=0.05)
+
+
 def test_real_collagen_is_not_taken_for_a_few_coarse_stripes_however_it_lies(real_data):
     image = references.collagen(real_data, "a")[0]
     lengths = [analyze(view).summary["total_length_px"] for view in (image, image[..., ::-1], image.swapaxes(1, 2))]
