@@ -46,8 +46,8 @@ class Truth(NamedTuple):
     length: float
 
 
-def simulated_muscle(muscle: Muscle, side=384, depth=1, z_step=3.0, photons=80, seed=0):
-    """A layer of muscle through a confocal lens that resolves a quarter of its period, and what is true of it."""
+def simulated_muscle(muscle: Muscle, side=384, depth=1, z_step=3.0, photons=80, seed=0, **optics):
+    """A layer of muscle through a lens that resolves a quarter of its period, and what is true of it."""
     dice, period = Dice(seed), muscle.period
     layer = draw_layer(replace(muscle, depth=(depth - 1) * z_step / 2), side, dice, flat=depth == 1)
     each = 1 if depth == 1 else 3
@@ -55,7 +55,7 @@ def simulated_muscle(muscle: Muscle, side=384, depth=1, z_step=3.0, photons=80, 
     sections = np.zeros((len(depths), side, side), np.float32)
     layer.shine(sections, depths, z_step / each / 2 if depth > 1 else 0.1)
     padded = np.pad(sections, ((0, 0), (16, 16), (16, 16)), "edge")
-    lens = Lens(resolution=max(period / 4.5, 1.2))
+    lens = Lens(resolution=max(period / 4.5, 1.2), **optics)
     light = image_through(lens, padded, z_step / each, np.arange(depth) * each, period)[:, 16:-16, 16:-16]
     image = dice.random.poisson(photons * (light / np.quantile(light, 0.995) + 0.05)).astype(np.uint16) + 100
 
@@ -102,6 +102,9 @@ def muscle_cases():
     for tilt, thickness in ((0, 0.7), (0, 4), (15, 3), (30, 1), (30, 5)):
         layer = replace(sheet, tilt=tilt, thickness=thickness, cover=0.8)
         yield f"Stack, {thickness} periods thick, tilted {tilt}°", {"muscle": layer, "side": 256, "depth": 24}
+    for aperture in (0.9, 0.65):
+        case = {"muscle": replace(sheet, cover=0.8), "side": 256, "depth": 12, "photons": 300}
+        yield f"One layer, widefield at NA/n {aperture}", {**case, "microscope": "widefield", "aperture": aperture}
 
 
 def mosaic(patch, angles, side):

@@ -33,6 +33,8 @@ ALIKE = 0.5
 THIN_STACK = 16
 ALL_THE_SAME = 0.9
 
+_IN_FOCUS, _DARK = 0.8, 0.03
+"""Of the detail in the sharpest slice."""
 _DEEPEST_FOCUS = 1.6
 """In periods, between the blurred slices on either side of a single layer of muscle."""
 _LONGEST_LIKELY_UM = 3.5
@@ -116,8 +118,8 @@ class Likeness(NamedTuple):
     neighbours: float = 1.0
     ends: float = 0.0
     """Of the first with the last."""
-    in_focus: int = 1
-    """The number of slices that hold about as much of it as the sharpest."""
+    focus: tuple[float, ...] = (1.0,)
+    """How much of it each slice holds, against the sharpest."""
 
 
 class Look(NamedTuple):
@@ -283,9 +285,11 @@ def slices_to_merge(z_step: float, depth: int, likeness: Likeness, period: float
     """
     if likeness.neighbours <= ALIKE:
         return 1.0
+    focus = np.array(likeness.focus)
     # Solid muscle in register looks the same at any depth too, but unlike a single layer it stays in focus.
-    is_solid = period is not None and (likeness.in_focus + 1) * z_step > _DEEPEST_FOCUS * period
-    if not is_solid and depth <= THIN_STACK and likeness.ends > ALL_THE_SAME * likeness.neighbours:
+    is_solid = period is not None and ((focus >= _IN_FOCUS).sum() + 1) * z_step > _DEEPEST_FOCUS * period
+    shows_depth = is_solid or focus[[0, -1]].min() < _DARK
+    if not shows_depth and depth <= THIN_STACK and likeness.ends > ALL_THE_SAME * likeness.neighbours:
         # Every slice shows the same, so depth would be traced from noise.
         return depth
     return max(round(2 * FINEST_Z_STEP / z_step) / 2, 1.0)

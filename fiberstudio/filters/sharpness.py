@@ -1,10 +1,8 @@
-"""Whether an image resolves its stripes, and in how many slices."""
+"""Whether an image resolves its stripes, and in which slices."""
 
 import numpy as np
 from scipy import fft
 
-_IN_FOCUS = 0.8
-"""Of the power of the sharpest slice."""
 _BESIDE = 1.5
 """The factor in frequency to either side of the stripes' own at which the spectrum is read."""
 _BAND = 0.1
@@ -33,7 +31,7 @@ def is_blurred(planes: list[np.ndarray], period: float) -> bool:
     return bool(finer * own < _STEEPEST_FALL * coarser**2 and own < _DROWNED * coarser)
 
 
-def slices_in_focus(details: list[np.ndarray]) -> int:
-    """How many slices hold nearly as much detail as the sharpest. `details` are (z, y, x) columns through a stack."""
-    powers = np.sum([(each**2).sum((1, 2)) for each in details], 0)
-    return int((powers >= _IN_FOCUS * powers.max()).sum())
+def focus_profile(details: list[np.ndarray]) -> tuple[float, ...]:
+    """Each slice's power of detail against the sharpest one's. `details` are (z, y, x) columns through a stack."""
+    powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
+    return tuple((powers / powers.max()).tolist())

@@ -259,6 +259,13 @@ def test_one_layer_seen_in_and_out_of_focus_is_one_layer(sheet):
     assert found == pytest.approx(sheet.summary["total_length_px"], rel=0.05)
 
 
+def test_a_layer_whose_faint_image_reaches_the_ends_of_the_stack_keeps_its_own_depth():
+    layer = Muscle(period=8, cover=0.4, thickness=0.8, register=0.05, stain="bands", beading=0.3)
+    image, truth = muscle.simulated_muscle(layer, 192, 10, 1.6, photons=5000)
+    volume = analyze(image, Recipe(z_step=1.6)).summary["tissue_volume_px3"]
+    assert volume == pytest.approx(truth.muscle, rel=0.3)
+
+
 def test_the_z_line_where_a_tilted_layer_leaves_the_stack_is_no_fiber():
     image, truth = muscle.simulated_muscle(Muscle(cover=0.8, wave=0.08, angle=25, tilt=30), 256, 24)
     assert analyze(image, Recipe(z_step=3)).summary["alignment"] == pytest.approx(truth.alignment, abs=0.03)
