@@ -30,7 +30,10 @@ def check(build, installer, volume):
             print(f"Total length on {volume.name}: {found} installed, {expected} from the checkout")
             require(math.isclose(found, expected, rel_tol=0.01), "the total lengths differ by more than 1%")
             export_older_project(programs / CONSOLE, folder / "older", bare)
-            call(programs / CONSOLE, "selftest", env=bare, cwd=folder)
+            selftest = subprocess.run([programs / CONSOLE, "selftest"], env=bare, cwd=folder, stdout=subprocess.PIPE)
+            print(report := selftest.stdout.decode(errors="replace"), flush=True)
+            require(selftest.returncode == 0, "the self-test")
+            require("Compiling" not in report, "something that numba cannot cache was compiled on the user's time")
             selftest_without_output(programs / WINDOWED, home, bare)
 
             shipped = {file.name for file in programs.parent.rglob("*.nbc")}

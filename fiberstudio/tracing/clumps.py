@@ -74,13 +74,13 @@ def split_clump(clump: np.ndarray, image: np.ndarray, radii: tuple[float, ...], 
 def _saddles(basins: np.ndarray, relief: np.ndarray, count: int) -> dict[int, dict[int, float]]:
     """For each basin, the highest point of its border with each neighbour."""
     saddles: dict[int, dict[int, float]] = {basin: {} for basin in range(1, count + 1)}
-    for (a, b), level in _highest_passes(basins, relief).items():
+    for (a, b), level in _highest_passes(basins, relief):
         saddles[a][b] = saddles[b][a] = level
     return saddles
 
 
 @compiled
-def _highest_passes(basins: np.ndarray, relief: np.ndarray) -> dict[Any, Any]:
+def _highest_passes(basins: np.ndarray, relief: np.ndarray) -> list[tuple[Any, Any]]:
     passes: dict[Any, Any] = {}
     for z, y, x in np.ndindex(basins.shape):
         here = z, y, x
@@ -90,7 +90,8 @@ def _highest_passes(basins: np.ndarray, relief: np.ndarray) -> dict[Any, Any]:
                 level = min(relief[here], relief[there])
                 if pair not in passes or level > passes[pair]:
                     passes[pair] = level
-    return passes
+    # Reading numba's own dictionary from Python compiles its methods again in every process.
+    return list(passes.items())
 
 
 def _misfit(points: np.ndarray) -> float:
