@@ -65,6 +65,11 @@ def detail_of(column: np.ndarray, size: float) -> np.ndarray:
     return np.asarray(np.arcsinh(detail / (2 * np.abs(detail).mean() + noise + np.float32(1e-20))))
 
 
+def slice_powers(details: list[np.ndarray]) -> np.ndarray:
+    """How much detail each slice holds, over all the columns. Never 0."""
+    return np.asarray(np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20)
+
+
 def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, np.ndarray]:
     """For each slice but the last: the (y, x) shift to the next, and how alike the two are, from 0 to 1.
 
@@ -75,7 +80,7 @@ def slice_steps(details: list[np.ndarray], shrink: float) -> tuple[np.ndarray, n
     shape = [fft.next_fast_len(max(each.shape[axis] for each in details) + LARGEST_STEP, True) for axis in (1, 2)]
     lags = np.arange(-LARGEST_STEP, LARGEST_STEP + 1)
     spectra = (np.stack([fft.rfft2(each[z], shape) for each in details]) for z in range(len(steps) + 1))
-    powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
+    powers = slice_powers(details)
     near = np.ix_(lags % shape[0], lags % shape[1])
     surfaces = [fft.irfft2((upper.conj() * lower).sum(0), shape)[near] for upper, lower in pairwise(spectra)]
     for z, (surface, peak) in enumerate(zip(surfaces, _likeliest_peaks(surfaces, powers), strict=True)):

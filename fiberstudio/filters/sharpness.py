@@ -1,4 +1,4 @@
-"""Whether an image resolves its stripes, and in which slices."""
+"""Whether an image resolves its stripes."""
 
 import numpy as np
 from scipy import fft
@@ -29,9 +29,3 @@ def is_blurred(planes: list[np.ndarray], period: float) -> bool:
         sums += [band.sum() / max(len(band), 1) for band in bands]
     coarser, own, finer = sums
     return bool(finer * own < _STEEPEST_FALL * coarser**2 and own < _DROWNED * coarser)
-
-
-def focus_profile(details: list[np.ndarray]) -> tuple[float, ...]:
-    """Each slice's power of detail against the sharpest one's. `details` are (z, y, x) columns through a stack."""
-    powers = np.sum([(each**2).sum((1, 2)) for each in details], 0) + 1e-20
-    return tuple((powers / powers.max()).tolist())

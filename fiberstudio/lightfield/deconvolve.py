@@ -2,12 +2,11 @@
 
 from functools import partial
 
-import numba
 import numpy as np
 
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import parallel_map
-from fiberstudio.lightfield.shifts import Shifts, add_run, add_view
+from fiberstudio.lightfield.shifts import Shifts, add_run, add_view, vectorised
 from fiberstudio.lightfield.views import LightField
 
 ROUNDS = 30
@@ -84,7 +83,7 @@ def _unpair(volume: np.ndarray) -> None:
         own, after = before, own
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@vectorised
 def _keep_seen(projections: np.ndarray, seen: np.ndarray, rim: int) -> np.ndarray:
     """Clears the padded projections where their views see nothing. Gives the light that is left in each."""
     count, height, width = seen.shape
@@ -99,7 +98,7 @@ def _keep_seen(projections: np.ndarray, seen: np.ndarray, rim: int) -> np.ndarra
     return light
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@vectorised
 def _write_excess(
     views: np.ndarray, projections: np.ndarray, gains: np.ndarray, pedestal: np.float32, rim: int, excess: np.ndarray
 ) -> None:
@@ -118,7 +117,7 @@ def _write_excess(
                 projected[x] = 0
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@vectorised
 def _improve(
     estimate: np.ndarray,
     ahead: np.ndarray,

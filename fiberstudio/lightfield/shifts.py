@@ -13,7 +13,8 @@ import numpy as np
 from fiberstudio.core.tiles import parallel_map
 
 _BAND = 16
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+"""As `core.compiled`, with leave to reorder sums."""
 
 
 class Shifts:
@@ -66,7 +67,7 @@ _UNSEEN = np.float32(1e30)
 _ONE = np.uint64(1)
 
 
-@_compiled
+@vectorised
 def add_run(target: np.ndarray, source: np.ndarray, stride: int, weights: tuple[np.float32, ...]) -> None:
     """Adds to each pixel the weighted 2 x 2 of `source` from there on. Both are flat, in rows of `stride`."""
     (a, b, c, d), below = weights, np.uint64(stride)
@@ -78,7 +79,7 @@ def add_run(target: np.ndarray, source: np.ndarray, stride: int, weights: tuple[
         target[i] += a * source[i] + b * source[i + _ONE] + c * source[i + below] + d * source[i + below + _ONE]
 
 
-@_compiled
+@vectorised
 def add_view(band: np.ndarray, view: np.ndarray, start: np.ndarray, weights: np.ndarray, top: int) -> None:
     """Adds what a padded view shows of one plane from row `top` on. `band` is flat, in rows as long as the view's."""
     stride = view.shape[1]
@@ -86,7 +87,7 @@ def add_view(band: np.ndarray, view: np.ndarray, start: np.ndarray, weights: np.
     add_run(band, view.reshape(-1)[first:], stride, (weights[0], weights[1], weights[2], weights[3]))
 
 
-@_compiled
+@vectorised
 def _unpack(band: np.ndarray, stride: int, rows: np.ndarray) -> None:
     for y in range(len(rows)):
         row, own = rows[y], band[y * stride :]
@@ -94,7 +95,7 @@ def _unpack(band: np.ndarray, stride: int, rows: np.ndarray) -> None:
             row[x] = own[x]
 
 
-@_compiled
+@vectorised
 def _sum_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: int, total: np.ndarray) -> None:
     planes, height, width = total.shape
     band = np.empty((height - 1) * views.shape[2] + width, np.float32)
@@ -105,7 +106,7 @@ def _sum_views(views: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: 
         _unpack(band, views.shape[2], total[z])
 
 
-@_compiled
+@vectorised
 def _add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, canvas: np.ndarray) -> None:
     planes, height, width = bordered.shape
     for z in range(planes):
@@ -122,7 +123,7 @@ def _add_planes(bordered: np.ndarray, starts: np.ndarray, weights: np.ndarray, c
                 out[left + i] += a * lower[i + _ONE] + b * lower[i] + c * upper[i + _ONE] + d * upper[i]
 
 
-@_compiled
+@vectorised
 def _view_statistics(
     views: np.ndarray, seen: np.ndarray, starts: np.ndarray, weights: np.ndarray, top: int, found: np.ndarray
 ) -> None:

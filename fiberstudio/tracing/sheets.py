@@ -29,6 +29,7 @@ REGION_DEPTH = 2.0
 SPARE_BELOW = (-0.7, -0.55, -0.45, -0.35, -0.27, -0.2, -0.12)
 """For each round of cutting back: the lines' worth of unused muscle beside an end that may go."""
 TILTED, SQUARE = math.sin(math.radians(10)), math.cos(math.radians(70))
+"""The least rise of muscle that counts as tilted, and the greatest cosine of a line that lies square to it."""
 
 
 def with_sheets(lines: Lines, muscle: MuscleField, settings: TraceSettings) -> Lines:

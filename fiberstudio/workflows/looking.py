@@ -13,9 +13,16 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Unmeasurable
 from fiberstudio.core.tiles import Box, box_between, parallel_map
 from fiberstudio.export.notes import SATURATED, TOO_DIM
-from fiberstudio.filters.registration import detail_of, directions_of, shifts_of, slice_steps, without_slant
+from fiberstudio.filters.registration import (
+    detail_of,
+    directions_of,
+    shifts_of,
+    slice_powers,
+    slice_steps,
+    without_slant,
+)
 from fiberstudio.filters.scale import Likeness, Look
-from fiberstudio.filters.sharpness import focus_profile, is_blurred
+from fiberstudio.filters.sharpness import is_blurred
 from fiberstudio.project.models import find_model
 from fiberstudio.tracing.waves import measured_waves
 from fiberstudio.workflows.centerlines import single_answer
@@ -159,7 +166,8 @@ def register(native: Prepared, spots: np.ndarray, progress: Progress) -> tuple[S
         z_step = native.frame.voxel[0] / (native.pixel * shrink)
         steps = without_slant(steps, pairs, view.grid.step[2], z_step, striped=native.sizes.is_mostly_muscle)
     _, (ends,) = slice_steps([detail[:: depth - 1] for detail in details], view.grid.step[2])
-    alike = Likeness(float(np.quantile(likeness, 0.75)), ends, focus_profile(details))
+    powers = slice_powers(details)
+    alike = Likeness(float(np.quantile(likeness, 0.75)), ends, tuple((powers / powers.max()).tolist()))
     return shifts_of(steps * view.grid.step[1:]), alike
 
 
