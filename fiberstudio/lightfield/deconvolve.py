@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from fiberstudio.core.compiled import vectorised
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import parallel_map
-from fiberstudio.lightfield.shifts import Shifts, add_run, add_view, vectorised
+from fiberstudio.lightfield.shifts import Shifts, add_run, add_view
 from fiberstudio.lightfield.views import LightField
 
 ROUNDS = 30

@@ -7,14 +7,12 @@ negative ones.
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 
+from fiberstudio.core.compiled import vectorised
 from fiberstudio.core.tiles import parallel_map
 
 _BAND = 16
-vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-"""As `core.compiled`, with leave to reorder sums."""
 
 
 class Shifts:

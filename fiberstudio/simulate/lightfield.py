@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-import numba
 import numpy as np
 from pydantic import Field
 from scipy import ndimage
 
+from fiberstudio.core.compiled import vectorised
 from fiberstudio.simulate.lightfield_scenes import Pixels, Share, Specimen
 
 Counts = Annotated[float, Field(ge=0, le=65535)]
@@ -44,7 +44,7 @@ class Camera:
     """Their share of all pixels."""
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@vectorised
 def _look_through(emission: np.ndarray, stopped: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Lay the shifted planes over one another, from the first (farthest) to the last."""
     planes, height, width = emission.shape

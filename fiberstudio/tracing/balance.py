@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.tracing.coverage import depth_of
 from fiberstudio.tracing.lines import IN_SHEET, STEP, WIDTH, Lines, X, Y, Z
 from fiberstudio.tracing.muscle_field import TERRITORY, MuscleField, decoded, field_at
@@ -29,7 +29,7 @@ def balanced(lines: Lines, muscle: MuscleField, pitch: float, min_length: float)
     return lines
 
 
-@compiled
+@uncounted
 def _mean_direction(muscle: MuscleField) -> complex:
     """Of exp(2i x angle), by the length of myofibril that each cell holds."""
     total, length = 0j, 1e-9
@@ -41,13 +41,13 @@ def _mean_direction(muscle: MuscleField) -> complex:
     return total / length
 
 
-@compiled
+@uncounted
 def _step_excess(point: np.ndarray, muscle: MuscleField, pitch: float, mean: complex) -> complex:
     territory, dy, dx, _, _ = field_at(muscle, point[Z] / pitch, point[Y], point[X])
     return STEP * (complex(dx, dy) ** 2 - mean) if territory > 0 else 0j
 
 
-@compiled
+@uncounted
 def _excess(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField, pitch: float, mean: complex) -> complex:
     total = 0j
     for line in range(len(offsets) - 1):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.network import FiberNetwork, Junctions, offsets_from_counts
-from fiberstudio.tracing.lines import Lines, X, Y, Z, distance, is_closed, subdivide
+from fiberstudio.tracing.lines import Lines, X, Y, Z, distance, dot, is_closed, subdivide
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
 from fiberstudio.tracing.settings import APART
 
@@ -88,7 +88,7 @@ def _arcs(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return arcs
 
 
-@compiled
+@uncounted
 def _foot(points: np.ndarray, row: int, segment: int) -> tuple[float, float]:
     """How far along the segment that starts at row `segment` its nearest point to `row` is, and how far away."""
     ahead = length2 = away2 = 0.0
@@ -102,7 +102,7 @@ def _foot(points: np.ndarray, row: int, segment: int) -> tuple[float, float]:
     return share, math.sqrt(away2)
 
 
-@compiled
+@uncounted
 def _crossing(points: np.ndarray, a: int, b: int) -> float:
     """How far along segment `b` it crosses segment `a`, seen from above and within a width in depth; else -1."""
     ay, ax = float(points[a + 1, Y] - points[a, Y]), float(points[a + 1, X] - points[a, X])
@@ -116,12 +116,9 @@ def _crossing(points: np.ndarray, a: int, b: int) -> float:
     return max(on_b, 0.0) if abs(depth - on_b * (points[b + 1, Z] - points[b, Z])) <= 1 else -1.0
 
 
-@compiled
+@uncounted
 def _lie_side_by_side(points: np.ndarray, a: int, b: int) -> bool:
-    along = 0.0
-    for axis in range(3):
-        along += (points[a + 1, axis] - points[a, axis]) * (points[b + 1, axis] - points[b, axis])
-    return abs(along) > SIDE_BY_SIDE * distance(points, a, a + 1) * distance(points, b, b + 1)
+    return abs(dot(points, a, a + 1, b, b + 1)) > SIDE_BY_SIDE * distance(points, a, a + 1) * distance(points, b, b + 1)
 
 
 @compiled
@@ -167,7 +164,7 @@ def _contacts(
     return table
 
 
-@compiled
+@uncounted
 def _contact(points: np.ndarray, row: int, segment: int, share: float) -> tuple[float, float, float, float, float]:
     z = points[segment, Z] + share * (points[segment + 1, Z] - points[segment, Z])
     y = points[segment, Y] + share * (points[segment + 1, Y] - points[segment, Y])

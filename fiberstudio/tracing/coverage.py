@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import FIELD_CELL
 from fiberstudio.tracing.lines import X, Y, Z
 from fiberstudio.tracing.muscle_field import FULL, TERRITORY, MuscleField, cell_place, field_at
@@ -22,7 +22,7 @@ BAND = 0.8
 """Periods to either side in which a line looks for the middle of its muscle."""
 
 
-@compiled
+@uncounted
 def depth_of(muscle: MuscleField, period: float) -> float:
     """The slices that one line stands for. A stack thinner than a period holds one whole layer of lines."""
     return min(max(period / muscle.z_step, 1.0), float(len(muscle.cells)))
@@ -30,10 +30,10 @@ def depth_of(muscle: MuscleField, period: float) -> float:
 
 @compiled
 def bump(away: float) -> float:
-    return (1 - away * away) ** 2 if abs(away) < 1 else 0.0
+    return max(1 - away * away, 0.0) ** 2
 
 
-@compiled
+@uncounted
 def unused_beside(
     muscle: MuscleField, unused: np.ndarray, z: float, y: float, x: float, dy: float, dx: float, period: float
 ) -> tuple[float, float, float]:
@@ -66,7 +66,7 @@ def unused_beside(
     return worth * abs(per_cell) / (FULL * depth), period * aside / (band + 1e-6), below / (band + 1e-6)
 
 
-@compiled
+@uncounted
 def use_up(rows: np.ndarray, muscle: MuscleField, unused: np.ndarray, pitch: float, sign: float = 1.0) -> float:
     """Take a line's share from the cells that it runs through. A fiber that crosses the muscle takes none.
 

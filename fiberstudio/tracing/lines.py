@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.network import gather_runs, offsets_from_counts
 
 Z, Y, X, STRENGTH, INTENSITY, WIDTH, IN_SHEET = range(7)
@@ -62,10 +62,19 @@ def _kept_runs(rows: np.ndarray, offsets: np.ndarray, kept: np.ndarray) -> tuple
     return out[:filled], starts[: count + 1].copy()
 
 
-@compiled
+@uncounted
 def distance(rows: np.ndarray, first: int, second: int) -> float:
     dz, dy, dx = rows[first, Z] - rows[second, Z], rows[first, Y] - rows[second, Y], rows[first, X] - rows[second, X]
     return math.sqrt(dz * dz + dy * dy + dx * dx)
+
+
+@uncounted
+def dot(rows: np.ndarray, start: int, end: int, other_start: int, other_end: int) -> float:
+    """The scalar product of two steps."""
+    total = 0.0
+    for axis in range(3):
+        total += (rows[end, axis] - rows[start, axis]) * (rows[other_end, axis] - rows[other_start, axis])
+    return total
 
 
 @compiled
@@ -77,12 +86,12 @@ def line_lengths(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return lengths
 
 
-@compiled
+@uncounted
 def is_closed(rows: np.ndarray, offsets: np.ndarray, line: int) -> bool:
     return offsets[line + 1] - offsets[line] > 3 and distance(rows, offsets[line], offsets[line + 1] - 1) == 0
 
 
-@compiled
+@uncounted
 def _fit_at(
     rows: np.ndarray, start: int, arcs: np.ndarray, nearest: int, place: float, radius: float,
     columns: tuple[int, int], out: np.ndarray,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.progress import Progress
 from fiberstudio.tracing.lines import STEP, STRENGTH, Lines, X, Y, Z, distance, is_closed, subdivide
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
@@ -176,7 +176,7 @@ def _describe_ends(rows: np.ndarray, offsets: np.ndarray, tip: int, tangent_poin
     return ends
 
 
-@compiled
+@uncounted
 def _winding(rows: np.ndarray, start: int, stop: int) -> float:
     """The mean turn in the plane from three steps to the next three. A line too short to tell gets a middling one."""
     turns, count = 0.2, 1
@@ -187,12 +187,12 @@ def _winding(rows: np.ndarray, start: int, stop: int) -> float:
     return turns / count
 
 
-@compiled
+@uncounted
 def _relative_winding(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
     return max((ends[a, WINDING] + ends[b, WINDING]) / (2 * costs.winding), 0.5)
 
 
-@compiled
+@uncounted
 def _shape_cost(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
     """How far the join is from a straight line or, less dearly, from an arc."""
     tz, ty, tx = (
@@ -216,7 +216,7 @@ def _shape_cost(ends: np.ndarray, a: int, b: int, costs: Costs) -> float:
     return turning + stepping_aside + direction_uncertainty + reaching
 
 
-@compiled
+@uncounted
 def _darkness(ends: np.ndarray, a: int, b: int, evidence: _Evidence, costs: Costs, found: np.ndarray) -> float:
     """The length of the join that no crest supports."""
     length = distance(ends, a, b)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from fiberstudio.core import field
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
 from fiberstudio.core.memory import sparse_zeros
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, parallel_map
@@ -139,7 +139,7 @@ def sure_share(probability: np.ndarray) -> np.ndarray:
     return np.clip((probability - DOUBTFUL[0]) / (DOUBTFUL[1] - DOUBTFUL[0]), 0, 1)
 
 
-@compiled
+@uncounted
 def _encode(cells: np.ndarray, out: np.ndarray) -> None:
     for j in range(cells.shape[1]):
         for i in range(cells.shape[2]):
@@ -152,7 +152,7 @@ def _encode(cells: np.ndarray, out: np.ndarray) -> None:
                 out[j, i, PERIOD] = round(min(max(128 + _PERIOD_STEPS * cells[field.PERIOD, j, i], 64), 255))
 
 
-@compiled
+@uncounted
 def _add_surfaces(cells: np.ndarray, evidence: np.ndarray) -> None:
     """How far the territory's surfaces move sideways and in depth. Squares would underrate the slope of sharp ones."""
     zoom = WAVE_CELL // FIELD_CELL
@@ -176,26 +176,25 @@ def _ramp(value: float, limits: tuple[float, float]) -> float:
 
 @compiled
 def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
-    sums = np.empty(waves.CHANNELS)
+    sums, last = np.empty(waves.CHANNELS), evidence.shape[1] - 1
     for j in range(cells.shape[0]):
+        y = min(max((j + 0.5) * FIELD_CELL / WAVE_CELL - 0.5, 0), len(evidence) - 1)
+        row = evidence[int(y)] * (1 - y % 1) + evidence[math.ceil(y)] * (y % 1)
         for i in range(cells.shape[1]):
             cell = cells[j, i]
             if not cell[TERRITORY]:
                 continue
-            y = min(max((j + 0.5) * FIELD_CELL / WAVE_CELL - 0.5, 0), len(evidence) - 1)
-            x = min(max((i + 0.5) * FIELD_CELL / WAVE_CELL - 0.5, 0), evidence.shape[1] - 1)
-            sums[:] = 0
-            for row in range(int(y), math.ceil(y) + 1):
-                for column in range(int(x), math.ceil(x) + 1):
-                    for channel in range(waves.CHANNELS):
-                        sums[channel] += (1 - abs(row - y)) * (1 - abs(column - x)) * evidence[row, column, channel]
+            x = min(max((i + 0.5) * FIELD_CELL / WAVE_CELL - 0.5, 0), last)
+            left, right, share = row[int(x)], row[math.ceil(x)], x - int(x)
+            for channel in range(waves.CHANNELS):
+                sums[channel] = left[channel] + share * (right[channel] - left[channel])
             if sums[waves.POWER] <= 0:
                 continue
-            power = math.hypot(sums[waves.POWER], 1.7 * FAINT_WAVE * sums[waves.VARIANCE])
+            power = math.sqrt(sums[waves.POWER] ** 2 + (1.7 * FAINT_WAVE * sums[waves.VARIANCE]) ** 2)
             along = max(1 + sums[waves.STRETCH] / power, 0.6)
             wavenumber = along * 2 * math.pi / _DECODED[cell[PERIOD], 4]
-            in_depth = tilt = 0.0
-            turn = math.atan2(sums[waves.TURN] / power, along)
+            in_depth = slope = 0.0
+            turn = math.atan(sums[waves.TURN] / power / along)
             turn *= 1 - _ramp(abs(turn), SKEWED)
             if math.isinf(z_step):
                 turn *= _ramp(sums[waves.POWER] / sums[waves.VARIANCE], IN_REGISTER)
@@ -207,14 +206,13 @@ def _correct(cells: np.ndarray, evidence: np.ndarray, z_step: float) -> None:
             if math.isfinite(z_step):
                 dy, dx = _DECODED[cell[DIRECTION], 2], _DECODED[cell[DIRECTION], 3]
                 sine = sums[waves.ADVANCE_Y] * dy + sums[waves.ADVANCE_X] * dx
-                likeness = math.hypot(sine, sums[waves.STANDING]) / (2 * sums[waves.POWER])
+                likeness = math.sqrt(sine**2 + sums[waves.STANDING] ** 2) / (2 * sums[waves.POWER])
                 in_depth = math.atan2(sine, sums[waves.STANDING]) / z_step * _ramp(likeness, SURE_ADVANCE)
                 surfaces = (sums[waves.SLOPE_Y] * dy + sums[waves.SLOPE_X] * dx) * z_step
-                tilt = math.atan(
-                    (surfaces + LEAST_SURFACE * in_depth / wavenumber) / (sums[waves.SURFACE] + LEAST_SURFACE)
-                )
-            cell[RISE] = round(_LEVEL + 127 * math.sin(tilt))
-            period = 2 * math.pi / max(wavenumber * math.cos(tilt) + in_depth * math.sin(tilt), wavenumber / 2)
+                slope = (surfaces + LEAST_SURFACE * in_depth / wavenumber) / (sums[waves.SURFACE] + LEAST_SURFACE)
+            run = 1 / math.sqrt(1 + slope**2)
+            cell[RISE] = round(_LEVEL + 127 * slope * run)
+            period = 2 * math.pi / max((wavenumber + in_depth * slope) * run, wavenumber / 2)
             cell[PERIOD] = round(min(max(128 + _PERIOD_STEPS * math.log(period / MODEL_PERIOD), 64), 255))
 
 
@@ -244,19 +242,19 @@ def _thicken(cells: np.ndarray, z_step: float) -> None:
                         column[z, TERRITORY], left, z = round(own + more), left - more, z + way
 
 
-@compiled
+@uncounted
 def decoded(cell: np.ndarray) -> tuple[complex, float]:
     """A cell's exp(2i x angle) and its period."""
     return complex(_DECODED[cell[DIRECTION], 0], _DECODED[cell[DIRECTION], 1]), _DECODED[cell[PERIOD], 4]
 
 
-@compiled
+@uncounted
 def cell_place(muscle: MuscleField, z: float, y: float, x: float) -> tuple[float, float, float]:
     """Of a working voxel, among the cells."""
     return z - muscle.z, (y - muscle.y + 0.5) / FIELD_CELL - 0.5, (x - muscle.x + 0.5) / FIELD_CELL - 0.5
 
 
-@compiled
+@uncounted
 def field_at(muscle: MuscleField, z: float, y: float, x: float) -> tuple[float, float, float, float, float]:
     """The territory from 0 to 1, a unit (y, x) direction, the sine of the elevation along that, and the period."""
     cells = muscle.cells

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.tiles import parallel_map
 
 MOST_NEIGHBOURS = 1024
@@ -62,7 +62,7 @@ def _sort_into_buckets(rows: np.ndarray, cell: float) -> tuple[np.ndarray, np.nd
     return points, order, starts[:-1]
 
 
-@compiled
+@uncounted
 def near(index: Index, z: float, y: float, x: float, radius: float, found: np.ndarray) -> int:
     """Put the rows within `radius` at the start of `found`, and return their number."""
     points, rows, starts, cell = index

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.tracing.lines import X, Y, Z
 
 WIDTH_REACH = 14
@@ -18,7 +18,7 @@ LEVEL = 0.5
 """The most that a level crest climbs, in slices for each pixel of its length."""
 
 
-@compiled
+@uncounted
 def _value_at(plane: np.ndarray, y: int, x: int, dy: float, dx: float) -> float:
     j, i = math.floor(dy), math.floor(dx)
     down, right = dy - j, dx - i
@@ -75,7 +75,7 @@ def sample_image(
     return values
 
 
-@compiled
+@uncounted
 def centre_in_depth(
     image: np.ndarray, voxels: np.ndarray, shifts: np.ndarray, directions: np.ndarray, origin: tuple[int, int, int]
 ) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.tracing.lines import (
     STEP,
     STRENGTH,
@@ -15,6 +15,7 @@ from fiberstudio.tracing.lines import (
     Z,
     concatenate,
     distance,
+    dot,
     is_closed,
     line_lengths,
 )
@@ -92,7 +93,7 @@ def _are_bridges(
             nearest = math.inf
             for other in found[: near(index, rows[tip, Z], rows[tip, Y], rows[tip, X], TOUCH, found)]:
                 beside = other + 1 if other + 1 < offsets[owners[other] + 1] else other - 1
-                along = ((rows[last, :3] - rows[first, :3]) * (rows[beside, :3] - rows[other, :3])).sum()
+                along = dot(rows, first, last, other, beside)
                 is_across = abs(along) < PARALLEL * distance(rows, first, last) * distance(rows, other, beside)
                 if (
                     is_across
@@ -154,7 +155,7 @@ def _confident(
     return kept
 
 
-@compiled
+@uncounted
 def _fading_tail(rows: np.ndarray, tip: int, inner: int) -> float:
     """How much of the last step lies where the crest has already fallen off."""
     before = tip + (1 if inner > tip else -1)
@@ -191,7 +192,7 @@ def _land_ends(
             rows[offsets[line], axis], rows[offsets[line + 1] - 1, axis] = tips[line, 0, axis], tips[line, 1, axis]
 
 
-@compiled
+@uncounted
 def _nearest_longer(
     rows: np.ndarray, row: int, radius: float, owners: np.ndarray, lengths: np.ndarray, index: Index, found: np.ndarray
 ) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import RIDGE_SIGMA_Z
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
@@ -117,7 +117,7 @@ def _peak_shift(before: float, here: float, after: float) -> float:
     return (after - before) / (2 * (2 * here - before - after) + 1e-9)
 
 
-@compiled
+@uncounted
 def _is_shoulder(ridges: np.ndarray, z: int, y: int, x: int) -> bool:
     """A thick fiber's crest is smeared over several slices, and only its highest bump in depth counts."""
     here = ridges[z, y, x]
@@ -131,7 +131,7 @@ def _is_shoulder(ridges: np.ndarray, z: int, y: int, x: int) -> bool:
     return False
 
 
-@compiled
+@uncounted
 def _mark_likely(
     likely: np.ndarray, line: np.ndarray, over: np.ndarray, under: np.ndarray,
     north: np.ndarray, south: np.ndarray, floor: np.float32,

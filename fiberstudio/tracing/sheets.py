@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import MODEL_PERIOD
 from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.tracing.balance import balanced
@@ -85,7 +85,7 @@ def _are_cut_stripes(rows: np.ndarray, offsets: np.ndarray, muscle: MuscleField,
     return are_stripes
 
 
-@compiled
+@uncounted
 def _surplus(regions: np.ndarray, muscle: MuscleField, point: np.ndarray, pitch: float) -> float:
     """By how much the lines around a point stand for more muscle than there is."""
     k, j, i = cell_place(muscle, point[Z] / pitch, point[Y], point[X])
@@ -144,7 +144,7 @@ def _needed_rows(
     return kept
 
 
-@compiled
+@uncounted
 def _is_spare(
     rows: np.ndarray, tip: int, inward: int, most_unused: float, muscle: MuscleField, unused: np.ndarray,
     regions: np.ndarray, pitch: float,

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import FIELD_CELL
 from fiberstudio.tracing.coverage import depth_of, unused_beside, use_up
 from fiberstudio.tracing.lines import COLUMNS, IN_SHEET, STEP, STRENGTH, WIDTH, X, Y, Z
@@ -34,19 +34,19 @@ LONGEST = 2048
 """Points in half a line."""
 
 
-@compiled
+@uncounted
 def _is_inside(muscle: MuscleField, z: float, y: float, x: float) -> bool:
     k, j, i = cell_place(muscle, z, y, x)
     depth, rows, columns, _ = muscle.cells.shape
     return -0.5 <= k <= depth - 0.5 and -0.5 <= j <= rows - 0.5 and -0.5 <= i <= columns - 0.5
 
 
-@compiled
+@uncounted
 def _laxness(muscle: MuscleField) -> float:
     return 1.0 if math.isinf(muscle.z_step) else LAXER_IN_DEPTH
 
 
-@compiled
+@uncounted
 def _walk(path: np.ndarray, way: float, goal: np.ndarray, muscle: MuscleField, unused: np.ndarray) -> int:
     """Follow the field from `path[0]`, whose rows are z, y, x and period. Returns the number of points to keep.
 
@@ -87,7 +87,7 @@ def _walk(path: np.ndarray, way: float, goal: np.ndarray, muscle: MuscleField, u
     return kept
 
 
-@compiled
+@uncounted
 def _line_from(
     z: float, y: float, x: float, least: float, paths: np.ndarray, muscle: MuscleField, unused: np.ndarray
 ) -> tuple[int, int]:
@@ -191,7 +191,7 @@ def fill(
     return out[:filled], np.array(counts)
 
 
-@compiled
+@uncounted
 def _mark_around(tried: np.ndarray, muscle: MuscleField, point: np.ndarray) -> None:
     """Cells this near a line need not be tried as seeds."""
     k, j, i = cell_place(muscle, point[0], point[1], point[2])
@@ -200,7 +200,7 @@ def _mark_around(tried: np.ndarray, muscle: MuscleField, point: np.ndarray) -> N
         tried[layer, max(int(j), 0) : int(j) + 2, max(int(i), 0) : int(i) + 2] = True
 
 
-@compiled
+@uncounted
 def _was_tried(tried: np.ndarray, muscle: MuscleField, z: float, y: float, x: float) -> bool:
     k, j, i = cell_place(muscle, z, y, x)
     depth, rows, columns = tried.shape

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.tiles import Box, box_between, box_shape, box_start
 from fiberstudio.tracing.lines import IN_SHEET, INTENSITY, Lines, X, Y, Z
 from fiberstudio.tracing.muscle_field import MuscleField, field_at
@@ -91,7 +91,7 @@ def _meet_muscle(
     return meet
 
 
-@compiled
+@uncounted
 def _value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
     """Trilinear; NaN beyond the image."""
     depth, height, width = image.shape
@@ -107,12 +107,21 @@ def _value_at(image: np.ndarray, z: float, y: float, x: float) -> float:
     return total
 
 
-@compiled
+@uncounted
 def _holds(limits: np.ndarray, z: float, y: float, x: float) -> bool:
     return limits[0, 0] <= z < limits[0, 1] and limits[1, 0] <= y < limits[1, 1] and limits[2, 0] <= x < limits[2, 1]
 
 
 _ARC, _PERIOD, _TERRITORY, _LEFT, _RIGHT = range(3, 8)
+
+
+@uncounted
+def _weighted_period(expected: np.ndarray, start: int, stop: int) -> float:
+    """Of these rows of territory and period, by how sure the model is of each."""
+    total = weights = 0.0
+    for row in range(start, stop):
+        total, weights = total + (expected[row, 0] + 1e-3) * expected[row, 1], weights + expected[row, 0] + 1e-3
+    return total / weights
 
 
 @compiled
@@ -133,9 +142,7 @@ def _profile(rows: np.ndarray, muscle: MuscleField, image: np.ndarray, origin: n
         dz, dy, dx = (there[Z] - here[Z]) / pitch, there[Y] - here[Y], there[X] - here[X]
         run = math.sqrt(dy * dy + dx * dx) + 1e-6
         length = math.sqrt(run * run + (dz * z_step) ** 2)
-        # The period of a few points around, weighted by how sure the model is of each.
-        near = expected[max(row - 3, 0) : row + 5]
-        period = ((near[:, 0] + 1e-3) * near[:, 1]).sum() / (near[:, 0] + 1e-3).sum()
+        period = _weighted_period(expected, max(row - 3, 0), min(row + 5, len(rows)))
         while count < (turns + length / period) * SAMPLES and count < len(samples):
             share, sample = (count / SAMPLES - turns) * period / length, samples[count]
             z, y, x = here[Z] / pitch + share * dz, here[Y] + share * dy, here[X] + share * dx
@@ -159,7 +166,10 @@ def _box(values: np.ndarray, side: int, lead: int) -> np.ndarray:
     means = np.empty_like(values)
     for index in range(len(values)):
         start = min(max(index - lead, 0), len(values) - side)
-        means[index] = values[start : start + side].sum() / side
+        total = values[start]
+        for other in range(start + 1, start + side):
+            total += values[other]
+        means[index] = total * (1 / side)
     return means
 
 
@@ -177,14 +187,14 @@ def _sarcomeres_on(samples: np.ndarray, line: int, limits: np.ndarray, found: li
     left, right = _demodulated(samples[:, _LEFT]), _demodulated(samples[:, _RIGHT])
     wave, brightness = left + right, samples[:, _LEFT] + samples[:, _RIGHT]
     ripple = (brightness - _box(brightness, SAMPLES, SAMPLES // 2)) ** 2
-    last, before = -1.0, wave[0]
+    powers, last, before = wave.real**2 + wave.imag**2, -1.0, wave[0]
     for index in range(1, len(wave)):
         turned = wave[index] * np.conj(_CARRIER[index % SAMPLES])
         is_stripe = before.imag < 0 <= turned.imag and before.real + turned.real > 0
-        rise, remaining = math.atan2(-before.imag, before.real), math.atan2(turned.imag, turned.real)
-        before = turned
+        earlier, before = before, turned
         if not is_stripe:
             continue
+        rise, remaining = math.atan2(-earlier.imag, earlier.real), math.atan2(turned.imag, turned.real)
         first, last = last, index - 1 + rise / (rise + remaining)
         # Within half a period of a line's end, the phase is that of the stripes further in.
         if (
@@ -198,13 +208,13 @@ def _sarcomeres_on(samples: np.ndarray, line: int, limits: np.ndarray, found: li
         if samples[middle, _TERRITORY] < LEAST_TERRITORY or not _holds(limits, start[Z], start[Y], start[X]):
             continue
         around = slice(max(middle - 2 * SAMPLES, 0), middle + 2 * SAMPLES + 1)
-        strength = np.nanmean(np.abs(wave[around]) ** 2)
-        weakest = min(abs(wave[int(first)]), abs(wave[middle]), abs(wave[int(last)])) ** 2
+        strength = np.nanmean(powers[around])
+        weakest = min(powers[int(first)], powers[middle], powers[int(last)])
         if not (weakest > WEAKEST**2 * strength and 2 * strength > LEAST_WAVE_SHARE * np.nanmean(ripple[around])):
             continue
         agreement = long_period = power = 0.0
         behind, ahead = middle - SAMPLES, middle + SAMPLES
-        if behind >= SAMPLES // 2 and ahead < len(wave) - SAMPLES // 2 and np.isfinite(abs(wave[behind] + wave[ahead])):
+        if behind >= SAMPLES // 2 and ahead < len(wave) - SAMPLES // 2 and np.isfinite(powers[behind] + powers[ahead]):
             lagged = (left[ahead] * np.conj(right[behind]) + right[ahead] * np.conj(left[behind])) / strength
             agreement = abs(lagged)
             long_period = (samples[ahead, _ARC] - samples[behind, _ARC]) / (2 + np.angle(lagged) / (2 * math.pi))

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from fiberstudio.core import field
-from fiberstudio.core.compiled import compiled
+from fiberstudio.core.compiled import vectorised
 from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
 
 WAVE_CELL = 16
@@ -40,7 +40,7 @@ _GLARE = 70.0
 """Bytes above a window's mean, which stripes seldom reach."""
 
 
-@compiled
+@vectorised
 def _phasors(wavenumber: float, out: np.ndarray) -> None:
     """exp(-i k x) over the window, as a row of real parts and one of imaginary parts."""
     real, imaginary = math.cos(wavenumber * _PLACES[0]), -math.sin(wavenumber * _PLACES[0])
@@ -50,7 +50,7 @@ def _phasors(wavenumber: float, out: np.ndarray) -> None:
         real, imaginary = real * cos - imaginary * sin, real * sin + imaginary * cos
 
 
-@compiled
+@vectorised
 def _columns(plane: np.ndarray, top: int, left: int, down: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
     """Each column of the window, summed against the wave along y and these taps. The third row is without the wave."""
     out[:] = 0
@@ -64,7 +64,7 @@ def _columns(plane: np.ndarray, top: int, left: int, down: np.ndarray, taps: np.
             plain[x] += tap * value
 
 
-@compiled
+@vectorised
 def _total(columns: np.ndarray, across: np.ndarray, taps: np.ndarray) -> complex:
     real = imaginary = np.float32(0)
     for x in range(WINDOW):
@@ -73,7 +73,7 @@ def _total(columns: np.ndarray, across: np.ndarray, taps: np.ndarray) -> complex
     return complex(real, imaginary)
 
 
-@compiled
+@vectorised
 def _gain(phasors: np.ndarray, taps: np.ndarray) -> complex:
     real = imaginary = np.float32(0)
     for place in range(WINDOW):
@@ -81,7 +81,7 @@ def _gain(phasors: np.ndarray, taps: np.ndarray) -> complex:
     return complex(real, imaginary)
 
 
-@compiled
+@vectorised
 def _mean(columns: np.ndarray) -> float:
     total = np.float32(0)
     for x in range(WINDOW):
@@ -89,7 +89,7 @@ def _mean(columns: np.ndarray) -> float:
     return float(total) / (WINDOW / 2) ** 2
 
 
-@compiled
+@vectorised
 def expected_wave(cells: np.ndarray, j: int, i: int, side: int) -> tuple[float, float, float]:
     """The share of muscle, the period and the angle that the model gives a square of cells, from this one on."""
     muscle = log_period = cos2 = sin2 = 0.0
@@ -103,7 +103,7 @@ def expected_wave(cells: np.ndarray, j: int, i: int, side: int) -> tuple[float, 
     return muscle / side**2, MODEL_PERIOD * math.exp(log_period / side**2), math.atan2(sin2, cos2) / 2
 
 
-@compiled
+@vectorised
 def add_evidence(
     above: np.ndarray, plane: np.ndarray, below: np.ndarray, cells: np.ndarray, corner: tuple[int, int], in_depth: bool,
     evidence: np.ndarray,
@@ -115,7 +115,8 @@ def add_evidence(
     down, across = np.empty((2, WINDOW), np.float32), np.empty((2, WINDOW), np.float32)
     columns, step = np.empty((3, WINDOW), np.float32), _STRIDE // FIELD_CELL
     for j in range(0, cells.shape[1] - 1, step):
-        for i in range(0, cells.shape[2] - 1, step):
+        # A stack's other slices steady the sum, so there a checkerboard of windows is enough.
+        for i in range(j % (2 * step) * in_depth, cells.shape[2] - 1, step * (1 + in_depth)):
             top, left = corner[0] + (j + 1) * FIELD_CELL - WINDOW // 2, corner[1] + (i + 1) * FIELD_CELL - WINDOW // 2
             if cells[field.TERRITORY, j, i] < _LEAST_TERRITORY or min(top, left) < 0:
                 continue
