@@ -17,17 +17,21 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD
 
 WAVE_CELL = 16
 """Pixels a side of the cells that the evidence is summed on."""
-POWER, TURN, STRETCH, VARIANCE, SIDEWAYS, TEXTURE, ADVANCE_Y, ADVANCE_X, STANDING, SLOPE_Y, SLOPE_X, SURFACE = range(12)
+WAVE_SMOOTHING = 1.3
+"""A sigma in those cells. Within about that distance, the direction varies as the model says."""
+CHANNELS = 13
+POWER, TURN, STRETCH, VARIANCE, WINDOWS, SIDEWAYS, TEXTURE = range(7)
+ADVANCE_Y, ADVANCE_X, STANDING, SLOPE_Y, SLOPE_X, SURFACE = range(7, CHANNELS)
 """The evidence's channels, each a sum over windows.
 
 POWER      of the wave
 TURN       the power times the wave vector's error across itself, as a share of its length; STRETCH likewise along it
 VARIANCE   of all that is in the window
+WINDOWS    their number, each by its weight
 SIDEWAYS   the direction's error by `tracing.repeats`, times TEXTURE, how well the image tells it
 ADVANCE    the direction times the sine of the phase gained in a slice, and STANDING its cosine
 SLOPE      of the muscle's surfaces in slices a pixel, times SURFACE, their amount
 """
-CHANNELS = 12
 
 WINDOW = 24
 _PLACES = np.arange(WINDOW) - (WINDOW - 1) / 2
@@ -141,10 +145,11 @@ def add_evidence(
                     brightest = max(brightest, plane[top + y, left + x])
             # A bright speck has power at every period, and most at long ones.
             weight /= 1 + (max(brightest - mean, 0) / _GLARE) ** 8
+            sums = evidence[j * FIELD_CELL // WAVE_CELL, i * FIELD_CELL // WAVE_CELL]
+            sums[WINDOWS] += weight
             # A pure sine then has a power equal to its variance.
             weight *= 2 / (WINDOW / 2) ** 4
             off_y, off_x = -(slope_y * np.conj(wave)).imag, -(slope_x * np.conj(wave)).imag
-            sums = evidence[j * FIELD_CELL // WAVE_CELL, i * FIELD_CELL // WAVE_CELL]
             sums[POWER] += weight * (wave.real**2 + wave.imag**2)
             sums[TURN] += weight * (off_y * dx - off_x * dy) / wavenumber
             sums[STRETCH] += weight * (off_y * dy + off_x * dx) / wavenumber

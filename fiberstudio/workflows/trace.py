@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from fiberstudio.core.field import MUSCLE
+from fiberstudio.core.field import FIELD_CELL, MUSCLE
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.memory import release_freed_memory
 from fiberstudio.core.progress import SILENT, Progress
@@ -35,14 +35,17 @@ from fiberstudio.io.identity import identify
 from fiberstudio.metrics.sarcomeres import is_biased_by_blur, why_not_sarcomeres
 from fiberstudio.tracing.chains import BlockChains, chains_in_block
 from fiberstudio.tracing.connect import connect
+from fiberstudio.tracing.focus import drop_ghosts, in_focus_shares
 from fiberstudio.tracing.lines import WIDTH, Lines
-from fiberstudio.tracing.muscle_field import MuscleField, cells_within, sure_share
+from fiberstudio.tracing.muscle_field import TERRITORY, MuscleField, cells_within, sure_share
+from fiberstudio.tracing.refinement import refined
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 from fiberstudio.tracing.stripes import MARGIN as STRIPE_MARGIN
 from fiberstudio.tracing.stripes import bounds_of, measure_stripes
 from fiberstudio.tracing.thick import COARSER, hints_at_thick, with_thick
 from fiberstudio.tracing.trace import as_recorded, network_of, sarcomeres_of, whole_lines
+from fiberstudio.tracing.waves import WINDOWS
 from fiberstudio.workflows.blockwise import LARGEST_CELL, on_blocks, plan_blocks, workers_for
 from fiberstudio.workflows.centerlines import Finder
 from fiberstudio.workflows.prepared import Prepared
@@ -68,8 +71,10 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
         MuscleField.over(area, prepared.z_step) if finder.describer and prepared.recipe.striation_period != 0 else None
     )
     parts = _chains(finder, todo, progress.part(0, 0.8), picture, muscle)
+    if muscle and prepared.z_step:
+        _drop_ghosts(muscle, picture, area)
     # Before linking, which needs the memory that the waves' evidence takes.
-    muscle = muscle and muscle.corrected()
+    muscle = muscle and refined(muscle)
     found = time.perf_counter()
     has_thick = finder.model is not None and _may_have_thick(prepared, parts)
     lines = whole_lines(parts, settings, progress.part(0.8, 0.86))
@@ -125,6 +130,13 @@ def _chains(
     )
     with finder.model.sharing_cores(workers_for(todo)) if finder.model else nullcontext():
         return on_blocks(work, todo, progress)
+
+
+def _drop_ghosts(muscle: MuscleField, picture: Picture, area: Box) -> None:
+    if muscle.evidence[..., WINDOWS].any():
+        shares = in_focus_shares(muscle.evidence, muscle.z_step)
+        drop_ghosts(muscle.cells[..., TERRITORY], FIELD_CELL, shares)
+        drop_ghosts(picture.muscle_in(area), picture.side, shares)
 
 
 def _may_have_thick(prepared: Prepared, parts: list[BlockChains]) -> bool:

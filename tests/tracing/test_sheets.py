@@ -7,6 +7,7 @@ from fiberstudio.core.tiles import box_between, box_shape
 from fiberstudio.tracing import sheets, stripes
 from fiberstudio.tracing.lines import COLUMNS, Lines, X, Y, Z, line_lengths
 from fiberstudio.tracing.muscle_field import DIRECTION, MuscleField
+from fiberstudio.tracing.refinement import refined
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 
@@ -87,7 +88,7 @@ def corrected_angle(angle, guess, offsets, z_step):
     )
     muscle = MuscleField.over((slice(0, 1), slice(0, SIDE), slice(0, SIDE)), z_step)
     put(muscle, (0, 0, 0), cells, plane)
-    return muscle.corrected().cells[0, 6:-6, 6:-6, DIRECTION].mean() * 180 / 256
+    return refined(muscle).cells[0, 6:-6, 6:-6, DIRECTION].mean() * 180 / 256
 
 
 @pytest.mark.parametrize("z_step", [None, 3.0])

@@ -266,6 +266,21 @@ def test_a_layer_whose_faint_image_reaches_the_ends_of_the_stack_keeps_its_own_d
     assert volume == pytest.approx(truth.muscle, rel=0.3)
 
 
+@pytest.mark.parametrize("optics", [{"microscope": "widefield"}, {"spherical": 1.5}], ids=str)
+def test_stripes_that_come_back_beyond_the_focus_are_no_further_layers(optics):
+    image, _ = muscle.simulated_muscle(replace(SHEET, cover=0.8), 192, 20, photons=400, aperture=0.65, **optics)
+    result = analyze(image, Recipe(z_step=3))
+    assert np.ptp(result.network.points[:, 0]) < 6
+    assert np.ptp(np.flatnonzero(result.tracing.thumbnail.muscle.mean(axis=(1, 2)) > 10)) < 6
+
+
+def test_a_dim_layer_beneath_a_bright_one_keeps_its_length():
+    layers = (replace(SHEET, thickness=2, cover=0.8, angle=angle) for angle in (25, 32))
+    (bright, one), (dim, other) = (muscle.simulated_muscle(each, 192, 24, photons=400) for each in layers)
+    found = analyze(np.roll(bright, -4, 0) + 0.25 * np.roll(dim, 4, 0), Recipe(z_step=3)).summary["total_length_px"]
+    assert found == pytest.approx(one.length + other.length, rel=0.1)
+
+
 def test_the_z_line_where_a_tilted_layer_leaves_the_stack_is_no_fiber():
     image, truth = muscle.simulated_muscle(Muscle(cover=0.8, wave=0.08, angle=25, tilt=30), 256, 24)
     assert analyze(image, Recipe(z_step=3)).summary["alignment"] == pytest.approx(truth.alignment, abs=0.03)
