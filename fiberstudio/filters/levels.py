@@ -68,6 +68,11 @@ class Levels:
     """How far the brightest thing, however rare, is from the background."""
 
     @property
+    def relative_noise(self) -> float:
+        """Against the bright level."""
+        return self.noise / abs(self.span)
+
+    @property
     def span(self) -> float:
         return self.bright - self.background
 

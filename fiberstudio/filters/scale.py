@@ -58,7 +58,9 @@ _SPECK_COVER = 0.003
 _OUTSHONE_SIGMAS = 10.0, 16.0
 _OUTSHINING_COVER = 1.0, 2.5
 """Of the fibers' own. Specks on a dim tissue cover less."""
-_FADED = 0.8
+_FADED = 0.75
+_CHANCE_LOSS = 100.0
+"""Pixels of length: a doubtful fiber or two, which any noise may take."""
 _FLAT_TOP = 0.985
 _HIDDEN_LENGTH = 0.5
 """Of the length seen from afar. Where a closer look finds more, thin fibers set the scale."""
@@ -234,7 +236,8 @@ class Look(NamedTuple):
 
     def fades_in(self, noisier: "Look") -> bool:
         """If half the light would lose this much of the fibers, many are lost already."""
-        return bool((noisier.smooth + noisier.striated).sum() < _FADED * (self.smooth + self.striated).sum())
+        own, left = (float((each.smooth + each.striated).sum()) for each in (self, noisier))
+        return left + _CHANCE_LOSS < _FADED * own
 
     @property
     def is_clipped(self) -> bool:

@@ -23,6 +23,7 @@ from fiberstudio.filters.registration import (
 )
 from fiberstudio.filters.scale import Likeness, Look
 from fiberstudio.filters.sharpness import is_blurred
+from fiberstudio.filters.shot_noise import local_noise
 from fiberstudio.project.models import find_model
 from fiberstudio.tracing.waves import measured_waves
 from fiberstudio.workflows.centerlines import single_answer
@@ -41,6 +42,10 @@ _FIRST_FLOOR = 0.15
 """Of a window's highest local spread, while the fibers' brightness is not yet known."""
 _FIRST_CEILING = 1.5
 """Of the bright level. Glaring debris would otherwise set that spread, and dim the fibers."""
+_LIT_SHARE = 0.97
+"""Of the pixels are less noisy than those on fibers."""
+_KEEPS_NOISE_WHITE = 1.6
+"""A shrink. Any less, or enlarging, smooths the noise, and it would be underrated."""
 _COLUMN_SIDE = 256
 _COLUMN_VOXELS = 2**24
 
@@ -61,14 +66,15 @@ def windows(grid: Grid, spots: np.ndarray, side: int = _WINDOW, pixels: float = 
     return [box_between(corner, np.add(corner, (1, *size))) for corner in distinct]
 
 
-def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, noise: float = 0.0) -> Look:
-    """`noise` is the sigma of further noise to add, against the bright level."""
+def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, halved: bool = False) -> Look:
+    """With `halved`, noise is added as if half of the light had been recorded."""
     view = replace(native, grid=working_grid(native.frame, shrink))
 
     def look(box: Box) -> Look:
         plane = view.scaled(box)[0]
-        if noise:
-            plane += np.random.default_rng(0).normal(0, noise / shrink, plane.shape).astype(np.float32)
+        if halved:
+            sigmas = np.maximum(local_noise(plane), native.levels.relative_noise / shrink)
+            plane += sigmas * np.random.default_rng(0).standard_normal(plane.shape, np.float32)
         equalized, ridge, cells = _answer(native, plane)
         return Look.of(shrink, plane, ridge, cells, measured_waves(equalized, cells))
 
@@ -130,13 +136,29 @@ def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unme
     """What the image that gave this look is too dim or too saturated to tell."""
     levels = native.levels
     reasons: dict[Unmeasurable, str] = {}
-    noise = levels.noise / abs(levels.span)
-    if look.is_near_noise(noise) and look.fades_in(look_at(native, spots, look.shrink, noise=noise)):
+    if _is_too_dim(native, spots, look):
         reasons["amount"] = TOO_DIM
     # Resampling would round off the flat tops.
-    if noise and levels.saturated_share and (look if look.shrink == 1 else look_at(native, spots, 1.0)).is_clipped:
+    if (
+        levels.noise
+        and levels.saturated_share
+        and (look if look.shrink == 1 else look_at(native, spots, 1.0)).is_clipped
+    ):
         reasons["brightness"] = SATURATED
     return reasons
+
+
+def _is_too_dim(native: Prepared, spots: np.ndarray, look: Look) -> bool:
+    noise, shrink = native.levels.relative_noise, look.shrink if look.shrink > _KEEPS_NOISE_WHITE else 1.0
+    if not look.sizes.is_mostly_muscle:
+        # Smooth fibers on a bright cell drown in its shot noise. Stripes repeat, and bear far more.
+        view = replace(native, grid=working_grid(native.frame, shrink))
+        sigmas = [local_noise(view.scaled(box)[0]) for box in windows(view.grid, spots)]
+        noise = max(noise, shrink * float(np.quantile(sigmas, _LIT_SHARE)))
+    if not look.is_near_noise(noise):
+        return False
+    plain = look if look.shrink == shrink else look_at(native, spots, shrink)
+    return plain.fades_in(look_at(native, spots, shrink, halved=True))
 
 
 def blurs_its_stripes(native: Prepared, spots: np.ndarray, look: Look) -> bool:

@@ -163,7 +163,7 @@ def _sized_image(native: Prepared, spots: np.ndarray, progress: Progress) -> Pre
     native = replace(
         native, unmeasurable=beyond_measure(native, spots, look), is_blurred=blurs_its_stripes(native, spots, look)
     )
-    typical = max(typical, look.outshining(typical, levels.noise / abs(levels.span)))
+    typical = max(typical, look.outshining(typical, levels.relative_noise))
     # The fibers set the level: not specks and nuclei, which may be brighter, nor ripples in a black background.
     level = float(np.clip(1.0, bright, 2 * bright))
     levels = replace(levels, bright=levels.background + level * levels.span)

@@ -215,3 +215,12 @@ def test_blur_shows_in_the_spectrum_and_specks_are_no_blur(sigma, specks, expect
     spots = np.zeros_like(image)
     spots.flat[np.random.default_rng(0).integers(image.size, size=specks)] = 2e5
     assert is_blurred([ndimage.gaussian_filter(image, sigma) + ndimage.gaussian_filter(spots, 2.5)], 9) == expected
+
+
+def test_fibers_that_drown_in_the_shot_noise_of_their_cell_give_no_length_but_the_reason():
+    fibers = SimulatedVolume(Tissue(shape=(1, 320, 320), seed=4, density=0.3, photons=1e4, debris=0)).read()
+    cell = ndimage.gaussian_filter(1.0 * (np.hypot(*np.ogrid[-160:160, -160:160]) < 110), 6)
+    light = cell * (1 + 0.5 * (fibers - fibers.min()) / 1e4)
+    bright, dim = (analyze(np.random.default_rng(0).poisson(photons * light)).summary for photons in (2000, 6))
+    assert bright["total_length_px"] > 1000
+    assert dim["total_length_px"] is None and "more light" in dim["empty_because"]
