@@ -42,9 +42,9 @@ class Round(NamedTuple):
     """Points left out at a joined end, where a line curls towards whatever it met."""
 
 
-ROUNDS = Round(2.0, 1), Round(4.0, 0), Round(3.0, 3)
-"""Sure joins come first, and give the doubtful ones longer lines to take their direction from. The last round passes
-over curled tips."""
+ROUNDS = Round(2.0, 1), Round(4.0, 0), Round(3.0, 3), Round(6.0, 1)
+"""Sure joins come first, and give the doubtful ones longer lines to take their direction from. The third round passes
+over curled tips. The last takes up what a crowd has left in pieces."""
 
 
 class Costs(NamedTuple):
@@ -52,7 +52,7 @@ class Costs(NamedTuple):
 
     turn: float = math.radians(18)
     sidestep: float = 2.0
-    dark: float = 10.0
+    dark: float = 13.0
     length_per_point: float = 6.0
     """Longer lines may be joined from further apart."""
     reach: float = 36.0

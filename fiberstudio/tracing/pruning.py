@@ -20,6 +20,7 @@ from fiberstudio.tracing.lines import (
     line_lengths,
 )
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
+from fiberstudio.tracing.rings import are_rings
 from fiberstudio.tracing.settings import TraceSettings
 
 END_LEVEL = 0.75
@@ -50,12 +51,14 @@ PARALLEL = math.cos(BRIDGE_ANGLE)
 
 
 def prune(lines: Lines, settings: TraceSettings) -> Lines:
-    """The linked lines that are fibers, without weak tails, doubles, spurs and rungs, and with their ends in place.
+    """The linked lines that are fibers, without weak tails, rings, doubles, spurs and rungs, with their ends in place.
 
     A bridge between two fibers stays however short it is, since it changes what is connected.
     """
     level, shortest = settings.keep_level, settings.min_length
     lines = lines.keep_rows(_confident(*lines, level, settings.max_gap, LEAST_SURPLUS * shortest))
+    if not (settings.planar or settings.from_mask):
+        lines = lines.take(~are_rings(lines))
     lengths = line_lengths(*lines)
     is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), max(shortest, TOUCH))
     bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))

@@ -9,7 +9,7 @@ SMEARED = 2.6, 3.6
 UNSURE = 0.95, 0.75
 """The same for that highest value."""
 GATHERED_GAIN = 1.25
-SHARPENING = 0.25
+SHARPENING = 0.6
 
 
 @compiled

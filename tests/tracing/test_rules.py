@@ -12,7 +12,7 @@ from fiberstudio.core.progress import SILENT
 from fiberstudio.simulate.targets import ridge_target
 from fiberstudio.tracing import linking
 from fiberstudio.tracing.connect import connect
-from fiberstudio.tracing.lines import COLUMNS, STRENGTH, WIDTH, Lines, line_lengths, subdivide
+from fiberstudio.tracing.lines import COLUMNS, INTENSITY, STRENGTH, WIDTH, Lines, Z, line_lengths, subdivide
 from fiberstudio.tracing.pruning import prune
 from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.trace import trace_whole
@@ -135,3 +135,14 @@ def test_a_line_of_a_sheet_may_cross_another_but_does_not_end_on_it(in_sheet, la
     level, upright = np.array([[0.0, 50, 10], [0, 50, 90]]), np.array([[0.0, 10, 50], [0, last_row, 50]])
     network = FiberNetwork.from_polylines(Frame((1, 100, 100)), [level, upright])
     assert len(connect(replace(network, in_sheet=np.array([True, in_sheet]))).junctions) == expected
+
+
+@pytest.mark.parametrize(
+    ("strength", "intensity", "depth", "end", "count"),
+    [(0.6, 0.25, 9, 15, 1), (1.2, 0.25, 9, 15, 2), (0.6, 0.6, 9, 15, 2), (0.6, 0.25, 0, 15, 2), (0.6, 0.25, 9, 50, 2)],
+    ids=["ring", "plain", "about as bright", "in the same slice", "at an angle"],
+)
+def test_a_doubtful_line_in_the_light_of_a_far_brighter_one_is_its_ring(strength, intensity, depth, end, count):
+    both = lines([(10, 0), (10, 90)], [(15, 10), (end, 70)], strengths=[1.2, strength])
+    both.rows[:, Z], both.rows[:, INTENSITY] = np.repeat([(0, 1), (depth, intensity)], both.counts, axis=0).T
+    assert len(prune(both, TraceSettings(planar=False)).counts) == count
