@@ -295,4 +295,5 @@ def slices_to_merge(z_step: float, depth: int, likeness: Likeness, period: float
     if not shows_depth and depth <= THIN_STACK and likeness.ends > ALL_THE_SAME * likeness.neighbours:
         # Every slice shows the same, so depth would be traced from noise.
         return depth
-    return max(round(2 * FINEST_Z_STEP / z_step) / 2, 1.0)
+    merge = FINEST_Z_STEP / z_step
+    return merge if math.log(merge) > NOT_RESAMPLED else 1.0

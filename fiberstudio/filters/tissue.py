@@ -20,6 +20,8 @@ _FIBERS_UNDER_SURFACE = 60
 _FEW_FIBERS = 2 * _FIBERS_UNDER_SURFACE
 _LIT, _FEWEST_LIT = 0.6, 6
 """A slice shows something if so many cells reach this share of the bright level."""
+_SPECK_SIZE = 0.05
+"""Of the largest lit piece. Smaller ones light no slice."""
 _GLARE = 2.0
 """Times the brightness of a typical fiber."""
 _STRAY_SHARE = 0.015
@@ -137,7 +139,12 @@ def _towards_lit_slices(
     `in_muscle` is the share of the fibers that lie in muscle, which shows its surfaces however few its lines are.
     """
     say = np.interp(count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0)) * (1 - in_muscle)
-    is_lit = [say > 0 and (plane > _LIT).sum() >= _FEWEST_LIT for plane in thumbnail.voxels]
+    if not say:
+        return top, bottom
+    pieces = ndimage.label(thumbnail.voxels > _LIT)[0]
+    sizes = np.bincount(pieces[pieces > 0], minlength=1)
+    is_large = sizes > _SPECK_SIZE * sizes.max()
+    is_lit = [is_large[plane].sum() >= _FEWEST_LIT for plane in pieces]
     # A lens shows anything in more than one slice.
     lit = np.flatnonzero(ndimage.binary_opening(is_lit, np.ones(2)))
     if not len(lit):

@@ -9,7 +9,8 @@ SMEARED = 2.6, 3.6
 UNSURE = 0.95, 0.75
 """The same for that highest value."""
 GATHERED_GAIN = 1.25
-SHARPENING = 0.6
+SHARPENING = (1.8, 3.0), (0.2, 0.6)
+"""Z steps in pixels, and the unsharp mask's weight at each. In finer slices it would split one thick fiber in two."""
 
 
 @compiled
@@ -37,7 +38,7 @@ def gather_in_depth(ridges: np.ndarray) -> None:
 
 
 @compiled
-def sharpen_in_depth(ridges: np.ndarray) -> None:
+def sharpen_in_depth(ridges: np.ndarray, weight: float) -> None:
     """In place. An unsharp mask along z parts fibers that pass close over one another."""
     depth, height, width = ridges.shape
     above, below = np.empty(width, np.float32), np.empty(width, np.float32)
@@ -49,7 +50,7 @@ def sharpen_in_depth(ridges: np.ndarray) -> None:
                 below[x] = source[x]
             for x in range(width):
                 own = line[x]
-                line[x] = max(own + np.float32(SHARPENING) * (own + own - above[x] - below[x]), np.float32(0))
+                line[x] = max(own + np.float32(weight) * (own + own - above[x] - below[x]), np.float32(0))
                 above[x] = own
 
 

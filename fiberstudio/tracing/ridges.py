@@ -13,7 +13,7 @@ from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import RIDGE_SIGMA_Z
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
-from fiberstudio.tracing.ridge_filters import gather_in_depth, sharpen_in_depth, soften
+from fiberstudio.tracing.ridge_filters import SHARPENING, gather_in_depth, sharpen_in_depth, soften
 from fiberstudio.tracing.settings import TraceSettings
 
 CONTEXT = (8, 8, 8)
@@ -62,7 +62,7 @@ def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress:
     """The crests inside `box` that rise above the floor. Overwrites `ridges`, which is float32 (z, y, x)."""
     if settings.z_step < COARSEST_SMEARED and not (settings.planar or settings.from_mask):
         gather_in_depth(ridges)
-        sharpen_in_depth(ridges)
+        sharpen_in_depth(ridges, float(np.interp(settings.z_step, *SHARPENING)))
     for plane in ridges:
         soften(plane)
     bounds = np.array([[part.start, part.stop] for part in box])
