@@ -20,10 +20,10 @@ _FIBERS_UNDER_SURFACE = 60
 _FEW_FIBERS = 2 * _FIBERS_UNDER_SURFACE
 _LIT, _FEWEST_LIT = 0.6, 6
 """A slice shows something if so many cells reach this share of the bright level."""
-_SPECK_SIZE = 0.05
-"""Of the largest lit piece. Smaller ones light no slice."""
 _GLARE = 2.0
 """Times the brightness of a typical fiber."""
+_GLARE_SIDE = 7
+"""Cells, which take in a speck's blur."""
 _STRAY_SHARE = 0.015
 _LEAST_COVER = 0.7
 """A window with less tissue in it holds too few fibers to tell where the surfaces are."""
@@ -131,20 +131,22 @@ def _window(footprint: np.ndarray, count: int, length: float) -> int:
     return int(min(side * (1 + (_FEW_FIBERS / count) ** 2), 2 * max(footprint.shape))) | 1
 
 
-def _towards_lit_slices(
-    top: np.ndarray, bottom: np.ndarray, thumbnail: Thumbnail, count: int, in_muscle: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where one fiber more or less would move the surfaces, they go by the slices that show anything bright.
+def _fiber_cells(depths: np.ndarray, thumbnail: Thumbnail, extent: tuple[float, float]) -> tuple[np.ndarray, ...]:
+    """The thumbnail's (z, y, x) indices for a map of the fibers' z, which is infinite where there are none."""
+    there = np.isfinite(depths)
+    z = ((depths[there] + 0.5) / thumbnail.step[0]).astype(int).clip(0, len(thumbnail.voxels) - 1)
+    return z, *(((at + 0.5) * extent[axis] / depths.shape[axis]).astype(int) for axis, at in enumerate(there.nonzero()))
 
-    `in_muscle` is the share of the fibers that lie in muscle, which shows its surfaces however few its lines are.
-    """
-    say = np.interp(count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0)) * (1 - in_muscle)
-    if not say:
-        return top, bottom
-    pieces = ndimage.label(thumbnail.voxels > _LIT)[0]
-    sizes = np.bincount(pieces[pieces > 0], minlength=1)
-    is_large = sizes > _SPECK_SIZE * sizes.max()
-    is_lit = [is_large[plane].sum() >= _FEWEST_LIT for plane in pieces]
+
+def _towards_lit_slices(
+    top: np.ndarray, bottom: np.ndarray, thumbnail: Thumbnail, on_fibers: tuple[np.ndarray, ...], say: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The surfaces, moved by the share `say` out to the slices that show anything bright which adjoins a fiber."""
+    glare = ndimage.maximum_filter(thumbnail.voxels > _GLARE, _GLARE_SIDE, axes=(1, 2))
+    pieces, count = ndimage.label((thumbnail.voxels > _LIT) & ~glare)
+    holds_fiber = np.bincount(pieces[on_fibers], minlength=count + 1) > 0
+    holds_fiber[0] = False
+    is_lit = [holds_fiber[plane].sum() >= _FEWEST_LIT for plane in pieces]
     # A lens shows anything in more than one slice.
     lit = np.flatnonzero(ndimage.binary_opening(is_lit, np.ones(2)))
     if not len(lit):
@@ -198,6 +200,7 @@ def find_outline(
     mask = (_resized(ndimage.gaussian_filter(whole.astype(np.float32), 0.7), cells[1:]) >= 0.5)[None]
     if cells[0] > 1:
         window, solid, in_muscle = _window(footprint, fiber_count, total_length / cell), 0.0, 0.0
+        on_fibers = _fiber_cells(top, thumbnail, extent)
         if muscle is not None and muscle.any():
             over, under, filled = _muscle_ranges(muscle, thumbnail, extent, (rows, columns))
             solid = float(np.interp(filled[footprint].mean(), _SOLID, (0, 1)))
@@ -206,8 +209,10 @@ def find_outline(
         window = int(window * _SOLID_WINDOW**solid) | 1
         surfaces = _surfaces(top, bottom, footprint, window, 1 - solid)
         top, bottom = (_resized(z, cells[1:]) for z in surfaces)
-        if whole.all():
-            top, bottom = _towards_lit_slices(top, bottom, thumbnail, fiber_count, in_muscle)
+        # One fiber more or less would move the surfaces of a few. Muscle shows its own, however few its lines are.
+        say = float(np.interp(fiber_count, (_FEW_FIBERS / 2, _FEW_FIBERS), (1, 0))) * (1 - in_muscle)
+        if say and whole.all():
+            top, bottom = _towards_lit_slices(top, bottom, thumbnail, on_fibers, say)
         first, last = (np.floor((z + 0.5) / thumbnail.step[0]).clip(0, cells[0] - 1) for z in (top, bottom))
         within = np.array([(first <= layer) & (layer <= last) for layer in range(cells[0])])
         mask = mask & (within if muscle is None else within | muscle)

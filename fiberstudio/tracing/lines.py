@@ -86,6 +86,20 @@ def line_lengths(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return lengths
 
 
+@compiled
+def typical(rows: np.ndarray, offsets: np.ndarray, column: int, median: bool) -> np.ndarray:
+    """The mean or median of each line's known values."""
+    values = np.full(len(offsets) - 1, np.nan, np.float32)
+    for line in range(len(values)):
+        known, count = np.empty(offsets[line + 1] - offsets[line]), 0
+        for row in range(offsets[line], offsets[line + 1]):
+            known[count] = rows[row, column]
+            count += int(not np.isnan(rows[row, column]))
+        if count:
+            values[line] = np.median(known[:count]) if median else known[:count].mean()
+    return values
+
+
 @uncounted
 def is_closed(rows: np.ndarray, offsets: np.ndarray, line: int) -> bool:
     return offsets[line + 1] - offsets[line] > 3 and distance(rows, offsets[line], offsets[line + 1] - 1) == 0

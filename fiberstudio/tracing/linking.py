@@ -61,7 +61,7 @@ class Costs(NamedTuple):
     support_width: float = 1.6
     sure_points: float = 8.0
     """A shorter line says less about where it goes on, and pays more for darkness."""
-    across_support: float = 0.65
+    across_support: float = 0.85
     """What a crest counts for where the bridge crosses it rather than follows it."""
     support_depth: float = 0.25
     """What a distance in depth counts for: a crest hides whatever passes a slice above or below it."""

@@ -58,7 +58,7 @@ def prune(lines: Lines, settings: TraceSettings) -> Lines:
     level, shortest = settings.keep_level, settings.min_length
     lines = lines.keep_rows(_confident(*lines, level, settings.max_gap, LEAST_SURPLUS * shortest))
     if not (settings.planar or settings.from_mask):
-        lines = lines.take(~are_rings(lines))
+        lines = lines.take(~are_rings(lines, settings.doubtful))
     lengths = line_lengths(*lines)
     is_bridge = _are_bridges(*lines, lines.owners(), lengths, index_points(lines.rows), max(shortest, TOUCH))
     bridges, lines = lines.take(is_bridge), lines.take(~is_bridge & (lengths >= shortest / 2))

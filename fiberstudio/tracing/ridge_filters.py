@@ -9,8 +9,8 @@ SMEARED = 2.6, 3.6
 UNSURE = 0.95, 0.75
 """The same for that highest value."""
 GATHERED_GAIN = 1.25
-SHARPENING = (1.8, 3.0), (0.2, 0.6)
-"""Z steps in pixels, and the unsharp mask's weight at each. In finer slices it would split one thick fiber in two."""
+MOST_SHARPENED = 1.65
+"""The gain of a ridge as thin as it was taught. One in a single slice is a model's slip, and gains no more."""
 
 
 @compiled
@@ -50,7 +50,8 @@ def sharpen_in_depth(ridges: np.ndarray, weight: float) -> None:
                 below[x] = source[x]
             for x in range(width):
                 own = line[x]
-                line[x] = max(own + np.float32(weight) * (own + own - above[x] - below[x]), np.float32(0))
+                sharpened = own + np.float32(weight) * (own + own - above[x] - below[x])
+                line[x] = min(max(sharpened, np.float32(0)), np.float32(MOST_SHARPENED) * own)
                 above[x] = own
 
 

@@ -13,7 +13,7 @@ from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import RIDGE_SIGMA_Z
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.tiles import Box
-from fiberstudio.tracing.ridge_filters import SHARPENING, gather_in_depth, sharpen_in_depth, soften
+from fiberstudio.tracing.ridge_filters import gather_in_depth, sharpen_in_depth, soften
 from fiberstudio.tracing.settings import TraceSettings
 
 CONTEXT = (8, 8, 8)
@@ -34,8 +34,6 @@ FLAT_BIAS = 0.12
 SHOULDER_REACH = 4
 SHOULDER_DIP = 0.9
 """Two bumps within that many slices are one crest unless the map between them falls below this share."""
-COARSEST_SMEARED = 6.0
-"""A z step in pixels. No fiber is five such slices thick."""
 LINK_REACH = 2
 """Pixels between two points that may be linked."""
 LINK_AGREEMENT = math.cos(math.radians(45))
@@ -60,9 +58,9 @@ class Crests(NamedTuple):
 
 def find_crests(ridges: np.ndarray, box: Box, settings: TraceSettings, progress: Progress) -> Crests:
     """The crests inside `box` that rise above the floor. Overwrites `ridges`, which is float32 (z, y, x)."""
-    if settings.z_step < COARSEST_SMEARED and not (settings.planar or settings.from_mask):
+    if settings.sharpening:
         gather_in_depth(ridges)
-        sharpen_in_depth(ridges, float(np.interp(settings.z_step, *SHARPENING)))
+        sharpen_in_depth(ridges, settings.sharpening)
     for plane in ridges:
         soften(plane)
     bounds = np.array([[part.start, part.stop] for part in box])

@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fiberstudio.core.recipe import Recipe
 
 APART = 1024.0
 """Between slices that are traced alone: further than anything reaches."""
+COARSEST_SMEARED = 6.0
+"""A z step in pixels. No fiber is five such slices thick."""
+SHARPENING = (1.8, 3.0), (0.2, 0.6)
+"""Z steps in pixels, and the weight of the unsharp mask at each. In finer slices it would split a thick fiber."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,17 @@ class TraceSettings:
     @property
     def keep_level(self) -> float:
         return 0.3 if self.from_mask else self.threshold
+
+    @property
+    def sharpening(self) -> float:
+        """Of the map in depth; 0 where it is left as it is."""
+        is_smeared = self.z_step < COARSEST_SMEARED and not (self.planar or self.from_mask)
+        return float(np.interp(self.z_step, *SHARPENING)) if is_smeared else 0.0
+
+    @property
+    def doubtful(self) -> float:
+        """The strength of a line that the model half believes in, once its ridge is sharpened."""
+        return 0.65 + 0.45 * self.sharpening
 
     @property
     def depth_weight(self) -> float:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fiberstudio.core.compiled import compiled
 from fiberstudio.core.frame import Frame
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.network import FiberNetwork
@@ -14,7 +13,7 @@ from fiberstudio.core.tiles import blocks
 from fiberstudio.tracing import stripes
 from fiberstudio.tracing.chains import BlockChains, chains_in_block, join_blocks
 from fiberstudio.tracing.connect import connect
-from fiberstudio.tracing.lines import IN_SHEET, INTENSITY, WIDTH, Lines, Z, smooth
+from fiberstudio.tracing.lines import IN_SHEET, INTENSITY, WIDTH, Lines, Z, smooth, typical
 from fiberstudio.tracing.linking import link
 from fiberstudio.tracing.pruning import prune
 from fiberstudio.tracing.settings import TraceSettings
@@ -45,9 +44,9 @@ def network_of(lines: Lines, settings: TraceSettings, grid: Grid, frame: Frame) 
     points = input_points(lines.rows[:, :3] / np.array([settings.slice_pitch, 1, 1], np.float32), grid, frame)
     return replace(
         FiberNetwork.from_arrays(frame, points, lines.offsets),
-        intensities=_typical(*lines, INTENSITY, False),
-        widths=_typical(*lines, WIDTH, True) * np.float32(grid.step[2] * frame.voxel[2]),
-        in_sheet=_typical(*lines, IN_SHEET, False) > 0.5,
+        intensities=typical(*lines, INTENSITY, False),
+        widths=typical(*lines, WIDTH, True) * np.float32(grid.step[2] * frame.voxel[2]),
+        in_sheet=typical(*lines, IN_SHEET, False) > 0.5,
     )
 
 
@@ -102,17 +101,3 @@ def trace_whole(ridges: np.ndarray, image: np.ndarray, frame: Frame, settings: T
     return assemble(
         [chains_in_block(ridges, block, image, block.core, settings)], settings, Grid(frame.shape, frame.shape), frame
     )
-
-
-@compiled
-def _typical(rows: np.ndarray, offsets: np.ndarray, column: int, median: bool) -> np.ndarray:
-    """The mean or median of each line's known values."""
-    typical = np.full(len(offsets) - 1, np.nan, np.float32)
-    for line in range(len(typical)):
-        known, count = np.empty(offsets[line + 1] - offsets[line]), 0
-        for row in range(offsets[line], offsets[line + 1]):
-            known[count] = rows[row, column]
-            count += int(not np.isnan(rows[row, column]))
-        if count:
-            typical[line] = np.median(known[:count]) if median else known[:count].mean()
-    return typical

@@ -93,7 +93,9 @@ def prepare(volume: Volume, recipe: Recipe, *, progress: Progress = SILENT) -> P
     shrink = mask_shrink(sizes.width) if recipe.from_mask else sizes.shrink(planar=frame.planar)
     period = sizes.period / shrink if sizes.period and sizes.is_mostly_muscle else None
     z_step = frame.voxel[0] / (prepared.pixel * shrink)
-    merge = recipe.merge_slices or slices_to_merge(z_step, frame.shape[0], likeness, period)
+    merge = slices_to_merge(z_step, frame.shape[0], likeness, period)
+    # A mask has no noise to tip it over a step, and even groups of slices keep its thin parts more alike.
+    merge = recipe.merge_slices or (round(2 * merge) / 2 if recipe.from_mask else merge)
     prepared = replace(prepared, grid=working_grid(frame, shrink, 1.0 if frame.planar else merge))
     notes = notes_of(volume, recipe, frame, prepared.estimates)
     for note in notes:

@@ -138,11 +138,28 @@ def test_a_line_of_a_sheet_may_cross_another_but_does_not_end_on_it(in_sheet, la
 
 
 @pytest.mark.parametrize(
-    ("strength", "intensity", "depth", "end", "count"),
-    [(0.6, 0.25, 9, 15, 1), (1.2, 0.25, 9, 15, 2), (0.6, 0.6, 9, 15, 2), (0.6, 0.25, 0, 15, 2), (0.6, 0.25, 9, 50, 2)],
-    ids=["ring", "plain", "about as bright", "in the same slice", "at an angle"],
+    ("changes", "end", "count"),
+    [
+        ({}, 15, 1),
+        ({STRENGTH: 1.2}, 15, 2),
+        ({INTENSITY: 0.6}, 15, 2),
+        ({WIDTH: 3}, 15, 2),
+        ({Z: 0}, 15, 2),
+        ({}, 50, 2),
+    ],
+    ids=["ring", "plain", "about as bright", "as sharp", "in the same slice", "at an angle"],
 )
-def test_a_doubtful_line_in_the_light_of_a_far_brighter_one_is_its_ring(strength, intensity, depth, end, count):
-    both = lines([(10, 0), (10, 90)], [(15, 10), (end, 70)], strengths=[1.2, strength])
-    both.rows[:, Z], both.rows[:, INTENSITY] = np.repeat([(0, 1), (depth, intensity)], both.counts, axis=0).T
+def test_a_doubtful_line_in_the_light_of_a_far_brighter_one_is_its_ring(changes, end, count):
+    both = lines([(10, 0), (10, 90)], [(15, 10), (end, 70)])
+    both.rows[:, INTENSITY] = 1
+    for column, value in ({STRENGTH: 0.6, INTENSITY: 0.25, WIDTH: 5, Z: 9} | changes).items():
+        both.rows[both.offsets[1] :, column] = value
     assert len(prune(both, TraceSettings(planar=False)).counts) == count
+
+
+@pytest.mark.parametrize(("z_step", "count"), [(3.0, 2), (1.8, 1)])
+def test_ridges_that_merge_in_depth_are_two_fibers_unless_the_slices_are_too_fine_for_that(z_step, count):
+    ridges = np.zeros((11, 24, 80), np.float32)
+    ridge = ridge_target([np.array([(0, 12, 8), (0, 12, 72)])], (1, 24, 80))[0]
+    ridges[3:8] = np.multiply.outer([0.4, 1, 0.97, 1, 0.4], ridge)
+    assert len(trace_ridges(ridges, Frame((11, 24, 80), (z_step, 1.0, 1.0), planar=False))) == count

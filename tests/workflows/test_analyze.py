@@ -320,3 +320,9 @@ def test_a_colour_array_is_not_taken_for_a_stack(plane):
 def test_dark_fibers_on_white_are_pointed_out(plane):
     assert any("invert" in note for note in analyze(1000 - plane).tracing.run.notes)
     assert not any("invert" in note for note in analyze(plane).tracing.run.notes)
+
+
+@pytest.mark.xfail(reason="fibers that run within a slice of each other share one ridge", raises=AssertionError)
+def test_a_dense_stack_keeps_its_length():
+    volume = SimulatedVolume(Tissue(shape=(12, 256, 256), seed=16, density=0.3))
+    assert analyze(volume).summary["total_length_um"] == pytest.approx(total_length(volume.truth), rel=0.06)

@@ -316,6 +316,18 @@ def test_bright_specks_cost_muscle_no_more_than_they_cover():
     assert found == pytest.approx(plain, rel=0.03)
 
 
+def test_bright_specks_above_and_below_a_few_fibers_add_nothing_to_their_volume():
+    image = np.zeros((40, 192, 192), np.float32)
+    for line in range(12):
+        image[16 + line % 6, 10 + 15 * line, 10:-10] = 1
+    image = np.random.default_rng(0).poisson(1 + 2000 * ndimage.gaussian_filter(image, (0.8, 1.3, 1.3)))
+    plain, specked = (
+        analyze(each, Recipe(z_step=3)).summary["tissue_volume_px3"]
+        for each in (image, next(flaws.trials(image)).image)
+    )
+    assert specked == pytest.approx(plain, rel=0.05)
+
+
 def test_bright_specks_above_and_below_a_layer_add_nothing_to_its_volume():
     image = muscle.simulated_muscle(Muscle(period=11, thickness=0.8), 224, 10, 5.5, photons=300)[0]
     speckled = next(trial for trial in flaws.trials(image) if trial.strength == "0.9%, x10").image
