@@ -26,6 +26,7 @@ CHECKS = {
     "Phantom": "selftest.analysis.analyse_phantom",
     "Tissue": "selftest.analysis.analyse_tissue",
     "Muscle": "selftest.muscle.analyse_sheet",
+    "Muscle in depth": "selftest.muscle.analyse_layer",
     "Nuclei": "selftest.nuclei.count_nuclei",
     "Movie": "selftest.muscle.follow_beat",
     "Exports": "selftest.analysis.export_results",

@@ -12,6 +12,7 @@ from fiberstudio.selftest import expect
 from fiberstudio.workflows.analyze import analyze
 
 _SIDE, _RADIUS, _EMPTY_MARGIN, _PIXEL_UM = 192, 80, 32, 0.2
+_SLICES, _LAYER, _Z_STEP_UM = 9, [2, 3, 4], 0.6
 SARCOMERE_UM, ANGLE_DEG = 1.9, 30.0
 SHORTENING = (0, 0, 0, 0.04, 0.08, 0.04, 0, 0, 0)
 
@@ -33,6 +34,17 @@ def analyse_sheet(_: Path) -> str:
     expect(length and result.fibers["in_sheet"].any(), "no sheet of muscle was found")
     seen = f"sarcomeres of {length:.2f} um (true: {SARCOMERE_UM:g}) at {angle:.1f} degrees (true: {ANGLE_DEG:g})"
     expect(math.isclose(length, SARCOMERE_UM, rel_tol=0.02) and abs(angle - ANGLE_DEG) < 3, seen)
+    return seen
+
+
+def analyse_layer(_: Path) -> str:
+    stack = np.random.default_rng(1).poisson(5, (_SLICES, _SIDE, _SIDE)).astype(np.uint16)
+    stack[_LAYER] = _photons()
+    result = analyze(ArrayVolume(stack, Spacing(_Z_STEP_UM, _PIXEL_UM, _PIXEL_UM)))
+    expect(result.fibers["in_sheet"].any(), "no sheet of muscle was found")
+    middle, true_middle = float(np.median(result.network.points[:, 0])), np.mean(_LAYER)
+    seen = f"a layer around slice {middle + 1:.1f} (true: {true_middle + 1:g})"
+    expect(abs(middle - true_middle) < 1, seen)
     return seen
 
 
