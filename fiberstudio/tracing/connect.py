@@ -7,7 +7,7 @@ import numpy as np
 
 from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.network import FiberNetwork, Junctions, offsets_from_counts
-from fiberstudio.tracing.lines import Lines, X, Y, Z, distance, dot, is_closed, subdivide
+from fiberstudio.tracing.lines import Lines, X, Y, Z, cosine, distance, is_closed, subdivide
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
 from fiberstudio.tracing.settings import APART
 
@@ -118,7 +118,7 @@ def _crossing(points: np.ndarray, a: int, b: int) -> float:
 
 @uncounted
 def _lie_side_by_side(points: np.ndarray, a: int, b: int) -> bool:
-    return abs(dot(points, a, a + 1, b, b + 1)) > SIDE_BY_SIDE * distance(points, a, a + 1) * distance(points, b, b + 1)
+    return cosine(points, a, a + 1, b, b + 1) > SIDE_BY_SIDE
 
 
 @compiled

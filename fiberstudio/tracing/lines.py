@@ -69,12 +69,18 @@ def distance(rows: np.ndarray, first: int, second: int) -> float:
 
 
 @uncounted
-def dot(rows: np.ndarray, start: int, end: int, other_start: int, other_end: int) -> float:
-    """The scalar product of two steps."""
+def cosine(rows: np.ndarray, start: int, end: int, other_start: int, other_end: int) -> float:
+    """Of the acute angle between two steps; NaN if either has no length."""
     total = 0.0
     for axis in range(3):
         total += (rows[end, axis] - rows[start, axis]) * (rows[other_end, axis] - rows[other_start, axis])
-    return total
+    return abs(total) / (distance(rows, start, end) * distance(rows, other_start, other_end))
+
+
+@uncounted
+def neighbour(offsets: np.ndarray, owners: np.ndarray, row: int) -> int:
+    """The next row of the same line, or at its end the one before."""
+    return row + 1 if row + 1 < offsets[owners[row] + 1] else row - 1
 
 
 @compiled

@@ -14,10 +14,11 @@ from fiberstudio.tracing.lines import (
     Y,
     Z,
     concatenate,
+    cosine,
     distance,
-    dot,
     is_closed,
     line_lengths,
+    neighbour,
 )
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
 from fiberstudio.tracing.rings import are_rings
@@ -95,9 +96,7 @@ def _are_bridges(
         for end, tip in enumerate((first, last)):
             nearest = math.inf
             for other in found[: near(index, rows[tip, Z], rows[tip, Y], rows[tip, X], TOUCH, found)]:
-                beside = other + 1 if other + 1 < offsets[owners[other] + 1] else other - 1
-                along = dot(rows, first, last, other, beside)
-                is_across = abs(along) < PARALLEL * distance(rows, first, last) * distance(rows, other, beside)
+                is_across = cosine(rows, first, last, other, neighbour(offsets, owners, other)) < PARALLEL
                 if (
                     is_across
                     and lengths[owners[other]] > RUNG_LENGTHS * min_length

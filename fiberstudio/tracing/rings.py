@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fiberstudio.core.compiled import compiled, uncounted
-from fiberstudio.tracing.lines import INTENSITY, STRENGTH, WIDTH, Lines, X, Y, Z, distance, dot, typical
+from fiberstudio.tracing.lines import INTENSITY, STRENGTH, WIDTH, Lines, X, Y, Z, cosine, neighbour, typical
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, in_chunks, index_points, near
 
 BRIGHTER, WIDER = 2.5, 1.25
@@ -55,9 +55,7 @@ def _is_outshone(
         depth, aside2 = abs(rows[other, Z] - z), (rows[other, Y] - y) ** 2 + (rows[other, X] - x) ** 2
         theirs = medians[owners[other]]
         could_be_source = theirs[_INTENSITY] > BRIGHTER * own[_INTENSITY] and own[_WIDTH] > WIDER * theirs[_WIDTH]
-        if could_be_source and depth >= NEAREST and aside2 <= depth**2:
-            beside = other + 1 if other + 1 < offsets[owners[other] + 1] else other - 1
-            lengths = distance(rows, row, row + 1) * distance(rows, other, beside)
-            if abs(dot(rows, row, row + 1, other, beside)) > PARALLEL * lengths:
-                return True
+        is_in_its_light = could_be_source and depth >= NEAREST and aside2 <= depth**2
+        if is_in_its_light and cosine(rows, row, row + 1, other, neighbour(offsets, owners, other)) > PARALLEL:
+            return True
     return False

@@ -18,6 +18,7 @@ from fiberstudio.tracing.lines import (
     concatenate,
     distance,
     line_lengths,
+    neighbour,
     smooth,
     subdivide,
 )
@@ -84,7 +85,7 @@ def _apart(
         for row in range(starts[line], starts[line + 1]):
             point, beside = coarse[row], row + 1 if row + 1 < starts[line + 1] else row - 1
             for other in found[: near(index, point[Z], point[Y], point[X], 0.6 * point[WIDTH], found)]:
-                its_next = other + 1 if other + 1 < offsets[owners[other] + 1] else other - 1
+                its_next = neighbour(offsets, owners, other)
                 along = ahead = 0.0
                 for axis in range(3):
                     step = (coarse[beside, axis] - point[axis]) / (distance(coarse, row, beside) + 1e-6)
