@@ -23,6 +23,8 @@ _LONELIEST, _LONELIER = 0.2, 1.7
 which lies much further from the rest, and then sets the margin."""
 _ARBOR = 3.5, 5.0
 """From there on it is plainly an arbor, and a glow around its crowded twigs is their blur."""
+_BLUR_REACH, _BEYOND_BLUR = 3, (0.05, 0.12)
+"""Unless that share of the glow lies more than so many cells from them, as in a cell with one long tail."""
 _BESIDE = 0.5
 """Spacings from a fiber within which the glow is judged."""
 
@@ -39,8 +41,8 @@ _WIDE_GLOW = 0.8, 0.9
 """The same for the lit share of the gaps, however faint the light."""
 _FEW_GAPS = 0.1 * GRID_SIDE, 0.15 * GRID_SIDE
 """Spacings over which that ceases to count. Among so few fibers, a faint glow is haze."""
-_CONFINED, _ALL_FIBERS = (0.7, 0.85), (0.95, 0.99)
-"""Unless it lights no more than this share of the image, and yet holds that share of the fibers."""
+_CONFINED, _ALL_FIBERS = (0.6, 0.75), (0.95, 0.99)
+"""Unless it reaches no more than this share of the image, and yet holds that share of the fibers."""
 _EDGE_RISE = 1.25, 1.6
 """From a halo to a body, the factor by which it brightens just inside its edge. A slow rise is uneven lighting."""
 _INSIDE = 3
@@ -63,9 +65,11 @@ def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -
     (glow, rise, extent), darkest = _glow(diffuse, fibers, gaps, imaged), np.quantile(diffuse[imaged], 0.01)
     lit = np.median(diffuse[gaps & glow]) if (gaps & glow).any() else darkest
     strength = (lit - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
-    confines = np.interp(glow[imaged].mean(), _CONFINED, (1, 0)) * np.interp(glow[fibers].mean(), _ALL_FIBERS, (0, 1))
+    confines = np.interp(extent[imaged].mean(), _CONFINED, (1, 0)) * np.interp(glow[fibers].mean(), _ALL_FIBERS, (0, 1))
     is_wide = np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)) * max(np.interp(spacing, _FEW_GAPS, (1, 0)), confines)
-    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), is_wide) * np.interp(widest / spacing, _ARBOR, (1, 0))
+    beyond_blur = np.count_nonzero(glow & (away > _BLUR_REACH)) / max(np.count_nonzero(glow), 1)
+    is_blur = np.interp(widest / spacing, _ARBOR, (0, 1)) * np.interp(beyond_blur, _BEYOND_BLUR, (1, 0))
+    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), is_wide) * (1 - is_blur)
     # The more surely the glow is the tissue, the less margin the fibers get.
     margin = max(spacing, widest / _LONELIER) * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
     margin *= max(margin / _SPARSE, 1) ** 3

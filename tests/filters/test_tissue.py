@@ -142,6 +142,23 @@ def test_an_arbor_outlines_no_tissue(twigs, blur):
     assert measure(tracing_of(network, 3 * ndimage.gaussian_filter(image, (0, 1.5, 1.5)))).tissue.all()
 
 
+def test_a_cell_with_a_long_tail_is_no_arbor():
+    def in_cell(z, y, x):
+        return np.hypot(y - 300, x - 700) < 130
+
+    inner = scattered(WIDE, 3000, lambda z, y, x: np.hypot(y - 300, x - 700) < 80)
+    network = network_of([*map(inner.polyline, range(len(inner))), line((300, 10), (300, 600), 590)], WIDE)
+    z, y, x = 3 * np.indices((1, 200, 300)) + 1
+    truth = in_cell(z, y, x) | (np.abs(y - 300) < 12) & (x < 700)
+    image = 0.6 * truth + np.random.default_rng(0).normal(0, 0.01, truth.shape)
+    assert overlap(measure(tracing_of(network, np.float32(image))), truth) > 0.85
+
+
+@pytest.mark.parametrize("name", ["09", "11", "29"])
+def test_a_patchy_background_behind_a_few_vessels_is_no_outline(real_data, name):
+    assert analyze(next(real_data.glob(f"traced/vessels/images/{name}.*"))).tissue.mean() > 0.99
+
+
 def test_haze_around_a_few_fibers_is_no_outline():
     network, image = scattered(WIDE, 40), np.zeros((1, 200, 300), np.float32)
     image[tuple((network.points / (1, 3, 3)).astype(int).T)] = 1
