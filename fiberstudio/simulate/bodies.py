@@ -98,35 +98,34 @@ def _cells(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: 
 
 def _spindles(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:
     """Cells that taper into two or three arms, around a nucleus that is dark, or else far brighter than the rest."""
-    side, size = bodies.light.shape[1], dice.scale(2.2, 12) * zoom**0.5
+    has_stained_nuclei, brightness = dice.chance(0.45), dice.scale(0.08, 2)
+    side, size = bodies.light.shape[1], (dice.scale(2.2, 9) if has_stained_nuclei else dice.scale(3, 22)) * zoom**0.5
     texture = np.exp(dice.between(0.03, 0.25) * dice.clouds(side, dice.scale(1.5, 7) * zoom))
-    has_stained_nuclei, brightness = dice.chance(0.4), dice.scale(0.08, 1.5)
+    nucleoli = 1 - dice.maybe(0.6, 0.2, 0.6) * np.clip(2 * dice.clouds(side, max(size / 4, 1.5)) - 1, 0, 1)
     y, x = np.ogrid[:side, :side]
-    for _ in range(int(dice.scale(1.5, 12) * (1 + extent / 60))):
+    for _ in range(int(dice.scale(1.5, max(50 / size, 3)) * (1 + extent / 60))):
         radius, heading = size * dice.scale(0.7, 1.4), dice.between(0, 7)
         centre = dice.random.uniform(-0.1 * side, 1.1 * side, 2)
         place = ((x - centre[1] + 1j * (y - centre[0])) * np.exp(1j * heading) / radius).astype(np.complex64)
-        cell = np.zeros((side, side), np.float32)
+        cell, roundness = np.zeros((side, side), np.float32), dice.scale(0.25, 1.5)
         for turn in (0, math.pi) if dice.chance(0.75) else (0, 2.1, 4.2):
             arm = place * np.complex64(np.exp(1j * (turn + dice.between(-0.3, 0.3))))
-            along = np.maximum(arm.real, 0) / dice.scale(2, 10)
+            along = np.maximum(arm.real, 0) / (dice.scale(3, 18) if has_stained_nuclei else dice.scale(1.3, 10))
             half_width = np.maximum(1 - along, 0) ** dice.between(0.6, 2) * (1 + along) + 1e-3
             aside = np.hypot(arm.imag + dice.between(-1.2, 1.2) * along**2, np.minimum(arm.real, 0)) / half_width
-            dome = np.maximum(1 - aside**2, 0) ** dice.between(0.3, 1.5) * half_width ** dice.between(0.3, 1)
+            dome = np.maximum(1 - aside**2, 0) ** roundness * half_width ** dice.between(0.3, 1)
             cell = np.maximum(cell, dome * (along < 1))
-        nucleus = 1 / (
-            1 + np.minimum(np.hypot(place.real / dice.between(1, 2.6), place.imag) / dice.between(0.45, 0.9), 9) ** 10
-        )
-        cell *= dice.scale(0.01, 0.15) if has_stained_nuclei else 1 - dice.maybe(0.8, 0.2, 0.75) * nucleus
+        off_centre = place - complex(dice.between(-0.6, 0.6), dice.between(-0.2, 0.2))
+        radii = np.hypot(off_centre.real / dice.between(1, 2.6), off_centre.imag) / dice.between(0.45, 0.9)
+        nucleus = 1 / (1 + np.minimum(radii, 9) ** 10)
+        if has_stained_nuclei:
+            cell = 5 * (cell * dice.scale(0.01, 0.15) + nucleus * nucleoli)
+        else:
+            # The cytoplasm is thickest around the nucleus, where it makes bright arcs.
+            around = 1 + dice.maybe(0.6, 0.2, 1.5) * np.exp(-(((radii - 1.1) / dice.scale(0.15, 0.8)) ** 2))
+            cell *= around * (1 - nucleus) + (1 - dice.maybe(0.85, 0.2, 0.7)) * nucleus * nucleoli
         in_focus = np.exp(-(((depths - dice.between(0, extent)) / radius) ** 2), dtype=np.float32)[:, None, None]
-        glow = (
-            (cell + nucleus * has_stained_nuclei)
-            * texture
-            * brightness
-            * dice.scale(0.5, 2)
-            * (1 + 4 * has_stained_nuclei)
-        )
-        bodies.light[:] += in_focus * glow
+        bodies.light[:] += in_focus * (cell * texture * brightness * dice.scale(0.5, 2))
 
 
 def _specks(bodies: Bodies, dice: Dice, depths: np.ndarray, extent: float, zoom: float) -> None:

@@ -79,11 +79,11 @@ def training_examples(
     floor = typical * (dice.maybe(0.9, 0.06, 0.6) if dice.chance(0.85) else dice.scale(0.6, 2)) + 1e-4
     floor *= 0.05 if specimen.is_empty and dice.chance(0.5) else 1
 
-    def levels_of(images: np.ndarray) -> LocalLevels:
+    def levels_of(images: np.ndarray, floor: float = floor) -> LocalLevels:
         return local_levels(np.asarray(images, np.float32), planar=not stack, ceiling=ceiling).floored(floor)
 
-    def equalized(images: np.ndarray) -> list[np.ndarray]:
-        levels = levels_of(images)
+    def equalized(images: np.ndarray, floor: float = floor) -> list[np.ndarray]:
+        levels = levels_of(images, floor)
         return [equalize(plane, levels, z) for z, plane in enumerate(images)]
 
     # What is labelled follows the levels without noise, so that a dim image has the fibers of a bright one.
@@ -101,7 +101,9 @@ def training_examples(
     )
     recorded = [equalized(recording.images) if local else _compressed(recording.images, dice)]
     if twice:
-        recorded.append(equalized(worsened(recording.images, Dice(seed + 1), _BRIGHT * typical)))
+        other = Dice(seed + 1)
+        # Flaws also move the bright level of a volume, and the floor with it.
+        recorded.append(equalized(worsened(recording.images, other, _BRIGHT * typical), floor * other.scale(0.85, 1.2)))
     # Files often lack the z step, and then one is assumed.
     told = z_step * (dice.scale(0.6, 1.6) if dice.chance(0.2) else 1) if stack else None
     taken = dice.random.choice(depth, min(depth, SLICES_TAKEN * (1 + is_sparse)), replace=False).tolist()
@@ -145,7 +147,7 @@ def _structure(specimen: Specimen, dice: Dice, *, sparse: bool) -> tuple[np.ndar
     """The noise-free image, the bodies in each slice, and the sigma that each layer is blurred by."""
     tissue, zoom = specimen.tissue, specimen.zoom
     depth = tissue.shape[0]
-    is_real = dice.chance(0.6 if depth > 1 else 0.15)
+    is_real = dice.chance(0.15 if depth == 1 else 0.75 if specimen.layers else 0.55)
     each = min(math.ceil(tissue.z_step / _THICKEST_SECTION), 2) if is_real and depth > 1 else 1
     spacing = tissue.z_step / each
     depths = np.arange((depth - 1) * each + 1) * spacing
@@ -179,7 +181,7 @@ def _structure(specimen: Specimen, dice: Dice, *, sparse: bool) -> tuple[np.ndar
     bodies = Bodies(*(each_of[::each] for each_of in bodies))
     if is_real:
         padded = np.pad(fibers + rest, ((0, 0), (_RIM, _RIM), (_RIM, _RIM)), "edge")
-        lens = _random_lens(dice, tissue.psf_sigma, aberrated=sparse)
+        lens = _random_lens(dice, tissue.psf_sigma, aberrated=sparse, of_muscle=bool(specimen.layers))
         width = specimen.layers[0].muscle.period if specimen.layers else tissue.fiber_width
         seen = image_through(lens, padded, spacing, np.arange(depth) * each, width)
         return np.ascontiguousarray(seen[:, _RIM:-_RIM, _RIM:-_RIM]), bodies, blurs
@@ -193,12 +195,14 @@ def _structure(specimen: Specimen, dice: Dice, *, sparse: bool) -> tuple[np.ndar
     return fibers + rest, bodies, blurs
 
 
-def _random_lens(dice: Dice, sigma: float, *, aberrated: bool) -> Lens:
+def _random_lens(dice: Dice, sigma: float, *, aberrated: bool, of_muscle: bool) -> Lens:
+    """Stripes stay sharp far from a weak widefield lens's focus, so a layer's depth takes many examples to learn."""
     microscopes: tuple[Microscope, ...] = ("confocal", "spinning-disk", "widefield", "two-photon")
-    microscope = microscopes[dice.random.choice(4, p=(0.2, 0.1, 0.65, 0.05) if aberrated else (0.42, 0.18, 0.28, 0.12))]
+    shares = (0.2, 0.1, 0.65, 0.05) if aberrated else (0.4, 0.12, 0.4, 0.08) if of_muscle else (0.42, 0.18, 0.28, 0.12)
+    microscope = microscopes[dice.random.choice(4, p=shares)]
     spherical = (dice.between(0.5, 2.2) if aberrated else dice.maybe(0.7, 0.3, 2.2)) * (1 if dice.chance(0.5) else -1)
     resolution = max(FWHM_PER_SIGMA * sigma * dice.between(0.7, 1) / (1 + 0.2 * abs(spherical)), 1.1)
-    return Lens(microscope, resolution, dice.between(0.65, 0.93), dice.scale(0.7, 4), spherical)
+    return Lens(microscope, resolution, dice.between(0.58 if of_muscle else 0.65, 0.93), dice.scale(0.7, 4), spherical)
 
 
 def _felt(specimen: Specimen, dice: Dice) -> np.ndarray | float:

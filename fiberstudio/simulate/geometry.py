@@ -26,6 +26,10 @@ class Strands:
     rows: np.ndarray
     offsets: np.ndarray
 
+    @classmethod
+    def of_lines(cls, lines: list[np.ndarray]) -> "Strands":
+        return cls(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(line) for line in lines]))
+
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.offsets)

@@ -1,11 +1,27 @@
-"""What makes real fibers less tidy than grown ones: kinks, fading ends, beads, and the fibrils within."""
+"""What makes real fibers less tidy than grown ones: kinks, fading ends, beads, depth, and the fibrils within."""
 
 import numpy as np
 from scipy import ndimage
 
 from fiberstudio.core.network import offsets_from_counts
-from fiberstudio.simulate.geometry import BRIGHTNESS, WIDTH, Strands, X, Y
+from fiberstudio.simulate.geometry import BRIGHTNESS, WIDTH, Strands, X, Y, Z, grow
+from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.simulate.variety import Dice
+
+
+def projected(tissue: Tissue, dice: Dice) -> Strands:
+    """A single image of fibers that wind through a slab. From above they cross freely, and make hooks and knots."""
+    slices = max(round(tissue.fiber_width * dice.scale(8, 40) / tissue.z_step), 2)
+    depth = (slices - 1) * tissue.z_step
+    slab = {"shape": (slices, *tissue.shape[1:]), "tilt": dice.between(15, 55), "depth_margin": 0.0}
+    slab["density"] = 1.2 * tissue.density / max(1, depth / tissue.apparent_thickness)
+    strands = grow(tissue.model_copy(update=slab))
+    rows = strands.rows.copy()
+    from_focus = rows[:, Z] / depth - dice.between(0, 0.5)
+    rows[:, BRIGHTNESS] *= 1.3 * np.exp(-dice.scale(0.3, 5) * from_focus**2)
+    rows[:, BRIGHTNESS] *= 1 + dice.between(0, 2) * strands.course()[:, Z] ** 4
+    rows[:, Z] = 0
+    return Strands(rows, strands.offsets)
 
 
 def kinked(strands: Strands, dice: Dice, zoom: float) -> Strands:

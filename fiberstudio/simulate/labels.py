@@ -16,7 +16,7 @@ from fiberstudio.simulate.tissue import FWHM_PER_SIGMA, Tissue
 _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
 _BODY_WEIGHT = 8
-_STRIPE_WEIGHT = 0.2
+_STRIPE_WEIGHT = 0.4
 """Of that."""
 _DOUBTFUL_FIBER = 0.6
 """A miss costs this much more than a false ridge, since the tracer drops what is short and weak."""

@@ -9,20 +9,21 @@ import numpy as np
 from fiberstudio.core.field import MODEL_PERIOD
 from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.tiles import Shape
+from fiberstudio.simulate.cytoskeleton import combed, edge_bundles, lamella
 from fiberstudio.simulate.geometry import BRIGHTNESS, PHASE, Strands, X, Y, grow
-from fiberstudio.simulate.irregular import beaded, frayed, hollowed, kinked, tapered
+from fiberstudio.simulate.irregular import beaded, frayed, hollowed, kinked, projected, tapered
 from fiberstudio.simulate.muscle import Layer, Muscle, Stain, draw_layer
 from fiberstudio.simulate.tissue import Tissue
-from fiberstudio.simulate.variety import Dice, edge_bundles, random_tissue, ruled
+from fiberstudio.simulate.variety import Dice, random_tissue, ruled
 
 _SHARES = {
-    "layers": (0.25, 0.32),
+    "layers": (0.24, 0.38),
     "myofibrils": (0.08, 0.15),
-    "neurites": (0.1, 0.17),
-    "matrix": (0.11, 0.07),
+    "neurites": (0.09, 0.15),
+    "matrix": (0.11, 0.05),
     "filaments": (0.11, 0.17),
-    "vessels": (0.08, 0.02),
-    "cell": (0.14, 0.05),
+    "vessels": (0.1, 0.02),
+    "cell": (0.14, 0.03),
     "nothing": (0.13, 0.05),
 }
 """Of each kind, among single images and among stacks."""
@@ -81,7 +82,7 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         strands = shining = _NO_STRANDS
     else:
         tissue = tissue.model_copy(update={"density": tissue.density * (0.4 if kind == "layers" else 1)})
-        strands, shining = _fibers(dice, tissue, kind, zoom, doubts_stripes)
+        strands, shining = _fibers(dice, tissue, kind, zoom, doubts_stripes, sparse=sparse)
     layers: list[Layer] = []
     if kind == "cell":
         cortex = _cortex(dice, tissue, zoom)
@@ -89,7 +90,12 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         if len(strands.rows) and dice.chance(0.55):
             cortex[0] = replace(cortex[0], cover=1.0 if dice.chance(0.7) else cortex[0].cover)
             bundles, room = edge_bundles(dice, tissue, cortex[0].depth, cortex[0].brightness, zoom)
+        rim: np.ndarray | float = 0.0
+        if dice.chance(0.5):
+            inside, rim = lamella(dice, shape[1], zoom)
+            cortex[0], bundles, room = replace(cortex[0], cover=1.0), _within(bundles, inside), room * inside
         layers = [draw_layer(each, shape[1], dice, flat=not stack, room=room) for each in cortex]
+        layers[0] = replace(layers[0], plain=layers[0].plain * (1 + rim))
         if len(bundles.rows) or dice.chance(0.8):
             strands, shining = _within(strands, layers[0].domain), _within(shining, layers[0].domain)
         if len(bundles.rows):
@@ -117,11 +123,17 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
     return Specimen(tissue, strands, shining, layers, zoom, doubts_stripes)
 
 
-def _fibers(dice: Dice, tissue: Tissue, kind: str, zoom: float, doubts_stripes: bool) -> tuple[Strands, Strands]:
+def _fibers(
+    dice: Dice, tissue: Tissue, kind: str, zoom: float, doubts_stripes: bool, *, sparse: bool
+) -> tuple[Strands, Strands]:
     """The fibers to label, and what shines."""
     is_plain, is_stack = not tissue.flicker, tissue.shape[0] > 1
     if kind == "filaments" and dice.chance(0.75 if doubts_stripes else 0.25 if is_plain and not is_stack else 0.04):
         strands = ruled(dice, tissue, even=doubts_stripes)
+    elif not (is_plain or sparse) and dice.chance({"cell": 0.4, "filaments": 0.06 if is_stack else 0.2}.get(kind, 0)):
+        strands = combed(dice, tissue)
+    elif not is_stack and dice.chance({"vessels": 0.7, "matrix": 0.3, "neurites": 0.2}.get(kind, 0)):
+        strands = projected(tissue, dice)
     else:
         strands = grow(tissue)
     if (
@@ -175,8 +187,9 @@ def _cortex(dice: Dice, tissue: Tissue, zoom: float) -> list[Muscle]:
         striated=0.0,
         beading=dice.between(0.1, 0.8),
         bead=dice.scale(0.12, 0.5),
-        brightness=dice.scale(0.5, 5),
-        brightness_spread=dice.between(0.03, 0.28),
+        brightness=dice.scale(0.5, 4),
+        # Stronger streaks would be fibers without a label, and teach the model to leave out close stress fibers.
+        brightness_spread=dice.between(0.02, 0.14),
     )
     other = {"angle": dice.between(0, 180), "cover": dice.between(0.1, 0.5), "brightness": streaks.brightness / 2}
     return [streaks, replace(streaks, **other)][: 1 + dice.chance(0.25)]  # type: ignore[arg-type]
@@ -234,14 +247,14 @@ def _muscles(dice: Dice, period: float, extent: float, *, plain: bool) -> list[M
         bead=dice.scale(0.1, 0.45),
         brightness_spread=0.0 if plain else dice.between(0.05, 0.5),
     )
-    angle, spread, tilt = dice.between(0, 180), dice.scale(5, 90), dice.between(0, 38) * dice.chance(0.55)
+    angle, spread, tilt = dice.between(0, 180), dice.scale(5, 90), dice.between(0, 42) * dice.chance(0.65)
     # Test patterns are drawn square, whether of sheets or of ruled lines.
     is_block = plain and dice.chance(0.5)
     angle, spread = (angle * dice.chance(0.6), 0.0) if is_block else (angle, spread)
     count = dice.random.choice([1, 2, 3, 4], p=(0.6, 0.3, 0.1, 0) if plain else (0.3, 0.32, 0.23, 0.15))
     muscles = []
     for index in range(count):
-        is_wide = dice.chance(0.5 if plain else 0.15)
+        is_wide = dice.chance(0.5 if plain else 0.35 if extent else 0.2)
         lane = dice.scale(2.2, 12) if is_wide else dice.scale(0.35, 2.2)
         register = 0.0 if plain and dice.chance(0.6) else dice.scale(0.015, 0.5)
         thickness = dice.scale(0.4, 1.3) if dice.chance(0.55) else dice.scale(1.3, 7)

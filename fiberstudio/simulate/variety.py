@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from fiberstudio.core.network import offsets_from_counts
 from fiberstudio.core.tiles import Shape
 from fiberstudio.core.volume import Spacing
 from fiberstudio.simulate.geometry import Strands
@@ -83,7 +82,13 @@ def random_tissue(dice: Dice, kind: str, shape: Shape, zoom: float, z_step: floa
         settings["fiber_length"] = max(settings["fiber_length"], 10 * z_step)
     if not stack:
         settings |= {"tilt": 0, "mean_elevation": 0}
+    if not stack and kind == "neurites" and dice.chance(0.5):
+        # In a dish they are long and taut.
+        settings |= {"fiber_length": zoom * dice.scale(120, 500), "bend": dice.scale(3, 25)}
     settings["density"] *= 0.15 if dice.chance(0.2 if stack else 0.12) else 1
+    if stack and kind in ("filaments", "myofibrils") and dice.chance(0.3):
+        # Packed, so that fibers often run a slice or two above one another.
+        settings |= {"density": dice.between(0.22, 0.42), "tilt": dice.scale(2, 12), "mean_elevation": 0}
     seed = int(dice.random.integers(10**6, 2**31))
     margin = dice.between(0, 0.35 * shape[0]) if dice.chance(0.4) else -max(1.5, 6 / z_step)
     stack_of = {"shape": shape, "spacing": Spacing(z_step, 1, 1), "depth_margin": margin}
@@ -108,25 +113,7 @@ def ruled(dice: Dice, tissue: Tissue, *, even: bool) -> Strands:
             x = side / 2 + along * math.cos(angle) + offset * math.sin(angle)
             brightness = dice.random.lognormal(0, spread)
             lines.append(np.column_stack(np.broadcast_arrays(z, y, x, brightness, tissue.fiber_width, math.nan)))
-    return Strands(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(line) for line in lines]))
-
-
-def edge_bundles(dice: Dice, tissue: Tissue, z: float, brightness: float, zoom: float) -> tuple[Strands, np.ndarray]:
-    """The thick arcs that span a cell's hollow edges, and from 0 to 1 the room that they leave to the cell."""
-    side = tissue.shape[1]
-    y, x = np.ogrid[:side, :side]
-    room, arcs, lines = np.ones((side, side), np.float32), np.arange(-0.8 * side, 0.8 * side, 2.0), []
-    for way in (0, math.pi)[: 1 + dice.chance(0.4)]:
-        outward = np.exp(1j * (math.radians(90 - tissue.mean_angle + dice.random.normal(0, 20)) + way))
-        radius, width = zoom * dice.scale(90, 900), zoom * dice.scale(2.5, 11)
-        centre = side / 2 * (1 + 1j) + outward * (radius + dice.between(0.05, 0.4) * side)
-        rim = radius - width * dice.between(0, 0.7)
-        room *= np.clip(0.5 + (np.abs(x + 1j * y - centre) - rim) / (zoom * dice.scale(1, 3)), 0, 1)
-        places = centre - outward * radius * np.exp(1j * arcs / radius)
-        swell = np.sin(arcs / (zoom * dice.scale(15, 60)) + dice.between(0, 7)) * dice.between(0, 0.4)
-        light = max(brightness, 0.7) * dice.scale(0.4, 3) * np.exp(swell)
-        lines.append(np.column_stack(np.broadcast_arrays(z, places.imag, places.real, light, width, math.nan)))
-    return Strands(np.concatenate(lines).astype(np.float32), offsets_from_counts([len(arcs)] * len(lines))), room
+    return Strands.of_lines(lines)
 
 
 def _myofibrils(dice: Dice) -> dict[str, float]:
@@ -172,16 +159,16 @@ def _neurites(dice: Dice) -> dict[str, float]:
 
 
 def _vessels(dice: Dice) -> dict[str, float]:
-    width = dice.scale(3, 8)
+    width = dice.scale(2.2, 8)
     return {
-        "density": dice.scale(0.06, 0.3),
+        "density": dice.scale(0.06, 0.5),
         "spread": 90,
-        "fiber_length": dice.scale(45, 200),
+        "fiber_length": dice.scale(45, 400),
         "fiber_width": width,
         "width_spread": dice.between(0.15, 0.6),
-        "bend": dice.scale(15, 45),
-        "bend_length": max(dice.scale(40, 120), 12 * width),
-        "branching": dice.between(0.2, 0.6),
+        "bend": dice.scale(15, 60),
+        "bend_length": max(dice.scale(25, 120), 9 * width),
+        "branching": dice.between(0.3, 0.75),
         "bundling": 0,
         "clearance": dice.between(1.6, 2.5),
         "flatness": dice.between(2.5, 8),

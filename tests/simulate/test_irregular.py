@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fiberstudio.simulate.geometry import BRIGHTNESS, WIDTH, grow
-from fiberstudio.simulate.irregular import beaded, frayed, kinked, tapered
+from fiberstudio.simulate.geometry import BRIGHTNESS, WIDTH, Z, grow
+from fiberstudio.simulate.irregular import beaded, frayed, kinked, projected, tapered
 from fiberstudio.simulate.optics import focal_plane
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.simulate.variety import Dice
@@ -32,3 +32,11 @@ def test_a_frayed_fiber_shines_where_its_label_is(seed):
         focal_plane(each, np.empty((0, 8)), TISSUE, 0) for each in (STRANDS, frayed(STRANDS, Dice(seed), 1))
     )
     assert 0.9 < np.corrcoef(plain.ravel(), rough.ravel())[0, 1] < 0.999
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_projected_fibers_lie_in_the_image_and_their_steep_stretches_are_foreshortened(seed):
+    strands = projected(TISSUE, Dice(seed))
+    assert not strands.rows[:, Z].any()
+    steps = np.delete(np.linalg.norm(np.diff(strands.rows[:, :3], axis=0), axis=1), strands.offsets[1:-1] - 1)
+    assert steps.max() < 2.001 and steps.min() < 1.8
