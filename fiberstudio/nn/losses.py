@@ -63,5 +63,5 @@ def centerline_and_field(answer: Tensor, target: Tensor, weight: Tensor) -> Tens
         + 2.5 * cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
         + 2 * distance(COS, SIN)
         + 2 * distance(PERIOD, PERIOD)
-        + 0.6 * distance(WIDTH, WIDTH)
+        + distance(WIDTH, WIDTH)
     )

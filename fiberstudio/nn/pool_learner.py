@@ -10,13 +10,12 @@ from fiberstudio.core.contrast import BYTES_PER_UNIT
 from fiberstudio.core.field import INPUTS
 from fiberstudio.core.fitting import Batch, FitSettings
 from fiberstudio.core.progress import Progress
-from fiberstudio.nn.consistency import inconsistency, shifted
-from fiberstudio.nn.field_net import FieldNet
+from fiberstudio.nn.consistency import Views, inconsistency
 from fiberstudio.nn.learner import Learner
 from fiberstudio.nn.losses import Loss
 
 _RECORDED_FOR = 1.0
-"""Seconds. A recorded step has its learning rate and its shift built in, so it is recorded anew."""
+"""Seconds. A recorded step has its learning rate built in, so it is recorded anew."""
 _UPSIDE_DOWN = [*range(INPUTS - 2, -1, -1), INPUTS - 1]
 
 
@@ -57,7 +56,7 @@ class Pool:
 class PoolLearner(Learner):
     """A batch that it is given joins the pool, and it learns from `size` examples drawn from there.
 
-    Half of them are seen a second time, shifted and with further flaws, and the two answers must agree.
+    Half of them are seen a second time, in another view and with further flaws, and the two answers must agree.
     An NVIDIA card replays the whole step as a CUDA graph, since Python could not start its kernels fast enough.
     """
 
@@ -92,9 +91,9 @@ class PoolLearner(Learner):
     def _learn(self, rate: float) -> Tensor:
         inputs, worse, target, weight = self._pool.draw(self._size)
         self.module.zero_grad()
-        answer, shift = self._logits(inputs), torch.randint(FieldNet.multiple, (2,)).tolist()
-        of_crops = self._logits(shifted(worse, *shift))
-        loss = self._loss(answer, target, weight) + inconsistency(answer[::2], of_crops, *shift)
+        answer, views = self._logits(inputs), Views.at_random(len(worse), worse.device)
+        of_views = self._logits(views.of_inputs(worse))
+        loss = self._loss(answer, target, weight) + inconsistency(answer[::2], of_views, views)
         self._scaler.scale(loss).backward()
         self._step(rate)
         return loss.detach()
