@@ -183,6 +183,25 @@ def test_thin_and_thick_fibers_are_traced_side_by_side():
     assert analyze(thin.read() + thick.read()).summary["total_length_px"] == pytest.approx(true, rel=0.1)
 
 
+def packed(seed, side=320):
+    """Thin fibers side by side at uneven distances, each a little askew, drawn without the simulator."""
+    random, (y, x) = np.random.default_rng(seed), np.indices((side, side))
+    places = np.cumsum(random.uniform(5, 12, side))
+    places = places[(places > 10) & (places < side - 10)]
+    light = sum(
+        random.uniform(0.5, 1.3) * np.exp(-(((y - place - random.normal(0, 0.006) * (x - side / 2)) / 2.2) ** 2))
+        for place in places
+    )
+    grain = np.exp(0.8 * ndimage.gaussian_filter(random.standard_normal(light.shape), 1.3))
+    return random.poisson(150 * (0.4 + light) * grain), len(places) * side
+
+
+@pytest.mark.xfail(reason="close parallel fibers are half taken for stripes, and partly missed", raises=AssertionError)
+def test_packed_smooth_fibers_keep_their_length():
+    image, length = packed(1)
+    assert analyze(image).summary["total_length_px"] == pytest.approx(length, rel=0.1)
+
+
 def test_the_real_stills_are_followed_and_have_their_sarcomere_length(real_data):
     scores = []
     for name in muscle.STILLS:
