@@ -21,10 +21,9 @@ _SPARSE = 0.04 * GRID_SIDE
 _LONELIEST, _LONELIER = 0.2, 1.7
 """In a tissue, the loneliest fifth of the fibers lie about so many spacings apart. In an arbor they are its trunk,
 which lies much further from the rest, and then sets the margin."""
-_ARBOR = 3.5, 5.0
-"""From there on it is plainly an arbor, and a glow around its crowded twigs is their blur."""
-_BLUR_REACH, _BEYOND_BLUR = 3, (0.05, 0.12)
-"""Unless that share of the glow lies more than so many cells from them, as in a cell with one long tail."""
+_ARBOR = 4.5, 7.0
+"""From there on it is plainly an arbor, and a glow around its crowded twigs is their blur. A cell with one long
+tail reaches 4."""
 _BESIDE = 0.5
 """Spacings from a fiber within which the glow is judged."""
 
@@ -67,9 +66,7 @@ def footprint_of(picture: np.ndarray, lengths: np.ndarray, imaged: np.ndarray) -
     strength = (lit - darkest) / max(np.median(picture[fibers]) - darkest, 1e-9)
     confines = np.interp(extent[imaged].mean(), _CONFINED, (1, 0)) * np.interp(glow[fibers].mean(), _ALL_FIBERS, (0, 1))
     is_wide = np.interp(glow[gaps].mean(), _WIDE_GLOW, (0, 1)) * max(np.interp(spacing, _FEW_GAPS, (1, 0)), confines)
-    beyond_blur = np.count_nonzero(glow & (away > _BLUR_REACH)) / max(np.count_nonzero(glow), 1)
-    is_blur = np.interp(widest / spacing, _ARBOR, (0, 1)) * np.interp(beyond_blur, _BEYOND_BLUR, (1, 0))
-    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), is_wide) * (1 - is_blur)
+    is_body = max(np.interp(strength, _STRONG_GLOW, (0, 1)), is_wide) * np.interp(widest / spacing, _ARBOR, (1, 0))
     # The more surely the glow is the tissue, the less margin the fibers get.
     margin = max(spacing, widest / _LONELIER) * (1 - is_body * np.interp(rise, _EDGE_RISE, (0, 1)))
     margin *= max(margin / _SPARSE, 1) ** 3

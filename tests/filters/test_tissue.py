@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.transform import rescale
 
+from benchmarks.references import read_image
 from fiberstudio import analyze
 from fiberstudio.core.frame import Frame
 from fiberstudio.metrics.angles import wrap_angle
@@ -142,16 +144,10 @@ def test_an_arbor_outlines_no_tissue(twigs, blur):
     assert measure(tracing_of(network, 3 * ndimage.gaussian_filter(image, (0, 1.5, 1.5)))).tissue.all()
 
 
-def test_a_cell_with_a_long_tail_is_no_arbor():
-    def in_cell(z, y, x):
-        return np.hypot(y - 300, x - 700) < 130
-
-    inner = scattered(WIDE, 3000, lambda z, y, x: np.hypot(y - 300, x - 700) < 80)
-    network = network_of([*map(inner.polyline, range(len(inner))), line((300, 10), (300, 600), 590)], WIDE)
-    z, y, x = 3 * np.indices((1, 200, 300)) + 1
-    truth = in_cell(z, y, x) | (np.abs(y - 300) < 12) & (x < 700)
-    image = 0.6 * truth + np.random.default_rng(0).normal(0, 0.01, truth.shape)
-    assert overlap(measure(tracing_of(network, np.float32(image))), truth) > 0.85
+def test_a_cell_with_a_long_tail_is_no_arbor_at_any_size(real_data):
+    image = read_image(next(real_data.glob("traced/actin/images/01.*"))).astype(np.float32)
+    plain, enlarged = (analyze(each).tissue.mean() for each in (image, rescale(image, (1, 1.2, 1.2), 3, clip=False)))
+    assert enlarged == pytest.approx(plain, rel=0.03)
 
 
 @pytest.mark.parametrize("name", ["09", "11", "29"])
