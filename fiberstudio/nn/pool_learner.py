@@ -14,7 +14,7 @@ from fiberstudio.nn.consistency import Views, inconsistency
 from fiberstudio.nn.learner import Learner
 from fiberstudio.nn.losses import Loss
 
-_RECORDED_FOR = 1.0
+_RECORDED_FOR = 3.0
 """Seconds. A recorded step has its learning rate built in, so it is recorded anew."""
 _UPSIDE_DOWN = [*range(INPUTS - 2, -1, -1), INPUTS - 1]
 

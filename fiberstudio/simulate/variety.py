@@ -76,19 +76,19 @@ def random_tissue(dice: Dice, kind: str, shape: Shape, zoom: float, z_step: floa
         settings[length] *= zoom
     settings["psf_sigma"] *= zoom ** dice.between(0.4, 1)
     settings["debris"] /= zoom**2
+    settings["density"] *= 0.15 if dice.chance(0.2 if stack else 0.12) else 1
     if stack and kind not in ("myofibrils", "cell") and dice.chance(0.35 if kind == "filaments" else 0.2):
         settings |= {"mean_elevation": dice.between(40, 100), "tilt": dice.scale(1, 30)}
         settings["density"] *= dice.scale(0.5, 1.5)
         settings["fiber_length"] = max(settings["fiber_length"], 10 * z_step)
+    elif stack and kind in ("filaments", "myofibrils") and dice.chance(0.3):
+        # Packed, so that fibers often run a slice or two above one another.
+        settings |= {"density": dice.between(0.22, 0.42), "tilt": dice.scale(2, 12), "mean_elevation": 0}
     if not stack:
         settings |= {"tilt": 0, "mean_elevation": 0}
     if not stack and kind == "neurites" and dice.chance(0.5):
         # In a dish they are long and taut.
         settings |= {"fiber_length": zoom * dice.scale(120, 500), "bend": dice.scale(3, 25)}
-    settings["density"] *= 0.15 if dice.chance(0.2 if stack else 0.12) else 1
-    if stack and kind in ("filaments", "myofibrils") and dice.chance(0.3):
-        # Packed, so that fibers often run a slice or two above one another.
-        settings |= {"density": dice.between(0.22, 0.42), "tilt": dice.scale(2, 12), "mean_elevation": 0}
     seed = int(dice.random.integers(10**6, 2**31))
     margin = dice.between(0, 0.35 * shape[0]) if dice.chance(0.4) else -max(1.5, 6 / z_step)
     stack_of = {"shape": shape, "spacing": Spacing(z_step, 1, 1), "depth_margin": margin}
