@@ -64,6 +64,7 @@ _CHANCE_LOSS = 100.0
 _FLAT_TOP = 0.985
 _HIDDEN_LENGTH = 0.5
 """Of the length seen from afar. Where a closer look finds more, thin fibers set the scale."""
+_MORE_LENGTH = 1.2
 _STRAIGHT = 0.93
 """An alignment."""
 _THINNEST_STRIPE = 0.2
@@ -255,6 +256,13 @@ class Look(NamedTuple):
         return (
             is_thick and self.smooth.sum() > 2 * _FEWEST_PIXELS
         ) or muscle > 1.5 * finer_muscle + 0.9 * finer_smooth + 0.005
+
+    def shows_more_fibers_than(self, finer: "Look") -> bool:
+        """Of smooth ones. From too close, a model misses them, and takes the noise's grain for fibers and stripes."""
+        are_smooth = self.sizes.width is not None and not self.sizes.period
+        # Striated fibers look smooth from afar, so a closer look at those is the better one.
+        are_smooth &= bool(finer.smooth.sum() > max(finer.striated.sum(), _FEWEST_PIXELS))
+        return are_smooth and self.length > _MORE_LENGTH * finer.length
 
     def has_chance_stripes(self, closer: "Look") -> bool:
         """Whether its muscle is a few stripes of which a closer look shows nothing. Any texture has those from afar."""

@@ -21,7 +21,7 @@ from fiberstudio.filters.registration import (
     slice_steps,
     without_slant,
 )
-from fiberstudio.filters.scale import Likeness, Look
+from fiberstudio.filters.scale import CLOSER_LOOK, Likeness, Look
 from fiberstudio.filters.sharpness import is_blurred
 from fiberstudio.filters.shot_noise import local_noise
 from fiberstudio.project.models import find_model
@@ -85,7 +85,7 @@ def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, halved: bool 
 
 def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
     """The look at the scale where the fibers have the size that the model knows best."""
-    look = first = closer = look_at(native, spots, 1.0)
+    look = first = closer = fullest = look_at(native, spots, 1.0)
     longest = first.length
     for shrink in _FIRST_LOOKS:
         progress.check()
@@ -94,12 +94,16 @@ def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
         coarser = look_at(native, spots, shrink)
         if coarser.explains_more_than(look, longest) and not coarser.has_chance_stripes(closer):
             look = coarser
+        # Step by step, since from much further away cell bodies add to the fibers.
+        if fullest is closer and coarser.shows_more_fibers_than(closer):
+            fullest = coarser
         longest, closer = max(longest, coarser.length), coarser
-    refined = _refined(native, spots, look, progress)
-    # What showed from afar may have been chance, and is then gone on a closer look.
-    if look is first or refined.explains_more_than(first, first.length):
-        return refined
-    return _refined(native, spots, first, progress)
+    if look is not first:
+        refined = _refined(native, spots, look, progress)
+        # What showed from afar may have been chance, and is then gone on a closer look.
+        if refined.explains_more_than(first, first.length):
+            return refined
+    return _refined(native, spots, fullest, progress)
 
 
 def shows_a_grating(native: Prepared, spots: np.ndarray, look: Look) -> bool:
@@ -125,6 +129,8 @@ def _refined(native: Prepared, spots: np.ndarray, look: Look, progress: Progress
             break
         closer = look_at(native, spots, shrink)
         if look.covers[1] > _PLAINLY_MUSCLE > 2 * closer.covers[1]:
+            return look
+        if shrink < look.shrink <= CLOSER_LOOK * shrink and look.shows_more_fibers_than(closer):
             return look
         if not (closer.sizes.width or closer.sizes.period):
             return look if look.shrink == 1 else closer

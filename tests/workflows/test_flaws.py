@@ -224,3 +224,12 @@ def test_fibers_that_drown_in_the_shot_noise_of_their_cell_give_no_length_but_th
     bright, dim = (analyze(np.random.default_rng(0).poisson(photons * light)).summary for photons in (2000, 6))
     assert bright["total_length_px"] > 1000
     assert dim["total_length_px"] is None and "more light" in dim["empty_because"]
+
+
+@pytest.mark.parametrize(("file", "zoom"), [("collagen/c.tif", 3), ("traced/vessels/images/01.png", 2)])
+def test_the_grain_of_enlarged_noise_does_not_set_the_scale(real_data, file, zoom):
+    image = references.read_image(real_data / file)
+    enlarged = next(each for each in flaws.trials(image) if each.kind == "resize" and each.zoom == zoom)
+    plain, found = analyze(image), analyze(enlarged.image)
+    assert found.tracing.run.estimates.striation_period is None
+    assert found.summary["total_length_px"] / zoom == pytest.approx(plain.summary["total_length_px"], rel=0.05)
