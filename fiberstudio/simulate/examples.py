@@ -21,7 +21,7 @@ from fiberstudio.simulate.visibility import Exposure, layer_visibility, visibili
 
 SIDE = 160
 SLICES = 2 * NEAR + 1
-STACK_SHARE = 0.16
+STACK_SHARE = 0.2
 """Of specimens. A stack gives several examples."""
 SLICES_TAKEN = 4
 _SPARSE_SHARE = 0.2

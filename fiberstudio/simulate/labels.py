@@ -17,7 +17,7 @@ _STRONGEST, _PRESENT = FIELD_CHANNELS, FIELD_CHANNELS + 1
 """Further channels: the brightness of what set a cell's direction, and how surely anything is there."""
 _BODY_WEIGHT = 8
 _STRIPE_WEIGHT = 0.4
-"""Of that."""
+"""Of that, in a single image, where packed fibers look much like stripes. In a stack, stripes have all of it."""
 _DOUBTFUL_FIBER = 0.6
 """A miss costs this much more than a false ridge, since the tracer drops what is short and weak."""
 _NOISY_FIBER, _NOISY_MUSCLE = 9.0, 3.0
@@ -48,7 +48,8 @@ class Labels(NamedTuple):
         weights[field.PERIOD] = muscle
         weights[field.WIDTH] = self.cells[_PRESENT] * (1 - muscle)
         weights[field.COS :] = np.maximum(muscle, 0.4 * self.cells[_PRESENT])
-        on_bodies = np.maximum(on_cells(bodies), _STRIPE_WEIGHT * muscle) * (on_cells(self.centerline) < 0.02)
+        stripes = muscle * (1 if in_stack else _STRIPE_WEIGHT)
+        on_bodies = np.maximum(on_cells(bodies), stripes) * (on_cells(self.centerline) < 0.02)
         sparseness = _SPARSE_COVER / (_SPARSE_COVER + self.centerline.mean() + 0.1 * muscle.mean())
         noisiness, on_ridges = on_cells(noisiness), np.minimum(4 * on_cells(self.centerline), 1)
         weights[field.SHARES] += _SPARSE_WEIGHT * sparseness**2

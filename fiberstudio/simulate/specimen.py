@@ -279,7 +279,7 @@ def _muscles(dice: Dice, period: float, extent: float, *, plain: bool) -> list[M
                 filled=1.0 if dice.chance(0.55) else dice.between(0.2, 0.9),
                 striated=1.0 if dice.chance(0.88) else dice.between(0.55, 0.9),
                 register=register,
-                brightness=dice.scale(0.45, 1.4) if index else 1.0,
+                brightness=dice.scale(0.17 if extent else 0.45, 1.4) if index else 1.0,
             )
         )
     if is_block:
