@@ -86,14 +86,13 @@ def grow(tissue: Tissue) -> Strands:
     low = np.array([top, -rim, -rim])
     high = np.array([(depth - 1) * tissue.z_step - top, height + rim, width + rim])
     size = high - low
-    layers = max(1.0, size[0] / tissue.apparent_thickness)
     band = BAND_SHARE * min(height, width) if tissue.outline else math.inf
     area = min(size[1] * size[2], 2 * band * max(size[1], size[2]))
     keep_off = tissue.clearance * tissue.apparent_width
     growth = _Growth(
         step=max(2.0, tissue.fiber_width / 2),
         length=tissue.fiber_length,
-        total_length=float(tissue.density * area * layers / tissue.apparent_width),
+        total_length=float(tissue.density * area * tissue.layers_in(size[0]) / tissue.apparent_width),
         angle=math.radians(tissue.mean_angle),
         spread=math.radians(tissue.spread),
         elevation=math.radians(tissue.mean_elevation) if size[0] else 0.0,

@@ -14,7 +14,7 @@ def projected(tissue: Tissue, dice: Dice) -> Strands:
     slices = max(round(tissue.fiber_width * dice.scale(8, 40) / tissue.z_step), 2)
     depth = (slices - 1) * tissue.z_step
     slab = {"shape": (slices, *tissue.shape[1:]), "tilt": dice.between(15, 55), "depth_margin": 0.0}
-    slab["density"] = 1.2 * tissue.density / max(1, depth / tissue.apparent_thickness)
+    slab["density"] = 1.2 * tissue.density / tissue.layers_in(depth)
     strands = grow(tissue.model_copy(update=slab))
     rows = strands.rows.copy()
     from_focus = rows[:, Z] / depth - dice.between(0, 0.5)

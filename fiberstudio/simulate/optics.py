@@ -28,7 +28,7 @@ def scatter_debris(tissue: Tissue) -> np.ndarray:
     random = np.random.default_rng([tissue.seed, 1])
     depth, height, width = tissue.shape
     extent = (depth - 1) * tissue.z_step
-    count = random.poisson(tissue.debris * height * width / 1e4 * max(1, extent / tissue.apparent_thickness))
+    count = random.poisson(tissue.debris * height * width / 1e4 * tissue.layers_in(extent))
     radius = tissue.apparent_width * 0.6 * np.exp(np.minimum(random.exponential(0.55, count), 2.0))
     return np.column_stack(
         [

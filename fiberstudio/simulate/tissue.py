@@ -101,3 +101,7 @@ class Tissue(BaseModel):
     @property
     def apparent_thickness(self) -> float:
         return max(math.hypot(0.7 * self.fiber_width, FWHM_PER_SIGMA * self.psf_sigma_z), self.z_step)
+
+    def layers_in(self, extent: float) -> float:
+        """How many fibers could be told apart, one above the other, in so many pixels of depth."""
+        return max(1.0, extent / self.apparent_thickness)
