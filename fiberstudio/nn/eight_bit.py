@@ -16,11 +16,15 @@ from fiberstudio.nn.compact import CompactNet, Floats, fold
 from fiberstudio.nn.equivariant import GroupConv
 from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.integer_layers import Engine, Factors, IntegerConv, engine_for
+from fiberstudio.nn.whole_weights import rounded_stem
 
 LARGEST_WEIGHT = 63
 """AVX2 adds two products in 16 bits, which a full byte would overflow."""
-KEPT_RANGE = 1.05
-"""Of what a layer reaches on the calibration images."""
+KEPT_RANGE, KEPT_COARSE_RANGE = 1.3, 2.2
+"""Of what a layer reaches on the calibration images. Solid muscle drives the coarse layers far beyond that, and
+clipping them would turn its direction."""
+_COARSE_SIDE = 12
+"""Cells along a calibration image."""
 LARGEST_ERROR = 0.04
 """Root mean square, of the probabilities on the ridges of the median image. In any one, a model may be torn between
 stripes and fibers, and the least change then tips it."""
@@ -39,7 +43,8 @@ class Code(NamedTuple):
 
     @classmethod
     def of(cls, values: Tensor) -> "Code":
-        low, high = min(KEPT_RANGE * float(values.min()), 0), max(KEPT_RANGE * float(values.max()), 1e-6)
+        kept = KEPT_COARSE_RANGE if values.shape[-1] <= _COARSE_SIDE else KEPT_RANGE
+        low, high = min(kept * float(values.min()), 0), max(kept * float(values.max()), 1e-6)
         span = 2 ** (round(math.log2(high - low) * _RANGES_AN_OCTAVE) / _RANGES_AN_OCTAVE)
         return cls(span / 255, round(-255 * low / (high - low)))
 
@@ -89,7 +94,8 @@ def _rounded(layer: nn.Module, example: Coded, gives: Code) -> IntegerConv:
     gain_unit, offset_unit = (_LAST_GAIN_UNIT, _LAST_OFFSET_UNIT) if gives is FLOAT else (_GAIN_UNIT, _OFFSET_UNIT)
     weight = weight * (example.code.step / gives.step)
     gains = (weight.abs().amax((1, 2, 3)) / (LARGEST_WEIGHT * gain_unit)).ceil().clamp(min=1) * gain_unit
-    whole = (weight / gains[:, None, None, None]).round()
+    units = weight / gains[:, None, None, None]
+    whole = rounded_stem(units, LARGEST_WEIGHT) if example.code is EQUALIZED else units.round()
     offsets = bias / gives.step
     if isinstance(layer, GroupConv):
         # Rounding shifts a filter's mean answer, and the offset takes that back (Nagel et al., 2019).

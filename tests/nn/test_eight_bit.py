@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.muscle import simulated_muscle
 from fiberstudio import analyze
-from fiberstudio.core.contrast import BYTES_PER_UNIT
-from fiberstudio.core.field import INPUTS
+from fiberstudio.core.contrast import BYTES_PER_UNIT, equalize, local_levels
+from fiberstudio.core.field import COS, INPUTS, SIN, TERRITORY, input_planes
 from fiberstudio.nn import eight_bit, predict
 from fiberstudio.nn.calibration_image import calibration_images
-from fiberstudio.nn.compact import CompactNet, fold
+from fiberstudio.nn.compact import CompactNet, Floats, fold
 from fiberstudio.nn.eight_bit import EQUALIZED, Bytes, Rounding, code_of, in_eight_bits, to_bytes
 from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.integer_layers import InBytes, InFloats, engine_for
@@ -15,6 +16,7 @@ from fiberstudio.nn.weights import load_module
 from fiberstudio.project.models import find_model
 from fiberstudio.simulate.confocal import SimulatedVolume
 from fiberstudio.simulate.examples import training_examples
+from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
 
 
@@ -33,8 +35,17 @@ def test_the_shipped_model_bears_the_rounding(images):
     with torch.no_grad():
         exact = net(images).sigmoid()
     error = (in_eight_bits(net, INPUTS)(fold(to_bytes(images, EQUALIZED))).sigmoid() - exact)[exact > 0.1]
-    assert error.square().mean().sqrt() < 0.04
-    assert abs(error.mean()) < 0.02
+    assert error.square().mean().sqrt() < 0.025
+    assert abs(error.mean()) < 0.015
+
+
+@torch.inference_mode()
+def test_the_rounding_leaves_the_muscle_where_it_is(images):
+    net = shipped()
+    net.gives_field = True
+    exact = net.wiring(Floats, images)[1][:, TERRITORY].sigmoid()
+    found = in_eight_bits(net, INPUTS).outputs(fold(to_bytes(images, EQUALIZED)))[1][:, TERRITORY].sigmoid()
+    assert (found - exact)[exact > 0.2].square().mean().sqrt() < 0.03
 
 
 def test_a_turned_image_a_mirrored_one_and_a_tile_give_the_same_bits(images):
@@ -98,3 +109,17 @@ def test_a_computer_without_byte_instructions_gives_the_same_measures(monkeypatc
     assert here.tracing.run.precision == there.tracing.run.precision == "int8"
     assert there.summary == here.summary
     assert here.summary["junction_count"] > 0
+
+
+@torch.inference_mode()
+def test_solid_tilted_muscle_keeps_its_direction_in_eight_bits():
+    image, _ = simulated_muscle(Muscle(period=7, angle=25, tilt=30, thickness=6, cover=1), 160, 16, 2.5)
+    stack = (image - np.float32(100)) / np.float32(np.quantile(image - 100, 0.99))
+    levels = local_levels(stack, planar=False).floored(0.3)
+    planes = [equalize(plane, levels, z) for z, plane in enumerate(stack)]
+    given = fold(torch.from_numpy(np.array([input_planes(planes.__getitem__, z, 16, 2.5) for z in (5, 8, 11)])))
+    net = shipped()
+    net.gives_field = True
+    exact, found = net.wiring(Floats, given / BYTES_PER_UNIT)[1], in_eight_bits(net, INPUTS).outputs(given)[1]
+    sums = [torch.complex(each[:, COS], each[:, SIN])[exact[:, TERRITORY] > 0].sum() for each in (exact, found)]
+    assert abs((sums[1] / sums[0]).angle().rad2deg() / 2) < 0.7
