@@ -16,7 +16,7 @@ from fiberstudio.core.field import FIELD_CELL, MODEL_PERIOD, MODEL_WIDTH
 from fiberstudio.core.sarcomeres import LENGTHS_UM
 from fiberstudio.filters.pieces import piece_extents
 
-WORKING_WIDTH = 3.4
+WORKING_WIDTH = 3.7
 """Pixels that wider fibers are shrunk to: about what a lens gives, so an enlarged image is seen like its original."""
 LARGEST_SHRINK = 32.0
 SMALLEST_SHRINK = 0.6

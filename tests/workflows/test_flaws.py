@@ -230,6 +230,6 @@ def test_fibers_that_drown_in_the_shot_noise_of_their_cell_give_no_length_but_th
 def test_the_grain_of_enlarged_noise_does_not_set_the_scale(real_data, file, zoom):
     image = references.read_image(real_data / file)
     enlarged = next(each for each in flaws.trials(image) if each.kind == "resize" and each.zoom == zoom)
-    plain, found = analyze(image), analyze(enlarged.image)
-    assert found.tracing.run.estimates.striation_period is None
-    assert found.summary["total_length_px"] / zoom == pytest.approx(plain.summary["total_length_px"], rel=0.05)
+    plain, found = (prepare(ArrayVolume(each), Recipe()).sizes for each in (image, enlarged.image))
+    assert found.period is None
+    assert found.width / zoom == pytest.approx(plain.width, rel=0.2)

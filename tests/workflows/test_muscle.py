@@ -14,7 +14,7 @@ from fiberstudio.core.edits import Delete, Split
 from fiberstudio.core.recipe import Region
 from fiberstudio.project.results import load_tracing, save_tracing
 from fiberstudio.simulate.confocal import SimulatedVolume
-from fiberstudio.simulate.lens import Lens
+from fiberstudio.simulate.lens import Lens, image_through
 from fiberstudio.simulate.muscle import Muscle
 from fiberstudio.simulate.tissue import Tissue
 from fiberstudio.tracing.corrections import apply_edits
@@ -196,9 +196,12 @@ def packed(seed, side=320):
     return random.poisson(150 * (0.4 + light) * grain), len(places) * side
 
 
-@pytest.mark.xfail(reason="close parallel fibers are half taken for stripes, and partly missed", raises=AssertionError)
-def test_packed_smooth_fibers_keep_their_length():
-    image, length = packed(1)
+_LOSES_SOME = pytest.mark.xfail(reason="the faintest of close parallel fibers are missed", raises=AssertionError)
+
+
+@pytest.mark.parametrize("seed", [1, pytest.param(0, marks=_LOSES_SOME)])
+def test_packed_smooth_fibers_keep_their_length(seed):
+    image, length = packed(seed)
     assert analyze(image).summary["total_length_px"] == pytest.approx(length, rel=0.1)
 
 
@@ -367,3 +370,17 @@ def test_an_even_sheet_runs_square_to_its_stripes_and_not_along_its_outline():
     stripes = np.exp(2 * (np.cos(2 * np.pi * x / 9) - 1))
     image = np.random.default_rng(0).poisson(5 + 150 * ndimage.gaussian_filter(band * stripes, 0.8))
     assert analyze(image).summary["mean_angle_deg"] == pytest.approx(0, abs=1)
+
+
+@pytest.mark.parametrize("name", ["rod", "zlines_c", "cell"])
+def test_real_muscle_laid_into_a_stack_has_the_measures_of_its_still(real_data, name):
+    still = references.read_image(real_data / f"cardiac/{name}.tif")[0].astype(np.float32)
+    still = ndimage.zoom(still, 8.5 / np.median(muscle.reference_places(real_data, name)[:, 3]))
+    still = (still - np.quantile(still, 0.02)).clip(0)
+    sections = np.multiply.outer(np.float32([0, 0, 0, 0, 0.4, 1, 0.4, 0, 0, 0, 0]), still)
+    light = image_through(Lens(resolution=1.3), sections, 3, np.arange(len(sections)), 8.5).clip(0)
+    stack = np.random.default_rng(0).poisson(2 + 150 * light / np.quantile(light, 0.998))
+    flat, deep = analyze(still).summary, analyze(stack, Recipe(z_step=3)).summary
+    assert deep["total_length_px"] == pytest.approx(flat["total_length_px"], rel=0.1)
+    assert deep["sarcomere_length_px"] == pytest.approx(flat["sarcomere_length_px"], rel=0.02)
+    assert deep["alignment"] == pytest.approx(flat["alignment"], abs=0.05)
