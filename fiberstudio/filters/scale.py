@@ -237,8 +237,8 @@ class Look(NamedTuple):
 
     def fades_in(self, noisier: "Look") -> bool:
         """If half the light would lose this much of the fibers, many are lost already."""
-        own, left = (float((each.smooth + each.striated).sum()) for each in (self, noisier))
-        return left + _CHANCE_LOSS < _FADED * own
+        own = float((self.smooth + self.striated).sum())
+        return own * noisier.length / self.length + _CHANCE_LOSS < _FADED * own
 
     @property
     def is_clipped(self) -> bool:

@@ -17,6 +17,8 @@ MOST_BY_CHANCE = 80
 """More stripes than this that are not regular enough may still be muscle, whose share is then unknown and not 0."""
 LEAST_SIGNIFICANCE = 3.0
 """In sigmas, of the stripes' agreement with those two sarcomeres on. Mere texture has none."""
+_UNCLIPPED_VOTES = 0.75
+"""The rest are clipped, so that a few bright places do not outvote all others."""
 LEAST_ORDER_IN_BLUR = 0.5
 FINEST_PIXELS = 3.5
 """Stripes that are closer than this in the input cannot be told from aliases."""
@@ -58,9 +60,9 @@ def is_striated(sarcomeres: Sarcomeres) -> bool:
     """Whether there are enough, and regular enough, to tell them from chance."""
     if len(sarcomeres) < FEWEST:
         return False
-    # Clipped, so that a few bright places do not outvote the rest.
-    votes = _agreements(sarcomeres).astype(np.float64)
-    votes = votes.clip(-(limit := np.median(np.abs(votes))), limit)
+    # A stripe that only one half of its line shows is mostly noise, and in a dim tissue those are the many.
+    votes = _agreements(sarcomeres).astype(np.float64) * sarcomeres.regularity[:, POWER].clip(0)
+    votes = votes.clip(-(limit := np.quantile(np.abs(votes), _UNCLIPPED_VOTES)), limit)
     return bool(votes.sum() > LEAST_SIGNIFICANCE * math.sqrt(votes @ votes))
 
 

@@ -11,7 +11,7 @@ from fiberstudio.core.frame import SQUARE_WITHIN, Frame, Shifts
 from fiberstudio.core.grid import Grid
 from fiberstudio.core.progress import Progress
 from fiberstudio.core.result import Unmeasurable
-from fiberstudio.core.tiles import Box, box_between, parallel_map
+from fiberstudio.core.tiles import Box, box_between, box_shape, parallel_map
 from fiberstudio.export.notes import SATURATED, TOO_DIM
 from fiberstudio.filters.registration import (
     detail_of,
@@ -46,6 +46,7 @@ _LIT_SHARE = 0.97
 """Of the pixels are less noisy than those on fibers."""
 _KEEPS_NOISE_WHITE = 1.6
 """A shrink. Any less, or enlarging, smooths the noise, and it would be underrated."""
+_MOST_DRAWS = 8
 _COLUMN_SIDE = 256
 _COLUMN_VOXELS = 2**24
 
@@ -68,19 +69,22 @@ def windows(grid: Grid, spots: np.ndarray, side: int = _WINDOW, pixels: float = 
 
 def look_at(native: Prepared, spots: np.ndarray, shrink: float, *, halved: bool = False) -> Look:
     """With `halved`, noise is added as if half of the light had been recorded."""
-    view = replace(native, grid=working_grid(native.frame, shrink))
+    view, random = replace(native, grid=working_grid(native.frame, shrink)), np.random.default_rng(0)
 
     def look(box: Box) -> Look:
         plane = view.scaled(box)[0]
         if halved:
             sigmas = np.maximum(local_noise(plane), native.levels.relative_noise / shrink)
-            plane += sigmas * np.random.default_rng(0).standard_normal(plane.shape, np.float32)
+            plane += sigmas * random.standard_normal(plane.shape, np.float32)
         equalized, ridge, cells = _answer(native, plane)
         return Look.of(shrink, plane, ridge, cells, measured_waves(equalized, cells))
 
     # A coarse window takes longer to read.
-    looks = [look(box) for box in windows(view.grid, spots, pixels=_PIXELS_LOOKED_AT / max(shrink / 1.5, 1) ** 2)]
-    return Look.pooled(looks)
+    boxes = windows(view.grid, spots, pixels=_PIXELS_LOOKED_AT / max(shrink / 1.5, 1) ** 2)
+    if halved:
+        # In a small image, a single draw of the noise would decide.
+        boxes *= min(math.ceil(_PIXELS_LOOKED_AT / sum(math.prod(box_shape(box)) for box in boxes)), _MOST_DRAWS)
+    return Look.pooled([look(box) for box in boxes])
 
 
 def best_look(native: Prepared, spots: np.ndarray, progress: Progress) -> Look:
@@ -155,7 +159,8 @@ def beyond_measure(native: Prepared, spots: np.ndarray, look: Look) -> dict[Unme
 
 
 def _is_too_dim(native: Prepared, spots: np.ndarray, look: Look) -> bool:
-    noise, shrink = native.levels.relative_noise, look.shrink if look.shrink > _KEEPS_NOISE_WHITE else 1.0
+    noise = native.levels.relative_noise
+    shrink = min(1.0, max(look.shrink, _KEEPS_NOISE_WHITE), key=lambda each: abs(math.log(each / look.shrink)))
     if not look.sizes.is_mostly_muscle:
         # Smooth fibers on a bright cell drown in its shot noise. Stripes repeat, and bear far more.
         view = replace(native, grid=working_grid(native.frame, shrink))

@@ -53,6 +53,14 @@ def test_a_mirror_turns_the_mean_angle_of_real_muscle_over(real_data, name):
     assert abs(wrap_angle(plain + mirrored)) < 0.2
 
 
+@pytest.mark.parametrize(("top", "seed"), [(200, 2), (500, 5)])
+def test_a_small_piece_of_dim_tissue_keeps_its_sarcomeres_under_specks(real_data, top, seed):
+    piece = references.read_image(real_data / "cardiac/tissue.tif")[:, top : top + 300, 1020:1320]
+    specked = next(each.image for each in flaws.trials(piece, seed) if each.strength == "0.9%, x10")
+    plain, found = (analyze(each, Recipe(pixel_size=0.25)).summary["sarcomere_length_um"] for each in (piece, specked))
+    assert found == pytest.approx(plain, rel=0.02)
+
+
 def test_a_tissue_is_found_wherever_it_lies_in_an_empty_frame(still):
     frame = np.random.default_rng(0).poisson(15, (1, 2400, 3300)).astype(np.uint16) + 100
     frame[:, 1900:2284, 300:684] = still
@@ -215,6 +223,12 @@ def test_blur_shows_in_the_spectrum_and_specks_are_no_blur(sigma, specks, expect
     spots = np.zeros_like(image)
     spots.flat[np.random.default_rng(0).integers(image.size, size=specks)] = 2e5
     assert is_blurred([ndimage.gaussian_filter(image, sigma) + ndimage.gaussian_filter(spots, 2.5)], 9) == expected
+
+
+@pytest.mark.parametrize("pixels", [1, 2, 3, 4])
+def test_chance_does_not_make_a_small_noisy_image_too_dim(real_data, pixels):
+    image = references.read_image(next(real_data.glob("traced/vessels/images/29.*")))
+    assert not prepare(ArrayVolume(image[:, pixels:, pixels:]), Recipe()).unmeasurable
 
 
 def test_fibers_that_drown_in_the_shot_noise_of_their_cell_give_no_length_but_the_reason():
