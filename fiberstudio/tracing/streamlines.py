@@ -11,16 +11,24 @@ from fiberstudio.core.compiled import compiled, uncounted
 from fiberstudio.core.field import FIELD_CELL
 from fiberstudio.tracing.coverage import depth_of, unused_beside, use_up
 from fiberstudio.tracing.lines import COLUMNS, IN_SHEET, STEP, STRENGTH, WIDTH, X, Y, Z
-from fiberstudio.tracing.muscle_field import FULL, MuscleField, cell_place, field_at
+from fiberstudio.tracing.muscle_field import FULL, TERRITORY, MuscleField, cell_place, field_at
 
 FEWEST_SARCOMERES = 2.5
 """A shorter stretch of muscle is no myofibril."""
-GOES_ON = 0.28
-"""In lines' worth of unused muscle."""
-STARTS = (0.85, 0.36)
+GOES_ON = 0.1
+"""In lines' worth of unused muscle. It is low, since a surplus is cut back later and a deficit would stay."""
+STARTS = (0.85, 0.15)
 """The same for the seeds of each pass: the open middle of a sheet first, then what is left."""
+OFFERED = 0.7
+"""The same for a seed that a line offers. Beside an open sheet, even half a period from the last line half is unused,
+so with less, two families of lines could interleave across the whole sheet."""
 LAXER_IN_DEPTH = 0.6
-"""A factor on both. What one layer of lines leaves of a stack's muscle lies half above it and half below."""
+"""A factor on going on and on the last pass. What one layer of lines leaves of a stack's muscle lies half above it
+and half below."""
+FURTHER_LAYER = 0.3
+"""In lines: the thickness of muscle left over that gets a layer of its own."""
+DRAWN_IN = 0.8
+"""Slices of the thickness that hold no layer, since centring draws the outer ones in from the surfaces."""
 LEAST_TERRITORY = 0.2
 PATIENCE = 3
 """Steps that a line goes on without enough muscle, in case there is more."""
@@ -28,6 +36,8 @@ SHARPEST_TURN = math.cos(math.radians(20))
 """In one step. A sharper one is the border between two sheets."""
 CENTRING, STEEPEST_CENTRING = 0.15, 0.1
 """A line moves this share of the way to the middle of its band in a step, and by no more than this slope."""
+SPARED_DEPTH = 0.3
+"""Slices. Without it, a line between two coarse slices would bar both from seeds, and a layer would be missing."""
 SEED_EVERY = 5
 """Points of a line between the seeds that it offers to its neighbours."""
 LONGEST = 2048
@@ -100,7 +110,7 @@ def _line_from(
         if territory <= LEAST_TERRITORY:
             return 0, 0
         worth, aside, below = unused_beside(muscle, unused, z, y, x, dy, dx, period)
-        if worth < least * _laxness(muscle):
+        if worth < least:
             return 0, 0
         z, y, x = z + (0.0 if math.isinf(muscle.z_step) else below), y + aside * dx, x - aside * dy
     for half in range(2):
@@ -110,15 +120,35 @@ def _line_from(
     return 1 if is_ring else _walk(paths[0], -1.0, paths[1, ahead - 1 if ahead > 12 else 0], muscle, unused), ahead
 
 
+@uncounted
+def _crowding(muscle: MuscleField, z: float, y: float, x: float, period: float) -> float:
+    """How much closer than a period lines must lie, since only whole layers of them fit into the muscle's thickness."""
+    k, j, i = cell_place(muscle, z, y, x)
+    depth, rows, columns, _ = muscle.cells.shape
+    layer, total = min(max(round(k), 0), depth - 1), 0.0
+    column = muscle.cells[:, min(max(round(j), 0), rows - 1), min(max(round(i), 0), columns - 1), TERRITORY]
+    while layer and column[layer - 1] > LEAST_TERRITORY * FULL:
+        layer -= 1
+    while layer < depth and column[layer] > LEAST_TERRITORY * FULL:
+        total, layer = total + column[layer], layer + 1
+    slices, of_a_line = total / FULL, depth_of(muscle, period)
+    layers = max(int((slices - DRAWN_IN) / of_a_line + 1 - FURTHER_LAYER), 1)
+    return max(slices / (layers * of_a_line), 1.0)
+
+
 @compiled
 def _offer_seeds(line: np.ndarray, pitch: float, muscle: MuscleField, seeds: list) -> None:
     """Beside a line, where one more line's worth of muscle has passed; and in a stack, above and below it."""
-    for row in range(min(SEED_EVERY // 2, len(line) // 2), len(line), SEED_EVERY):
+    middle = len(line) // 2
+    # From the middle outwards: near its ends a line bends to the sheet's edge, which would misplace its neighbours.
+    for step in range(2 * ((len(line) - 1 - middle) // SEED_EVERY) + 1):
+        row = middle + (step + 1) // 2 * SEED_EVERY * (1 if step % 2 else -1)
         z, y, x = line[row, Z] / pitch, np.float64(line[row, Y]), np.float64(line[row, X])
         territory, dy, dx, _, period = field_at(muscle, z, y, x)
+        crowding = _crowding(muscle, z, y, x, period) if territory > 0 else 1.0
         for way in (-1.0, 1.0) if territory > 0 else (0.0, 0.0):
             beside = field_at(muscle, z, y + 0.75 * way * period * dx, x - 0.75 * way * period * dy)[0]
-            apart = way * period / max((territory + 2 * beside) / 3, 0.6)
+            apart = way * period / max((territory + 2 * beside) / 3 * crowding, 0.6)
             if way:
                 seeds.append((z, y + apart * dx, x - apart * dy))
             if way and not math.isinf(muscle.z_step):
@@ -142,9 +172,9 @@ def fill(
     # The seeds at the ends of centerlines come first, then cells in turn, each followed by all the lines beside it.
     cells, offered, next_offer = unused.shape[0] * unused.shape[1] * unused.shape[2], 0, 0
     flat, flat_tried = unused.reshape(-1), tried.reshape(-1)
-    cell = taken = 0
+    cell, taken, starts = 0, 0, (STARTS[0], STARTS[1] * _laxness(muscle))
     while cell < cells * len(STARTS):
-        least = STARTS[-1]
+        least = OFFERED if next_offer else starts[-1]
         if taken < len(seeds):
             z, y, x = seeds[taken]
             taken += 1
@@ -159,7 +189,7 @@ def fill(
             done, place = divmod(cell, cells)
             while place < cells - 1 and flat[place] < FULL // 2:
                 place += 1
-            least, cell = STARTS[done], done * cells + place + 1
+            least, cell = starts[done], done * cells + place + 1
             if flat[place] < FULL // 2 or flat_tried[place]:
                 continue
             k, j, i = (
@@ -195,7 +225,7 @@ def fill(
 def _mark_around(tried: np.ndarray, muscle: MuscleField, point: np.ndarray) -> None:
     """Cells this near a line need not be tried as seeds."""
     k, j, i = cell_place(muscle, point[0], point[1], point[2])
-    deep = depth_of(muscle, point[3]) / 2
+    deep = depth_of(muscle, point[3]) / 2 - SPARED_DEPTH
     for layer in range(max(math.ceil(k - deep), 0), min(int(k + deep) + 1, len(tried))):
         tried[layer, max(int(j), 0) : int(j) + 2, max(int(i), 0) : int(i) + 2] = True
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 from fiberstudio.core import field
 from fiberstudio.core.tiles import box_between, box_shape
 from fiberstudio.tracing import sheets, stripes
-from fiberstudio.tracing.lines import COLUMNS, Lines, X, Y, Z, line_lengths
+from fiberstudio.tracing.lines import COLUMNS, STEP, Lines, X, Y, Z, line_lengths
 from fiberstudio.tracing.muscle_field import DIRECTION, MuscleField
 from fiberstudio.tracing.refinement import refined
 from fiberstudio.tracing.settings import TraceSettings
@@ -21,14 +21,40 @@ def put(muscle, start, cells, plane=None):
     muscle.put(start, cells, lambda _: plane, box_between(start, np.add(start, (1, *shape))))
 
 
-def error_of_direction_in_a_small_ring(seed):
-    y, x = np.mgrid[2:SIDE:4, 2:SIDE:4] - np.random.default_rng(seed).uniform(20, SIDE - 20, (2, 1, 1))
+def ring(centre, side=SIDE):
+    """Its lines, and its directions."""
+    y, x = np.mgrid[2:side:4, 2:side:4] - np.reshape(centre, (2, 1, 1))
     directions = np.exp(2j * (np.arctan2(y, x) + np.pi / 2))
     cells = np.zeros((field.FIELD_CHANNELS, *y.shape), np.float32)
     cells[field.SHARES], cells[field.COS], cells[field.SIN] = 1, directions.real, directions.imag
-    muscle = MuscleField.over((slice(0, 1), slice(0, SIDE), slice(0, SIDE)), None)
+    muscle = MuscleField.over((slice(0, 1), slice(0, side), slice(0, side)), None)
     put(muscle, (0, 0, 0), cells)
-    rows, offsets = with_sheets(NO_LINES, muscle, TraceSettings(planar=True))
+    return with_sheets(NO_LINES, muscle, TraceSettings(planar=True)), directions
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_lines_cover_every_part_of_an_even_sheet_alike(seed):
+    (rows, _), _ = ring(np.random.default_rng(seed).uniform(-200, 600, 2), 384)
+    counts = np.histogram2d(rows[:, Y], rows[:, X], np.arange(24, 361, 48))[0]
+    np.testing.assert_allclose(counts * STEP * field.MODEL_PERIOD / 48**2, 1, atol=0.3)
+
+
+@pytest.mark.parametrize("angle", [0, 7, 30, 45, 80])
+def test_the_lines_in_a_wide_sheet_stand_for_its_area(angle):
+    cells, side = np.zeros((field.FIELD_CHANNELS, 250, 250), np.float32), 1000
+    cells[field.SHARES], cells[field.COS], cells[field.SIN] = (
+        1,
+        np.cos(np.radians(2 * angle)),
+        np.sin(np.radians(2 * angle)),
+    )
+    muscle = MuscleField.over((slice(0, 1), slice(0, side), slice(0, side)), None)
+    put(muscle, (0, 0, 0), cells)
+    length = line_lengths(*with_sheets(NO_LINES, muscle, TraceSettings(planar=True))).sum()
+    assert length * field.MODEL_PERIOD == pytest.approx(side**2, rel=0.01)
+
+
+def error_of_direction_in_a_small_ring(seed):
+    (rows, offsets), directions = ring(np.random.default_rng(seed).uniform(20, SIDE - 20, 2))
     steps = np.delete(np.diff(rows[:, X] + 1j * rows[:, Y]), offsets[1:-1] - 1)
     return abs((steps**2 / np.abs(steps)).sum() / np.abs(steps).sum() - directions.mean())
 
@@ -39,15 +65,18 @@ def test_balancing_halves_the_chance_in_the_mean_direction_of_a_small_curved_she
     assert np.mean(errors) < np.mean([error_of_direction_in_a_small_ring(seed) for seed in range(12)]) / 2
 
 
-@pytest.mark.parametrize("slices", [3, 4, 5, 7, 12])
-def test_the_lines_in_a_layer_stand_for_its_volume_however_thick_it_is(slices):
+@pytest.mark.parametrize(
+    ("slices", "z_step"),
+    [(3, 3.0), (4, 3.0), (5, 3.0), (7, 3.0), (12, 3.0), (3, 3.6), (5, 4.2), (2, 6.0), (3, 7.0), (7, 8.5)],
+)
+def test_the_lines_in_a_layer_stand_for_its_volume_however_thick_it_is(slices, z_step):
     cells = np.zeros((field.FIELD_CHANNELS, SIDE // 4, SIDE // 4), np.float32)
     cells[field.SHARES], cells[field.COS], cells[field.SIN] = 1, 0.6, 0.8
-    muscle = MuscleField.over((slice(0, 16), slice(0, SIDE), slice(0, SIDE)), 3.0)
+    muscle = MuscleField.over((slice(0, 16), slice(0, SIDE), slice(0, SIDE)), z_step)
     for z in range(2, 2 + slices):
         put(muscle, (z, 0, 0), cells)
     length = line_lengths(*with_sheets(NO_LINES, muscle, TraceSettings(planar=False))).sum()
-    assert length * field.MODEL_PERIOD**2 == pytest.approx(SIDE**2 * 3 * slices, rel=0.05)
+    assert length * field.MODEL_PERIOD**2 == pytest.approx(SIDE**2 * z_step * slices, rel=0.05)
 
 
 def test_a_speck_of_muscle_is_read_alone_and_has_the_sarcomeres_that_the_whole_block_gives(monkeypatch):
