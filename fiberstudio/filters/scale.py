@@ -238,7 +238,7 @@ class Look(NamedTuple):
     def fades_in(self, noisier: "Look") -> bool:
         """If half the light would lose this much of the fibers, many are lost already."""
         own = float((self.smooth + self.striated).sum())
-        return own * noisier.length / self.length + _CHANCE_LOSS < _FADED * own
+        return noisier.length < self.length * (_FADED - _CHANCE_LOSS / max(own, 1))
 
     @property
     def is_clipped(self) -> bool:

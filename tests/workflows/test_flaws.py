@@ -8,6 +8,7 @@ from benchmarks import flaws, muscle, references, robustness
 from fiberstudio import Recipe, analyze
 from fiberstudio.core.volume import ArrayVolume
 from fiberstudio.filters.channels import likeliest_by_name
+from fiberstudio.filters.scale import Look
 from fiberstudio.filters.sharpness import is_blurred
 from fiberstudio.metrics.angles import wrap_angle
 from fiberstudio.simulate.confocal import SimulatedVolume
@@ -229,6 +230,11 @@ def test_blur_shows_in_the_spectrum_and_specks_are_no_blur(sigma, specks, expect
 def test_chance_does_not_make_a_small_noisy_image_too_dim(real_data, pixels):
     image = references.read_image(next(real_data.glob("traced/vessels/images/29.*")))
     assert not prepare(ArrayVolume(image[:, pixels:, pixels:]), Recipe()).unmeasurable
+
+
+def test_a_look_without_fibers_has_none_to_lose():
+    blank = Look(1.0, *np.zeros((7, 16)))
+    assert not blank.fades_in(blank)
 
 
 def test_fibers_that_drown_in_the_shot_noise_of_their_cell_give_no_length_but_the_reason():
