@@ -1,10 +1,10 @@
 """A study's comparison and contact sheet on screen."""
 
 import textwrap
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QColor, QIcon, QImage, QPixmap, QResizeEvent
@@ -18,6 +18,7 @@ from fiberstudio.export.overview import traced_picture
 from fiberstudio.gui import theme
 from fiberstudio.gui.panels.names import telling_names
 from fiberstudio.gui.plot import Plot
+from fiberstudio.gui.viewer.composite import as_image
 from fiberstudio.gui.widgets import STRETCH, column, label, row, scrolled
 from fiberstudio.gui.wording import tooltip
 from fiberstudio.metrics.comparison import Comparison, plotted_values
@@ -193,10 +194,10 @@ def contact_pictures(folder: Path, findings: Findings, progress: Progress) -> di
         progress.check()
         if not (overview := folder / volume.name / "overview.png").exists():
             continue
-        picture, stored = traced_picture(overview), BytesIO()
+        picture = traced_picture(overview)
         picture.thumbnail((2 * _CARD.width(), 2 * _CARD.height()))
-        picture.save(stored, "BMP")
-        pictures[volume.name] = QImage.fromData(stored.getvalue())
+        # Off the GUI thread, Qt's image readers can deadlock with it.
+        pictures[volume.name] = as_image(np.array(picture.convert("RGBA"))).copy()
     return pictures
 
 

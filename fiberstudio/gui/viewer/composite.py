@@ -42,7 +42,7 @@ def channel_colors(volume: Volume) -> list[Color]:
 
 
 def as_image(pixels: np.ndarray) -> QImage:
-    """Of what `blend` gives, whose memory it shares."""
+    """Of premultiplied RGBA bytes, such as `blend` gives. It shares their memory."""
     return ndarray_to_qimage(pixels, QImage.Format.Format_RGBA8888_Premultiplied)
 
 
