@@ -2,6 +2,7 @@
 
 import io
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,8 @@ def worsened(images: np.ndarray, dice: Dice, bright: float) -> np.ndarray:
         light = _counted(light, dice.scale(8, 80), dice.random.standard_normal(light.shape, np.float32), dice)
     if len(light) == 1 and dice.chance(0.18):
         light = ndimage.median_filter(light, (1, 3, 3))
+    elif dice.chance(0.22 if len(light) == 1 else 0.08):
+        light = _deconvolved(light, dice)
     if dice.chance(0.3):
         light = ndimage.gaussian_filter(light, dice.scale(0.45, 1.0), truncate=2.5, axes=(1, 2))
     return np.where(fill, np.nan, light * bright).astype(np.float32)
@@ -117,15 +120,27 @@ def _seams(dice: Dice, lines: np.ndarray) -> np.ndarray:
 
 
 def _processed(images: np.ndarray, dice: Dice, zoom: float) -> np.ndarray:
-    """Denoised, resampled or sharpened."""
+    """Denoised, deconvolved, resampled or sharpened."""
     if len(images) == 1 and dice.chance(0.05):
         images = ndimage.median_filter(images, (1, 3, 3))
+    elif dice.chance(0.12 if len(images) == 1 else 0.06):
+        images = _deconvolved(images, dice)
     if dice.chance(0.4):
         sigma = dice.scale(0.4, 1.3) * zoom ** dice.between(0, 1)
         images = ndimage.gaussian_filter(images, sigma, truncate=2.5, axes=(1, 2))
     if len(images) == 1 and dice.chance(0.1):
         images = images - dice.between(0.3, 0.9) * ndimage.gaussian_filter(images, dice.scale(2, 6), axes=(1, 2))
     return images
+
+
+def _deconvolved(images: np.ndarray, dice: Dice) -> np.ndarray:
+    """By Richardson-Lucy, which turns noise into worms and stripes, and rings beside bright fibers."""
+    blurred = partial(ndimage.gaussian_filter, sigma=dice.scale(0.9, 2.6), truncate=3, axes=(1, 2))
+    recorded = np.maximum(images, 1e-4, dtype=np.float32)
+    estimate = blurred(recorded)
+    for _ in range(int(dice.scale(6, 30))):
+        estimate *= blurred(recorded / blurred(estimate))
+    return estimate
 
 
 def _enlarged(images: np.ndarray, factor: float) -> np.ndarray:

@@ -1,8 +1,8 @@
-"""Fibers too thick for the scale that the thin ones set, taken from a second tracing at a coarser one."""
+"""Fibers too thick for the scale that the thin ones set, taken from further tracings at coarser ones."""
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,26 +21,41 @@ from fiberstudio.tracing.lines import (
     neighbour,
     smooth,
     subdivide,
+    typical,
 )
 from fiberstudio.tracing.linking import join_ends
 from fiberstudio.tracing.muscle_field import MuscleField, field_at
 from fiberstudio.tracing.nearby import MOST_NEIGHBOURS, Index, index_points, near
 from fiberstudio.tracing.settings import TraceSettings
 
-COARSER = 3.0
+
+class Scale(NamedTuple):
+    shrink: float
+    """Against the working grid."""
+    narrowest: float
+    """In working pixels. Narrower fibers were a finer scale's to find."""
+    floor: float = 1.0
+    """A factor on the floor of the local levels. A wider fiber stands out at a lower contrast."""
+
+
 THICK = 10.0
-"""Pixels of width from which the model starts to miss a fiber."""
+"""Pixels of width from which the model starts to miss even a plain fiber."""
+OF_STACKS = (Scale(3.0, THICK),)
+OF_SINGLE_IMAGES = Scale(2.0, 6.6, floor=0.5), Scale(4.0, 18.0)
+"""With no other slices to go by, the model misses faint or frayed fibers from a lesser width on."""
 HINTING_SHARE = 0.01
 """Of all crests. A missed fiber still leaves a weak, wide one here and there."""
 SURE = 0.6
 """A crest's strength."""
-SHORTEST, SHORTEST_PIECE = 5.0, 2.0
-"""In widths: a stouter line is a cell's body, and a shorter stretch between finer lines is a gap in a bundle."""
+LEAST_EVIDENCE = 2.5
+"""Strength above the threshold, times the length in widths. A stout, doubtful line is a cell's body."""
+SHORTEST_PIECE = 2.0
+"""In widths. A shorter stretch between finer lines is a gap in a bundle."""
 PARALLEL = math.cos(math.radians(25))
 
 
 def hints_at_thick(crests: Iterable[np.ndarray]) -> bool:
-    """Whether these batches of rows make a second tracing worth its time."""
+    """Whether these batches of rows make coarser tracings worth their time."""
     hints = measured = 0
     for rows in crests:
         measured += int((rows[:, WIDTH] > 0).sum())
@@ -48,13 +63,14 @@ def hints_at_thick(crests: Iterable[np.ndarray]) -> bool:
     return hints > HINTING_SHARE * measured
 
 
-def with_thick(lines: Lines, coarse: Lines, muscle: MuscleField | None, settings: TraceSettings) -> Lines:
+def with_thick(lines: Lines, coarse: Lines, scale: Scale, muscle: MuscleField | None, settings: TraceSettings) -> Lines:
     """`coarse` are in the pixels of `lines`. From afar, a bundle or a sheet looks like one fiber, and is left out."""
-    widths = np.array([_width(coarse.rows[start:stop]) for start, stop in pairwise(coarse.offsets)])
-    is_fiber = (widths > THICK) & (line_lengths(*coarse) > SHORTEST * widths)
+    widths, surplus = typical(*coarse, WIDTH, True), typical(*coarse, STRENGTH, False) - settings.threshold
+    is_fiber = (widths > scale.narrowest) & (surplus * line_lengths(*coarse) > LEAST_EVIDENCE * widths)
     if not is_fiber.any():
         return lines
-    coarse = Lines(*smooth(*subdivide(*coarse.take(is_fiber), STEP)[:2], COARSER * STEP, COARSER * STEP))
+    radius = scale.shrink * STEP
+    coarse = Lines(*smooth(*subdivide(*coarse.take(is_fiber), STEP)[:2], radius, radius))
     coarse.rows[:, WIDTH] = np.repeat(widths[is_fiber], coarse.counts)
     is_new = _apart(*coarse, *lines, lines.owners(), index_points(lines.rows))
     if muscle:
@@ -62,12 +78,6 @@ def with_thick(lines: Lines, coarse: Lines, muscle: MuscleField | None, settings
     pieces = coarse.keep_rows(is_new)
     pieces = pieces.take(line_lengths(*pieces) > SHORTEST_PIECE * pieces.rows[pieces.offsets[:-1], WIDTH])
     return join_ends(concatenate([lines, pieces]), settings) if len(pieces.counts) else lines
-
-
-def _width(rows: np.ndarray) -> float:
-    """Of a line that the model is sure of, or else 0."""
-    widths = rows[np.isfinite(rows[:, WIDTH]), WIDTH]
-    return float(np.median(widths)) if len(widths) and np.nanmean(rows[:, STRENGTH]) > SURE else 0.0
 
 
 @compiled

@@ -43,7 +43,7 @@ from fiberstudio.tracing.settings import TraceSettings
 from fiberstudio.tracing.sheets import with_sheets
 from fiberstudio.tracing.stripes import MARGIN as STRIPE_MARGIN
 from fiberstudio.tracing.stripes import bounds_of, measure_stripes
-from fiberstudio.tracing.thick import COARSER, hints_at_thick, with_thick
+from fiberstudio.tracing.thick import OF_SINGLE_IMAGES, OF_STACKS, Scale, hints_at_thick, with_thick
 from fiberstudio.tracing.trace import as_recorded, network_of, sarcomeres_of, whole_lines
 from fiberstudio.tracing.waves import WINDOWS
 from fiberstudio.workflows.blockwise import LARGEST_CELL, on_blocks, plan_blocks, workers_for
@@ -79,7 +79,9 @@ def trace(prepared: Prepared, *, box: Box = WHOLE, progress: Progress = SILENT) 
     has_thick = finder.model is not None and _may_have_thick(prepared, parts)
     lines = whole_lines(parts, settings, progress.part(0.8, 0.86))
     if has_thick:
-        lines = with_thick(lines, _coarse_lines(finder, box, progress.part(0.86, 0.88)), muscle, settings)
+        for index, scale in enumerate(OF_STACKS if prepared.z_step else OF_SINGLE_IMAGES):
+            coarse = _coarse_lines(finder, scale, box, progress.part(0.86 + 0.01 * index, 0.87 + 0.01 * index))
+            lines = with_thick(lines, coarse, scale, muscle, settings)
     sarcomeres = Sarcomeres() if finder.model else None
     if muscle:
         progress.update(0.88, "Following the muscle")
@@ -140,24 +142,25 @@ def _drop_ghosts(muscle: MuscleField, picture: Picture, area: Box) -> None:
 
 
 def _may_have_thick(prepared: Prepared, parts: list[BlockChains]) -> bool:
-    """A large volume is read a second time only if its crests hint at thick fibers."""
+    """A large volume is read again only if its crests hint at thick fibers."""
     if prepared.sizes.period and prepared.sizes.striated > ALL_MUSCLE:
         return False
     crests = (rows for part in parts for rows in (part.whole.lines.rows, part.loose_rows))
     return math.prod(prepared.grid.shape) < SMALL_VOLUME or hints_at_thick(crests)
 
 
-def _coarse_lines(finder: Finder, box: Box, progress: Progress) -> Lines:
+def _coarse_lines(finder: Finder, scale: Scale, box: Box, progress: Progress) -> Lines:
     """The fibers that show on a coarser grid, in the pixels of the finder's own."""
     fine = finder.prepared
     z, y, x = fine.grid.step
-    merge = slices_to_merge(fine.z_step / COARSER, fine.grid.shape[0], Likeness()) if fine.z_step else 1
-    coarse = replace(fine, grid=Grid.shrunk(fine.frame.shape, (z * merge, y * COARSER, x * COARSER)))
+    merge = slices_to_merge(fine.z_step / scale.shrink, fine.grid.shape[0], Likeness()) if fine.z_step else 1
+    grid = Grid.shrunk(fine.frame.shape, (z * merge, y * scale.shrink, x * scale.shrink))
+    coarse = replace(fine, grid=grid, floor=fine.floor * scale.floor)
     settings = trace_settings(coarse)
     lines = whole_lines(_chains(replace(finder, prepared=coarse), plan_blocks(coarse, box), progress), settings)
     places = fine.grid.to_working(coarse.grid.to_input(lines.rows[:, :3] / (settings.slice_pitch, 1, 1)))
     lines.rows[:, :3] = places * (trace_settings(fine).slice_pitch, 1, 1)
-    lines.rows[:, WIDTH] *= COARSER
+    lines.rows[:, WIDTH] *= scale.shrink
     return lines
 
 

@@ -241,6 +241,17 @@ def test_a_fiber_eight_times_as_wide_as_the_rest_is_traced_too():
     assert (widest["length_px"], widest["width_px"]) == pytest.approx((400, 24), rel=0.1)
 
 
+def test_a_wide_fiber_is_traced_though_it_is_far_fainter_than_the_thin_ones():
+    thin = SimulatedVolume(
+        Tissue(seed=1, shape=(1, 192, 384), fiber_width=2.5, density=0.05, debris=0, haze=0, photons=300)
+    )
+    y, x = np.indices((96, 384))
+    faint = ndimage.gaussian_filter(42.0 * ((np.abs(y - 48 - 0.05 * (x - 192)) < 4.5) & (np.abs(x - 192) < 160)), 1)
+    image = np.vstack([thin.read()[0], 100 + np.random.default_rng(0).poisson(5 + faint)])
+    (widest,) = analyze(image).fibers.filter(pl.col("width_px") > 7).iter_rows(named=True)
+    assert (widest["length_px"], widest["width_px"]) == pytest.approx((320, 9), rel=0.1)
+
+
 @pytest.mark.parametrize("depth", [11, 12])
 def test_a_thin_layer_has_its_length_whether_it_lies_on_a_slice_or_between_two(depth):
     image, truth = muscle.simulated_muscle(replace(SHEET, thickness=0.7), 160, depth)

@@ -29,7 +29,7 @@ from fiberstudio.metrics.within import fibers_within
 from fiberstudio.nn.patches import DENIED, Sheet
 from fiberstudio.project.painting import paint, stroke_box
 from fiberstudio.simulate.targets import draw_ridges
-from fiberstudio.tracing.thick import COARSER
+from fiberstudio.tracing.thick import OF_SINGLE_IMAGES
 from fiberstudio.workflows.feed import Feed
 from fiberstudio.workflows.method import method_of
 from fiberstudio.workflows.training.labels import Dataset, LabelledImage, Labels, feed_of
@@ -45,7 +45,7 @@ _STROKE_CONTEXT = 192
 _SLAB, _MOST_SLABS = (4, 384, 384), 4
 _BESIDE_A_FIBER = 3.0
 """In model pixels: how far around a marked fiber it is known what is fiber and what is not."""
-_FARTHER = (2.0, COARSER)
+_FARTHER = tuple(scale.shrink for scale in OF_SINGLE_IMAGES)
 """An analysis also looks from afar: for thick fibers, and at an image with few thin ones. There a slim cell passes for
 a fiber, unless the labels were learned at those scales too."""
 
