@@ -38,6 +38,8 @@ _ASIDE_OF_TILT = 0.3
 """Of a steady step. The stripes of tilted muscle move square to themselves, which may be this far off its axis."""
 _STEEPEST_TILT = math.tan(math.radians(40))
 """Stripes that move faster than in muscle at this tilt are drifting."""
+_BAND_ANISOTROPY = 2.5
+"""Of the lit part's squared slopes along and across a step. Tissue at large has up to 2, and a cut layer over 3."""
 _SMALLEST_JITTER = 0.9
 """Pixels from one step to the next. A slant may vary as much, but slowly."""
 _ENVELOPE = 6.0
@@ -141,8 +143,10 @@ def without_slant(
     across = np.linalg.norm((steady @ ways)[strengths > least])
     least_across = max(min(_SMALLEST_STEP / shrink, _MOSTLY_ACROSS * speed), _ASIDE_OF_TILT * speed * striped)
     is_evident = in_fibers > _LEAST_IN_FIBERS * in_all and across > least_across
-    is_drift = (is_evident and pull @ axis > evidence * speed / 2) or (striped and speed > _STEEPEST_TILT * z_step)
-    if not is_drift or _sweeps(aligned):
+    slopes, change = _envelope_changes(aligned)
+    is_too_fast = striped and speed > _STEEPEST_TILT * z_step and not _is_band(slopes, axis)
+    is_drift = (is_evident and pull @ axis > evidence * speed / 2) or is_too_fast
+    if not is_drift or _sweeps(slopes, change):
         along = steps[moving] @ axis
         jitter = along - np.median(along)
         is_jitter = len(along) > 2 and np.median(np.abs(np.diff(along))) * shrink > _SMALLEST_JITTER
@@ -150,12 +154,22 @@ def without_slant(
     return steps
 
 
-def _sweeps(aligned: list[tuple[np.ndarray, np.ndarray]]) -> bool:
-    """Whether the lit part moves on although the detail is in register, as where slices cut a thin, tilted layer."""
+def _envelope_changes(aligned: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel of the pairs: the (y, x) slope of how much detail lies around it, and its change with depth."""
     upper, lower = ndimage.gaussian_filter(np.abs(aligned).swapaxes(0, 1), _ENVELOPE, axes=(2, 3))
-    slopes, change = np.reshape(np.gradient((upper + lower) / 2, axis=(1, 2)), (2, -1)).T, (lower - upper).ravel()
+    return np.reshape(np.gradient((upper + lower) / 2, axis=(1, 2)), (2, -1)).T, (lower - upper).ravel()
+
+
+def _sweeps(slopes: np.ndarray, change: np.ndarray) -> bool:
+    """Whether the lit part moves on although the detail is in register, as where slices cut a thin, tilted layer."""
     flow = np.linalg.lstsq(slopes, change)[0]
     return bool(np.sum((slopes @ flow) ** 2) > _SWEPT_SHARE * (change @ change))
+
+
+def _is_band(slopes: np.ndarray, axis: np.ndarray) -> bool:
+    """Whether the lit part is a band across `axis`. With faint stripes, the step then follows a cut layer's sweep."""
+    along = np.sum((slopes @ axis) ** 2)
+    return bool(along > _BAND_ANISOTROPY * (np.sum(slopes**2) - along))
 
 
 def directions_of(ridge: np.ndarray, cells: np.ndarray, explained: np.ndarray) -> np.ndarray:

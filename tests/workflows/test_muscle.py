@@ -334,6 +334,14 @@ def test_the_stripes_of_tilted_muscle_are_not_taken_for_drift(changes, z_step, s
     assert summary["sarcomere_length_px"] == pytest.approx(truth.period, rel=0.015)
 
 
+def test_the_sweep_of_a_thin_tilted_layer_with_faint_stripes_is_not_taken_for_drift():
+    layer = Muscle(stain="bands", floor=0.5, line=0.1, thickness=0.8, tilt=28, period=12, angle=25)
+    image, truth = muscle.simulated_muscle(layer, 256, 14, 4.0, photons=150)
+    result = analyze(image, Recipe(z_step=4))
+    assert not result.tracing.run.estimates.slice_shifts
+    assert result.summary["total_length_px"] == pytest.approx(truth.length, rel=0.1)
+
+
 @pytest.mark.parametrize("strength", ["3 px a slice", "jitter 3 px"])
 def test_slices_that_move_along_the_muscle_are_not_taken_for_a_tilt(strength):
     image, truth = muscle.simulated_muscle(replace(SHEET, period=13, angle=88, thickness=8, cover=0.8), 224, 12)
