@@ -104,11 +104,12 @@ def sheets(_, recipe, __):
     rows = []
     for name, case in muscle.muscle_cases():
         image, truth = muscle.simulated_muscle(**case)
-        period, angle, alignment, amount, length = muscle.errors_of(
-            analyze(image, recipe.changed(z_step=3)).summary, truth
-        )
-        rows.append([name, f"{period:+.1%}", f"{angle:+.1f}", f"{alignment:+.3f}", f"{amount:+.0%}", f"{length:+.0%}"])
-    table(["Muscle", "Sarcomere length", "Mean angle", "Alignment", "Amount of muscle", "Total length"], rows)
+        summary = analyze(image, recipe.changed(z_step=3)).summary
+        period, angle, alignment, amount, length = muscle.errors_of(summary, truth)
+        errors = f"{period:+.1%}", f"{angle:+.1f}", f"{alignment:+.3f}", f"{amount:+.0%}", f"{length:+.0%}"
+        rows.append([name, *errors, f"{summary['muscle_share']:.2f}"])
+    header = "Sarcomere length", "Mean angle", "Alignment", "Amount of muscle", "Total length", "Muscle share"
+    table(["Muscle", *header], rows)
 
 
 def lenses(_, recipe, __):

@@ -111,6 +111,12 @@ def test_the_volume_of_a_rounded_tissue():
     assert result.tissue.sum() == pytest.approx(truth.sum(), 0.1)
 
 
+def test_a_tilted_slab_of_few_fibers_gets_no_wedges_at_its_ends():
+    result, truth = tissue(lambda z, y, x: np.abs(z - 9.5 - 0.015 * (x - 450)) < 3, DEEP, 600)
+    # Each surface is rounded outwards to a whole slice, so six slices become seven.
+    assert result.tissue.sum() == pytest.approx(truth.sum() * 7 / 6, 0.1)
+
+
 def test_only_a_rim_margin_removes_fibers_and_the_frame_is_no_rim():
     whole, _ = tissue(band(0))
     inner, _ = tissue(band(0), rim_margin=50)

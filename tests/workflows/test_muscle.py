@@ -264,6 +264,23 @@ def test_the_volume_of_a_solid_tilted_layer_is_that_of_its_muscle():
     assert summary["tissue_volume_px3"] == pytest.approx(truth.muscle, rel=0.1)
 
 
+@pytest.mark.parametrize(("thickness", "tilt"), [(1.5, 20), (3, 30)])
+def test_a_tilted_layer_that_leaves_the_stack_is_all_muscle_and_as_dense_as_a_level_one(thickness, tilt):
+    image, truth = muscle.simulated_muscle(replace(SHEET, cover=0.8, thickness=thickness, tilt=tilt), 224, 16)
+    summary = analyze(image, Recipe(z_step=3)).summary
+    assert summary["muscle_share"] > 0.9
+    assert summary["length_density_px_per_px3"] == pytest.approx(truth.length / truth.muscle, rel=0.1)
+
+
+def test_smooth_fibers_beneath_solid_muscle_count_as_tissue():
+    layer, truth = muscle.simulated_muscle(Muscle(thickness=2), 256, 10, photons=200)
+    fibers = SimulatedVolume(Tissue(shape=(14, 256, 256), seed=2, density=0.1, photons=200)).read().astype(float)
+    fibers -= np.quantile(fibers, 0.1)
+    stack = np.concatenate([layer[:8], 108 + 200 * fibers / np.quantile(fibers, 0.998)])
+    share = analyze(stack, Recipe(z_step=3)).summary["muscle_share"]
+    assert share == pytest.approx(truth.muscle / (truth.muscle + 3 * fibers.size), rel=0.1)
+
+
 def test_a_thin_tilted_layer_keeps_its_slant_and_its_sarcomere_length():
     layer = Muscle(cover=0.8, wave=0.08, angle=25, tilt=30, thickness=1)
     image, truth = muscle.simulated_muscle(layer, 256, 24, seed=4)
