@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from skimage.restoration import richardson_lucy
 from skimage.transform import resize
 
 from fiberstudio.core.recipe import Region
@@ -35,6 +36,15 @@ def _resized(image, down, across):
     )
 
 
+def _deconvolved(image, sigma, rounds):
+    """Slice by slice, with a Gaussian for the lens. Mirrored margins keep the frame's edge from ringing."""
+    reach = round(3 * sigma)
+    spot = np.exp(-0.5 * (np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) / sigma) ** 2)
+    margin = 4 * reach
+    planes = [richardson_lucy(np.pad(plane, margin, "reflect"), spot / spot.sum(), rounds, False) for plane in image]
+    return np.stack(planes)[:, margin:-margin, margin:-margin]
+
+
 def trials(image: np.ndarray, seed: int = 0, largest_zoom: float = 3) -> Iterator[Trial]:
     """`image` is (z, y, x)."""
     random, (depth, height, width) = np.random.default_rng(seed), image.shape
@@ -60,6 +70,7 @@ def trials(image: np.ndarray, seed: int = 0, largest_zoom: float = 3) -> Iterato
         yield Trial("fill", f"tile of {name}", holed, lost=(_without(-1, height // 4, -1, width // 4),))
     yield Trial("denoised", "Gaussian 0.7", ndimage.gaussian_filter(above, 0.7, axes=(1, 2)))
     yield Trial("denoised", "median 3", ndimage.median_filter(above, (1, 3, 3)))
+    yield Trial("deconvolved", "sigma 1.5, 20 rounds", _deconvolved(above + span / 100, 1.5, 20))
     for share in (0.01, 0.04):
         rows = random.normal(0, share * span, (depth, height, 1)).astype(np.float32)
         yield Trial("row offsets", f"{share:.0%}", raised + rows)
