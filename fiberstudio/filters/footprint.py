@@ -40,7 +40,7 @@ _WIDE_GLOW = 0.8, 0.9
 """The same for the lit share of the gaps, however faint the light."""
 _FEW_GAPS = 0.1 * GRID_SIDE, 0.15 * GRID_SIDE
 """Spacings over which that ceases to count. Among so few fibers, a faint glow is haze."""
-_CONFINED, _ALL_FIBERS = (0.6, 0.75), (0.95, 0.99)
+_CONFINED, _ALL_FIBERS = (0.66, 0.76), (0.95, 0.99)
 """Unless it reaches no more than this share of the image, and yet holds that share of the fibers."""
 _EDGE_RISE = 1.25, 1.6
 """From a halo to a body, the factor by which it brightens just inside its edge. A slow rise is uneven lighting."""

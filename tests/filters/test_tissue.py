@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.transform import rescale
 
+from benchmarks import outline
 from benchmarks.references import read_image
 from fiberstudio import analyze
 from fiberstudio.core.frame import Frame
@@ -85,6 +86,12 @@ def test_fewer_fibers_or_less_light_leave_the_outline_alone():
     result, truth = tissue(ellipse(25))
     assert np.array_equal(tissue(ellipse(25), gain=0.25)[0].tissue, result.tissue)
     assert overlap(tissue(ellipse(25), count=150)[0], truth) > 0.97
+
+
+@pytest.mark.parametrize(("seed", "angle"), [(7001, 17), (7005, -30)])
+def test_a_faintly_glowing_band_is_outlined_around_a_few_fibers(seed, angle):
+    area, axis = outline.errors(Tissue(shape=(1, 600, 800), seed=seed, mean_angle=angle, outline=True, density=0.03))
+    assert abs(area) < 2.5 and axis < 1.5
 
 
 def test_a_dim_recording_has_the_area_of_a_bright_one():
