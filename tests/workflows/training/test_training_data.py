@@ -41,7 +41,7 @@ def test_a_thick_mask_gives_the_same_ridges_as_a_thin_one(labelled, thickness):
 
 def test_labels_lie_on_their_fibers_from_afar_too(labelled):
     found = split_dataset(labels.folder_dataset(labelled()), THIN, FIVE_SLICES, 0, 0, SILENT, from_afar=True)
-    assert [sheet.target.shape[1] for sheet in found.training] == [96, 48, 32]
+    assert [sheet.target.shape[1] for sheet in found.training] == [96, 48, 24]
     for sheet in found.training:
         assert np.corrcoef(sheet.target.ravel(), sheet.images.ravel())[0, 1] > 0.8
 
