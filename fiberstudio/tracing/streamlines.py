@@ -171,7 +171,6 @@ def fill(
     paths, tried = np.empty((2, LONGEST, 4)), np.zeros(unused.shape, np.bool_)
     # The seeds at the ends of centerlines come first, then cells in turn, each followed by all the lines beside it.
     cells, offered, next_offer = unused.shape[0] * unused.shape[1] * unused.shape[2], 0, 0
-    flat, flat_tried = unused.reshape(-1), tried.reshape(-1)
     cell, taken, starts = 0, 0, (STARTS[0], STARTS[1] * _laxness(muscle))
     while cell < cells * len(STARTS):
         least = OFFERED if next_offer else starts[-1]
@@ -187,21 +186,22 @@ def fill(
             continue
         else:
             done, place = divmod(cell, cells)
-            while place < cells - 1 and flat[place] < FULL // 2:
-                place += 1
-            least, cell = starts[done], done * cells + place + 1
-            if flat[place] < FULL // 2 or flat_tried[place]:
+            place = _next_open(unused, tried, place)
+            least, cell = starts[done], done * cells + min(place + 1, cells)
+            if place == cells:
                 continue
-            k, j, i = (
-                place // (unused.shape[1] * unused.shape[2]),
-                place // unused.shape[2] % unused.shape[1],
-                place % unused.shape[2],
-            )
+            k, j, i = _cell_at(place, unused)
             z, y, x = (
                 float(k + muscle.z),
                 (j + 0.5) * FIELD_CELL - 0.5 + muscle.y,
                 (i + 0.5) * FIELD_CELL - 0.5 + muscle.x,
             )
+            territory, dy, dx, _, period = field_at(muscle, z, y, x)
+            worth = unused_beside(muscle, unused, z, y, x, dy, dx, period)[0]
+            # Lines only take muscle away, so the last pass would find no more here.
+            tried[k, j, i] = territory <= LEAST_TERRITORY or worth < starts[-1]
+            if worth < least:
+                continue
         behind, ahead = _line_from(z, y, x, least, paths, muscle, unused)
         count = behind + ahead - 1
         if (count - 1) * STEP < max(FEWEST_SARCOMERES * paths[1, 0, 3], min_length) or count < 2:
@@ -219,6 +219,29 @@ def fill(
         counts.append(count)
         filled += count
     return out[:filled], np.array(counts)
+
+
+@uncounted
+def _cell_at(place: int, cells: np.ndarray) -> tuple[int, int, int]:
+    row, i = divmod(place, cells.shape[2])
+    return row // cells.shape[1], row % cells.shape[1], i
+
+
+@uncounted
+def _next_open(unused: np.ndarray, tried: np.ndarray, first: int) -> int:
+    """From the `first` cell on, the next that is worth trying as a seed; or the number of cells.
+
+    Room for a line is a period wide, so a checkerboard of cells finds it.
+    """
+    _, rows, width = unused.shape
+    start = first % width
+    for row in range(first // width, len(unused) * rows):
+        k, j = divmod(row, rows)
+        for i in range(start + (start + j + k) % 2, width, 2):
+            if unused[k, j, i] >= FULL // 2 and not tried[k, j, i]:
+                return row * width + i
+        start = 0
+    return unused.size
 
 
 @uncounted
