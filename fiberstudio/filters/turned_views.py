@@ -33,11 +33,12 @@ class TurnedViews:
     shape: tuple[int, int]
     multiple: int
     margin: int
+    pixels: int = PIXELS_VIEWED
 
     @property
     def turns(self) -> np.ndarray:
         """Spread evenly over the quarter turn that the network's own symmetry leaves."""
-        count = min(max(round(PIXELS_VIEWED / math.prod(self.shape)), FEWEST_VIEWS), MOST_VIEWS)
+        count = min(max(round(self.pixels / math.prod(self.shape)), FEWEST_VIEWS), MOST_VIEWS)
         return (np.arange(count) + 0.5) * math.pi / (2 * count)
 
     @property

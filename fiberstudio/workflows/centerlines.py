@@ -17,7 +17,7 @@ from fiberstudio.core.model_card import ModelCard
 from fiberstudio.core.progress import SILENT, Progress
 from fiberstudio.core.tiles import Box, Shape, box_between, box_shape, box_start, box_within, clip_box, grow_box
 from fiberstudio.filters.levels import is_empty
-from fiberstudio.filters.turned_views import TurnedViews
+from fiberstudio.filters.turned_views import PIXELS_VIEWED, TurnedViews
 from fiberstudio.project.models import find_model
 from fiberstudio.workflows.prepared import Prepared
 
@@ -37,6 +37,7 @@ class Finder:
     refiner: "Predictor | None" = None
     describer: "Predictor | None" = None
     """What gives the field: the model if it can, or else the shipped one if the image shows stripes."""
+    pixels_viewed: int = PIXELS_VIEWED
 
     @classmethod
     def of(cls, prepared: Prepared) -> "Finder":
@@ -57,7 +58,8 @@ class Finder:
     def _views(self) -> TurnedViews | None:
         if self.describer is None or self.prepared.z_step is not None:
             return None
-        return TurnedViews(self.prepared.grid.shape[1:], self.describer.multiple, self.describer.margin)
+        shape = self.prepared.grid.shape[1:]
+        return TurnedViews(shape, self.describer.multiple, self.describer.margin, self.pixels_viewed)
 
     def context(self, box: Box) -> Box:
         """The working voxels that the map of `box` depends on."""

@@ -157,7 +157,8 @@ def _coarse_lines(finder: Finder, scale: Scale, box: Box, progress: Progress) ->
     grid = Grid.shrunk(fine.frame.shape, (z * merge, y * scale.shrink, x * scale.shrink))
     coarse = replace(fine, grid=grid, floor=fine.floor * scale.floor)
     settings = trace_settings(coarse)
-    lines = whole_lines(_chains(replace(finder, prepared=coarse), plan_blocks(coarse, box), progress), settings)
+    from_afar = replace(finder, prepared=coarse, pixels_viewed=round(finder.pixels_viewed / scale.shrink**2))
+    lines = whole_lines(_chains(from_afar, plan_blocks(coarse, box), progress), settings)
     places = fine.grid.to_working(coarse.grid.to_input(lines.rows[:, :3] / (settings.slice_pitch, 1, 1)))
     lines.rows[:, :3] = places * (trace_settings(fine).slice_pitch, 1, 1)
     lines.rows[:, WIDTH] *= scale.shrink
