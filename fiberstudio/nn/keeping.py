@@ -70,7 +70,6 @@ def keeping(module: nn.Module, loss: Loss, *, unlabelled: bool = False) -> Itera
         if not unlabelled:
             rehearsed = known.amax((1, 2, 3), keepdim=True) == 0
             return loss(logits, torch.where(rehearsed, former, target), known + rehearsed) + of_field
-        # One loss over both: Dice on deletions alone would be best served by finding nothing anywhere.
         target = torch.lerp(former, target, news * ~_confirmed(former, target * known))
         weight = torch.lerp(1 + (_FIBER_WEIGHT - 1) * former, known * _LABEL_WEIGHT, known)
         return loss(logits, target, weight) + of_field

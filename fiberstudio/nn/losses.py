@@ -12,7 +12,6 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 _CREST = 0.8
 """A ridge target is above this within about a pixel of the centerline."""
 _BRIER_WEIGHT = 12
-"""Not Dice, whose best answer is the target over the score reached: that flattens crests, and merges neighbours."""
 
 
 def cross_entropy(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -42,6 +41,11 @@ def bce_dice(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     return cross_entropy(logits, target, weight) + dice(logits, target, weight)
 
 
+def bce_brier(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Its best answer is the target itself. That of Dice is the target over the score reached, which is bolder."""
+    return cross_entropy(logits, target, weight) + _BRIER_WEIGHT * brier(logits, target, weight)
+
+
 def continuity(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """For refiners, which would otherwise do best by deleting whatever is doubtful."""
     return bce_dice(logits, target, weight) + 0.3 * skeleton_recall(logits, target, weight)
@@ -58,8 +62,8 @@ def centerline_and_field(answer: Tensor, target: Tensor, weight: Tensor) -> Tens
         return ((squares + 3e-4).sqrt() * known[:, first]).mean()
 
     return (
-        cross_entropy(answer[:, :pixels], target[:, :pixels], weight[:, :1])
-        + _BRIER_WEIGHT * brier(answer[:, :pixels], target[:, :pixels], weight[:, :1])
+        # Dice would flatten crests, and merge neighbours.
+        bce_brier(answer[:, :pixels], target[:, :pixels], weight[:, :1])
         + 2.5 * cross_entropy(field[:, SHARES], true[:, SHARES], known[:, SHARES])
         + 2 * distance(COS, SIN)
         + 2 * distance(PERIOD, PERIOD)

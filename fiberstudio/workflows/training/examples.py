@@ -14,7 +14,7 @@ from fiberstudio.core.progress import Progress
 from fiberstudio.core.recipe import Recipe
 from fiberstudio.nn.breaking import broken
 from fiberstudio.nn.device import choose_device
-from fiberstudio.nn.losses import bce_dice, continuity
+from fiberstudio.nn.losses import bce_brier, bce_dice, continuity
 from fiberstudio.nn.patches import Sheet, random_batches, stacked, tiled_batches
 from fiberstudio.nn.predict import Predictor
 from fiberstudio.simulate.examples import Example
@@ -94,6 +94,8 @@ def examples_for(
     share = settings.validation_share
     split = split_dataset(dataset, recipe, fed, share, seed, progress, adapt, from_afar=is_tuned and distort)
     is_sparse = dataset.has_lone_strokes and bool(settings.start) and not base
+    # Held to its former answers by Dice, a network would grow bolder everywhere.
+    loss = bce_brier if is_sparse else loss
     is_few = is_sparse and dataset.is_corrections
     own = partial(
         partial(random_batches, split.training, side, size, seed),

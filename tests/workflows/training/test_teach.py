@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+import torch
 from scipy import ndimage
 
 from fiberstudio import analyze
@@ -26,6 +27,7 @@ from fiberstudio.workflows.projects import trace_entry
 from fiberstudio.workflows.training import teach as teaching
 from fiberstudio.workflows.training.careless import without_careless_regions
 from fiberstudio.workflows.training.corrected import correction_strokes
+from fiberstudio.workflows.training.examples import examples_for
 from fiberstudio.workflows.training.followed import compare_on_corrections
 from fiberstudio.workflows.training.labels import project_dataset
 from fiberstudio.workflows.training.snapping import snapped
@@ -143,6 +145,20 @@ def test_traces_teach_faint_fibers_and_leave_the_layers_that_draw_ridges_alone(p
     before, after = read_model(find_model("default"))[0], taught.weights
     changed = {name.partition(".")[0] for name in before if not np.array_equal(before[name], after[name])}
     assert "deep" in changed and not changed & {"stem", "fine_up", "head"}
+
+
+def test_around_traces_the_former_answers_are_the_best_ones(project, tmp_path):
+    """Otherwise any mark, even one that says nothing new, would change how readily the model draws elsewhere."""
+    entry = added(project, tmp_path / "a.tif", np.random.default_rng(0).poisson(20, (96, 160)))
+    traces = [Stroke(z=0, points=((36, 8), (36, 151)))]
+    save_annotations(project, annotation_key(project, entry.id, 1), Annotations(strokes=traces))
+    card, settings = read_model(find_model("default"))[1], teaching.ROUND.changed(validation_share=0)
+    loss = examples_for(project_dataset(project), card, None, settings, project.recipe, SILENT).batches.loss
+    former = torch.linspace(-4, 2, 64, requires_grad=True)
+    target = former.detach().sigmoid()
+    target[-8:] = 0  # What it has not yet unlearned.
+    loss(former, target, torch.ones(64)).backward()
+    assert former.grad[:-8].abs().max() < 1e-4 * former.grad[-8:].min()
 
 
 def test_deletions_teach_that_wide_fibers_are_none_and_the_thin_ones_stay(project, tmp_path):
