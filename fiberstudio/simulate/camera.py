@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from scipy import ndimage
 from fiberstudio.simulate.variety import Dice
 
 _MANY_PHOTONS = 30
+
+Flaw = Callable[[np.ndarray, Dice, float], np.ndarray]
+"""Changes a recording, whose fibers have the given level."""
 
 
 class Recording(NamedTuple):
@@ -61,11 +65,37 @@ def record(light: np.ndarray, dice: Dice, photons: float, zoom: float, *, burnt:
     return Recording(images.astype(np.float32), black, white)
 
 
-def worsened(images: np.ndarray, dice: Dice, bright: float) -> np.ndarray:
-    """A recording with further flaws, none of which should change what is found. `bright` is its fibers' level."""
-    fill = np.isnan(images)
-    black = np.quantile(images[:, ::3, ::3][~fill[:, ::3, ::3]], 0.01)
-    light = np.where(fill, 0, np.maximum(images - black, 0)) / np.float32(bright)
+def _flaw(change: Callable[[np.ndarray, Dice], np.ndarray]) -> Flaw:
+    """From a change of light that has its black at 0, its fibers at 1 and no fill."""
+
+    def flawed(images: np.ndarray, dice: Dice, bright: float) -> np.ndarray:
+        fill = np.isnan(images)
+        black = np.quantile(images[:, ::3, ::3][~fill[:, ::3, ::3]], 0.01)
+        light = change(np.where(fill, 0, np.maximum(images - black, 0)) / np.float32(bright), dice)
+        return np.where(fill, np.nan, light * bright).astype(np.float32)
+
+    return flawed
+
+
+@_flaw
+def deconvolved(light: np.ndarray, dice: Dice) -> np.ndarray:
+    # Peaks grow, and an analysis sets its levels by them.
+    return _deconvolved(light + dice.scale(0.005, 0.2), dice) / dice.scale(1, 1.5)
+
+
+@_flaw
+def overlaid(light: np.ndarray, dice: Dice) -> np.ndarray:
+    """With a turned, enlarged copy on top, which makes textures that no specimen has."""
+    turn = dice.between(0, 2 * math.pi)
+    matrix = dice.between(0.4, 0.95) * np.array([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
+    offset = dice.random.uniform(0, light.shape[1], 2)
+    copy = np.stack([ndimage.affine_transform(plane, matrix, offset, order=1, mode="mirror") for plane in light])
+    return np.asarray(dice.between(0.2, 1) * light + dice.between(0.4, 1.1) * copy)
+
+
+@_flaw
+def worsened(light: np.ndarray, dice: Dice) -> np.ndarray:
+    """With further flaws, none of which should change what is found."""
     if dice.chance(0.12):
         light = (light + dice.between(0, 0.3)) * _seams(dice, _detector_lines(dice, light.shape))
     if dice.chance(0.27):
@@ -78,7 +108,7 @@ def worsened(images: np.ndarray, dice: Dice, bright: float) -> np.ndarray:
         light = _deconvolved(light, dice)
     if dice.chance(0.3):
         light = ndimage.gaussian_filter(light, dice.scale(0.45, 1.0), truncate=2.5, axes=(1, 2))
-    return np.where(fill, np.nan, light * bright).astype(np.float32)
+    return light
 
 
 def _detector_lines(dice: Dice, shape: tuple[int, ...]) -> np.ndarray:

@@ -9,12 +9,12 @@ from scipy import ndimage
 from fiberstudio.core.contrast import CELL, LocalLevels, compress, equalize, local_levels
 from fiberstudio.core.field import FAR, NEAR, input_planes
 from fiberstudio.simulate.bodies import Bodies, scatter_bodies
-from fiberstudio.simulate.camera import record, worsened
+from fiberstudio.simulate.camera import Flaw, record
 from fiberstudio.simulate.geometry import grow
 from fiberstudio.simulate.labels import Labels, label_layer, label_strands
 from fiberstudio.simulate.lens import Lens, Microscope, image_through
 from fiberstudio.simulate.optics import focal_plane, scatter_debris
-from fiberstudio.simulate.specimen import Specimen, random_specimen
+from fiberstudio.simulate.specimen import Specimen, Theme, random_specimen
 from fiberstudio.simulate.tissue import FWHM_PER_SIGMA
 from fiberstudio.simulate.variety import Dice
 from fiberstudio.simulate.visibility import Exposure, layer_visibility, visibility
@@ -47,19 +47,19 @@ class Example(NamedTuple):
 
 
 def training_examples(
-    seed: int, *, stack: bool | None = None, local: bool = True, twice: bool = False
+    seed: int, *, stack: bool | None = None, local: bool = True, theme: Theme | None = None, flaw: Flaw | None = None
 ) -> list[Example]:
     """One image of a random specimen, or some slices of a stack of it.
 
-    `local` levels are those of a field model. With `twice`, each example also has its `worse` inputs.
+    `local` levels are those of a field model. With a `flaw`, each example also has its `worse` inputs.
     """
     dice = Dice(seed)
     stack = dice.chance(STACK_SHARE) if stack is None else stack
     depth = 1 if not stack else int(dice.between(2, 7)) if dice.chance(0.12) else int(dice.between(9, 2 * FAR + 3))
     z_step = dice.scale(1.7, 4.5) if dice.chance(0.75) else dice.scale(4.5, 18)
-    if is_sparse := stack and dice.chance(_SPARSE_SHARE):
+    if is_sparse := stack and not theme and dice.chance(_SPARSE_SHARE):
         depth, z_step = int(dice.between(2 * FAR, 3.5 * FAR)), dice.scale(1.7, 4.5)
-    specimen = random_specimen(dice, (depth, SIDE, SIDE), z_step, sparse=is_sparse)
+    specimen = random_specimen(dice, (depth, SIDE, SIDE), z_step, theme, sparse=is_sparse)
     tissue, zoom = specimen.tissue, specimen.zoom
     structure, bodies, blurs = _structure(specimen, dice, sparse=is_sparse)
     shading = np.exp(dice.maybe(0.6, 0.1, 0.7) * dice.clouds(SIDE, dice.scale(25, 120) * zoom))
@@ -100,10 +100,10 @@ def training_examples(
         *_on_pixels(true_levels),
     )
     recorded = [equalized(recording.images) if local else _compressed(recording.images, dice)]
-    if twice:
+    if flaw:
         other = Dice(seed + 1)
         # Flaws also move the bright level of a volume, and the floor with it.
-        recorded.append(equalized(worsened(recording.images, other, _BRIGHT * typical), floor * other.scale(0.85, 1.2)))
+        recorded.append(equalized(flaw(recording.images, other, _BRIGHT * typical), floor * other.scale(0.85, 1.2)))
     # Files often lack the z step, and then one is assumed.
     told = z_step * (dice.scale(0.6, 1.6) if dice.chance(0.2) else 1) if stack else None
     taken = dice.random.choice(depth, min(depth, SLICES_TAKEN * (1 + is_sparse)), replace=False).tolist()

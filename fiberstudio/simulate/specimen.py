@@ -1,8 +1,8 @@
 """Specimens drawn at random for training: fibers, layers of muscle, or neither."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,14 @@ _IN_REGISTER |= dict.fromkeys(("gap", "register", "wave", "skew"), 0.0)
 _NO_STRANDS = Strands(np.empty((0, 6), np.float32), np.zeros(1, np.int64))
 
 
+class Theme(NamedTuple):
+    """A narrower range of specimens: one kind, with some of its settings drawn anew."""
+
+    kind: str
+    tissue: Callable[[Dice, Tissue], dict[str, float]] = lambda *_: {}
+    muscles: Callable[[Dice, list[Muscle]], list[Muscle]] = lambda _, muscles: muscles
+
+
 @dataclass(frozen=True)
 class Specimen:
     tissue: Tissue
@@ -57,19 +65,23 @@ class Specimen:
     def is_crowded(self) -> bool:
         """Whether its myofibrils touch, and so make sheets."""
         tissue = self.tissue
-        pitch = tissue.apparent_width * tissue.clearance / (tissue.striation_period or math.inf)
-        return tissue.density > 0.5 or (tissue.density > 0.33 and (tissue.clearance < 1.25 or pitch < 0.8))
+        return tissue.density > 0.5 or (tissue.density > 0.33 and tissue.clearance < 1.35)
 
 
-def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = False) -> Specimen:
+def random_specimen(
+    dice: Dice, shape: Shape, z_step: float, theme: Theme | None = None, *, sparse: bool = False
+) -> Specimen:
     """A `sparse` one has a few well-lit fibers."""
     stack = shape[0] > 1
     kind = str(dice.random.choice(list(_SHARES), p=[shares[stack] for shares in _SHARES.values()]))
     if sparse:
         kind = "filaments" if dice.chance(0.6) else "neurites"
+    theme = theme or Theme(kind)
+    kind = theme.kind
     # An analysis brings most fibers to the model's scale, but thick ones may lie among thin ones.
     zoom = dice.scale(1.2, 2 if stack else 3.2) if dice.chance(0.1 if stack else 0.17) else 1.0
     tissue = random_tissue(dice, kind, shape, zoom, z_step)
+    tissue = tissue.model_copy(update=theme.tissue(dice, tissue))
     if sparse:
         few = {"density": dice.scale(0.006, 0.05), "debris": dice.maybe(0.2, 0.05, 0.5)}
         tissue = tissue.model_copy(update={**few, "photons": dice.scale(40, 4000)})
@@ -107,7 +119,7 @@ def random_specimen(dice: Dice, shape: Shape, z_step: float, *, sparse: bool = F
         period = tissue.striation_period or (zoom if tissue.flicker else 1) * (
             dice.scale(6.6, 12.5) if dice.chance(0.82) else dice.scale(4.3, 6.6)
         )
-        muscles = _muscles(dice, period, (shape[0] - 1) * z_step, plain=not tissue.flicker)
+        muscles = theme.muscles(dice, _muscles(dice, period, (shape[0] - 1) * z_step, plain=not tissue.flicker))
         if kind == "myofibrils":
             muscles = [replace(muscles[0], angle=tissue.mean_angle, brightness=dice.scale(0.15, 0.6))]
         elif len(strands.rows):

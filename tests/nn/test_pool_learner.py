@@ -8,6 +8,7 @@ from fiberstudio.nn.field_net import centerline_of
 from fiberstudio.nn.pool_learner import Pool
 from fiberstudio.nn.weights import load_module
 from fiberstudio.project.models import find_model
+from fiberstudio.simulate.camera import worsened
 from fiberstudio.simulate.examples import training_examples
 from fiberstudio.workflows.training.shipped import train_shipped
 from fiberstudio.workflows.training.simulated_batches import with_field
@@ -15,7 +16,7 @@ from fiberstudio.workflows.training.simulated_batches import with_field
 
 def test_a_drawn_example_is_the_simulated_one_or_its_stack_upside_down():
     seed = next(seed for seed in range(99) if len(training_examples(seed)) > 1)
-    example, pool = training_examples(seed, twice=True)[0], Pool(5, "cpu")
+    example, pool = training_examples(seed, flaw=worsened)[0], Pool(5, "cpu")
     pool.add(tuple(array[:1] for array in with_field([seed])))
     inputs, worse, target, _ = pool.draw(4)
     for drawn, simulated in ((inputs[::2], example.inputs), (worse, example.worse)):

@@ -43,6 +43,23 @@ CARD = ModelCard(
 )
 
 
+class Averaging:
+    """Prints each check, and ends a run with the mean of the weights at the last ones."""
+
+    def __init__(self, module: FieldNet, minutes: float) -> None:
+        self._module, self._after = module, AVERAGED_AFTER * 60 * minutes
+        self._latest: list[Weights] = []
+
+    def on_check(self, history: FitHistory, _: object) -> None:
+        if history.seconds > self._after:
+            self._latest.append(weights_of(self._module))
+        print(history.checks[-1], flush=True)
+
+    def finish(self) -> None:
+        if latest := self._latest:
+            set_weights(self._module, {name: np.mean([each[name] for each in latest], axis=0) for name in latest[0]})
+
+
 def train_shipped(
     minutes: float = typer.Option(help="Time to train for."),
     out: Path = typer.Option(help="Folder for the model."),  # noqa: B008
@@ -61,13 +78,11 @@ def train_shipped(
     assert isinstance(module, FieldNet)
     module.gives_field = True
     norms = BatchNorms(module, from_scratch=not init)
-    latest: list[Weights] = []
+    averaging = Averaging(module, minutes)
 
-    def on_check(history: FitHistory, _: object) -> None:
+    def on_check(history: FitHistory, sample: object) -> None:
         norms.frozen = history.seconds > FROZEN_AFTER * 60 * minutes
-        if history.seconds > AVERAGED_AFTER * 60 * minutes:
-            latest.append(weights_of(module))
-        print(history.checks[-1], flush=True)
+        averaging.on_check(history, sample)
 
     history = fit(
         module,
@@ -78,9 +93,12 @@ def train_shipped(
         on_check=on_check,
         learner=partial(PoolLearner, Pool(pool, choose_device().name), batch),
     )
-    if latest:
-        set_weights(module, {name: np.mean([each[name] for each in latest], axis=0) for name in latest[0]})
+    averaging.finish()
     norms.fold()
+    save_shipped(module, settings, history, out)
+
+
+def save_shipped(module: FieldNet, settings: FitSettings, history: FitHistory, out: Path) -> None:
     training = {**settings.model_dump(exclude_unset=True), "steps": history.step}
     card = CARD.model_copy(update={"created": date.today().isoformat(), "training": training})
     card = save_model(module, card, out / CARD.name, half=True)

@@ -11,6 +11,7 @@ from fiberstudio.core.field import FIELD_CELL, NEAR, fold_bytes, interleaved
 from fiberstudio.core.fitting import Batch
 from fiberstudio.core.model_card import ModelCard
 from fiberstudio.nn.patches import flipped
+from fiberstudio.simulate.camera import worsened
 from fiberstudio.simulate.examples import Example, training_examples
 from fiberstudio.workflows.training.supply import FIRST_TRAINING_SEED
 
@@ -19,16 +20,23 @@ _HEAD_START = 1000
 """Steps. While the pool is small, its examples would be learned by heart."""
 
 
+def folded(planes: list[np.ndarray]) -> np.ndarray:
+    return interleaved([*map(fold_bytes, planes)])
+
+
+def on_cells(example: Example) -> np.ndarray:
+    """Its labels as `FieldNet.gives_field` answers: the centerline in each cell's pixels, then the field."""
+    side = example.field.shape[1]
+    pixels = example.centerline.reshape(side, FIELD_CELL, side, FIELD_CELL).transpose(1, 3, 0, 2)
+    return np.concatenate([pixels.reshape(-1, side, side), example.field])
+
+
 def with_field(seeds: list[int]) -> Batch:
     """The examples of these specimens, as a `Pool` keeps them for `FieldNet.gives_field`."""
     packed = []
-    for example in (example for seed in seeds for example in training_examples(seed, twice=True)):
-        side = example.field.shape[1]
-        pixels = example.centerline.reshape(side, FIELD_CELL, side, FIELD_CELL).transpose(1, 3, 0, 2)
-        target = np.concatenate([pixels.reshape(-1, side, side), example.field])
+    for example in (example for seed in seeds for example in training_examples(seed, flaw=worsened)):
         assert example.worse
-        both = [interleaved([*map(fold_bytes, planes)]) for planes in (example.inputs, example.worse)]
-        packed.append((np.stack(both), target, example.weights))
+        packed.append((np.stack([folded(example.inputs), folded(example.worse)]), on_cells(example), example.weights))
     inputs, targets, weights = map(np.stack, zip(*packed, strict=True))
     return inputs, targets, weights
 
