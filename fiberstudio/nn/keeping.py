@@ -7,14 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fiberstudio.core.contrast import BYTES_PER_UNIT
 from fiberstudio.core.field import COS, FIELD_CELL, SHARES, SIN, TERRITORY
 from fiberstudio.nn.field_net import FieldNet, centerline_of
-from fiberstudio.nn.losses import Loss
+from fiberstudio.nn.losses import Loss, centerline_and_field
 from fiberstudio.nn.patches import DENIED
+
+PROBABILITIES = slice(FIELD_CELL**2 + SHARES.stop)
+"""The channels of a field network's answer that are logits, and of its target that are probabilities."""
 
 _LABEL_WEIGHT = 4.0
 """Of a labelled pixel, against one that is held to its former answer."""
@@ -99,6 +104,20 @@ def context_only(module: nn.Module) -> Iterator[None]:
     finally:
         for parameter in fixed:
             parameter.requires_grad_(True)
+
+
+@torch.no_grad()
+def former_answer(model: FieldNet, folded: np.ndarray) -> np.ndarray:
+    """For one input of (h, w, channels) bytes, as a target of `centerline_and_field`."""
+    answer = model(torch.from_numpy(folded[None]).permute(0, 3, 1, 2) / BYTES_PER_UNIT)[0]
+    answer[PROBABILITIES].sigmoid_()
+    return np.asarray(answer.numpy())
+
+
+def with_held(count: int, hold: float, *batch: Tensor) -> Tensor:
+    """`centerline_and_field`, where the last `count` examples together weigh `hold` times as much as the others."""
+    corrected, held = zip(*(each.tensor_split([-count]) for each in batch), strict=True)
+    return centerline_and_field(*corrected) + hold * centerline_and_field(*held)
 
 
 def _give_field(module: nn.Module, gives: bool) -> None:

@@ -14,9 +14,7 @@ from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
-import torch
 import typer
-from torch import Tensor
 
 from fiberstudio.core.contrast import BYTES_PER_UNIT
 from fiberstudio.core.field import FIELD_CELL, FIELD_CHANNELS, PERIOD, SHARES, TERRITORY, WIDTH
@@ -24,7 +22,7 @@ from fiberstudio.core.fitting import Batch, FitSettings
 from fiberstudio.core.tiles import parallel_map
 from fiberstudio.nn.field_net import FieldNet
 from fiberstudio.nn.fit import fit
-from fiberstudio.nn.losses import centerline_and_field
+from fiberstudio.nn.keeping import PROBABILITIES, former_answer, with_held
 from fiberstudio.nn.patches import stacked
 from fiberstudio.nn.weights import load_module
 from fiberstudio.simulate.examples import Example, training_examples
@@ -39,7 +37,6 @@ _HOLD = 6.0
 """The weight of the held examples' loss."""
 _USES, _POOL, _HEAD_START = 8, 8000, 300
 _PIXELS = FIELD_CELL**2
-_PROBABILITIES = slice(_PIXELS + SHARES.stop)
 _RIDGE_WEIGHT, _SHARE_WEIGHT, _FIBER_DIRECTION = 4.0, 3.0, 0.3
 
 
@@ -48,22 +45,15 @@ def lesson_example(lesson: Lesson, example: Example, former: FieldNet) -> Batch:
     shown = folded(example.worse or example.inputs)
     if lesson.labelled == EVERYTHING:
         return shown, on_cells(example), example.weights
-    target = _answer(former, folded(example.inputs) if lesson.sees_through else shown)
+    target = former_answer(former, folded(example.inputs) if lesson.sees_through else shown)
     if lesson.loses_nothing:
-        target[_PROBABILITIES] = np.maximum(target, _answer(former, shown))[_PROBABILITIES]
+        target[PROBABILITIES] = np.maximum(target, former_answer(former, shown))[PROBABILITIES]
     ridges, muscle = target[:_PIXELS].max(0), target[_PIXELS + TERRITORY]
     weight = np.repeat(np.maximum(muscle, _FIBER_DIRECTION * ridges)[None], 1 + FIELD_CHANNELS, 0)
     weight[0], weight[1:][SHARES], weight[1 + PERIOD], weight[1 + WIDTH] = _RIDGE_WEIGHT, _SHARE_WEIGHT, muscle, ridges
     target[lesson.labelled] = on_cells(example)[lesson.labelled]
     weight[lesson.labelled] = example.weights[lesson.labelled]
     return shown, target.astype(np.float16), weight.astype(np.float16)
-
-
-@torch.no_grad()
-def _answer(model: FieldNet, inputs: np.ndarray) -> np.ndarray:
-    answer = model(torch.from_numpy(inputs[None]).permute(0, 3, 1, 2) / BYTES_PER_UNIT)[0]
-    answer[_PROBABILITIES].sigmoid_()
-    return np.asarray(answer.numpy())
 
 
 def _groups(
@@ -94,11 +84,6 @@ def _batches(former: FieldNet, seed: int, first_step: int) -> Iterator[Batch]:
         yield inputs.transpose(0, 3, 1, 2) / np.float32(BYTES_PER_UNIT), target, weight
 
 
-def _loss(*batch: Tensor) -> Tensor:
-    corrected, held = zip(*(each.split([_CORRECTED, _HELD]) for each in batch), strict=True)
-    return centerline_and_field(*corrected) + _HOLD * centerline_and_field(*held)
-
-
 def correct_shipped(
     init: Path = typer.Option(help="The field model to correct."),  # noqa: B008
     minutes: float = typer.Option(help="Time to train for."),
@@ -113,7 +98,8 @@ def correct_shipped(
     module.gives_field = True
     averaging = Averaging(module, minutes)
     batches = partial(_batches, deepcopy(module).eval(), seed)
-    history = fit(module, batches, settings, loss=_loss, folder=checkpoints, on_check=averaging.on_check)
+    loss = partial(with_held, _HELD, _HOLD)
+    history = fit(module, batches, settings, loss=loss, folder=checkpoints, on_check=averaging.on_check)
     averaging.finish()
     save_shipped(module, settings, history, out)
 
