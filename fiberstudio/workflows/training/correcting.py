@@ -1,6 +1,6 @@
 """Correcting the shipped model on the kinds of image that it gets wrong, and on nothing else.
 
-python -m fiberstudio.workflows.training.correcting --init MODEL --minutes 40 --out resources/models
+python -m fiberstudio.workflows.training.correcting --init MODEL --minutes 40 --out FOLDER
 
 Further training on labels moves every doubtful answer at random. Here most targets are the model's own former answers,
 which carry no noise (learning without forgetting: Li and Hoiem, 2016).
